@@ -1,0 +1,90 @@
+"""Collections, attributes, objects, the search index, and the public result types."""
+
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+STATEMENTS = (
+    """
+    CREATE TABLE binsim._collection (
+        id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        name text COLLATE "C" NOT NULL UNIQUE,
+        measure text,  -- NULL: follows the attributes' kinds
+        is_open boolean NOT NULL,
+        symmetric_mask varbit NOT NULL DEFAULT B'',  -- attributes past its end are asymmetric
+        fingerprint_order boolean NOT NULL DEFAULT false,  -- hex has each byte's lowest bit first
+        reading jsonb NOT NULL DEFAULT '{}',  -- what ingest remembers of earlier files
+        -- Writers hold FOR KEY SHARE. Changing this key waits for them, and fails their stale snapshots.
+        generation bigint NOT NULL DEFAULT 0,
+        UNIQUE (id, generation)
+    )""",
+    """
+    CREATE TABLE binsim._attribute (
+        collection_id integer NOT NULL,
+        position integer NOT NULL,
+        name text NOT NULL,
+        lookup text COLLATE "C" NOT NULL UNIQUE,  -- the collection's id and the folded name
+        present_label text,
+        absent_label text,
+        PRIMARY KEY (collection_id, position)
+    )""",
+    # Not unique: two writers that bring the same field must not wait for each other.
+    "CREATE TABLE binsim._field (collection_id integer NOT NULL, name text COLLATE \"C\" NOT NULL)",
+    "CREATE INDEX _field_collection ON binsim._field (collection_id)",
+    # One step of the sequence numbers a whole batch.
+    "CREATE SEQUENCE binsim._ordinal INCREMENT BY 1048576",
+    """
+    CREATE TABLE binsim._object (
+        bucket bigint NOT NULL,  -- collection << 32 | segment << 16 | place; segment 0 is unindexed
+        ordinal bigint NOT NULL,  -- order of arrival
+        collection_id integer NOT NULL,
+        ones integer NOT NULL,  -- how many attributes are known to be present
+        bits varbit NOT NULL,  -- 1 where present or unknown; attributes past its end are absent
+        unknown varbit,  -- as long as bits, or NULL when all is known
+        key text COLLATE "C" NOT NULL,
+        metadata jsonb,  -- NULL when empty
+        PRIMARY KEY (collection_id, key)
+    )""",
+    "CREATE INDEX _object_bucket ON binsim._object (bucket)",
+    """
+    CREATE INDEX _object_metadata ON binsim._object USING gin (metadata jsonb_path_ops)
+    WHERE metadata IS NOT NULL""",
+    """
+    CREATE TABLE binsim._segment (
+        first_bucket bigint PRIMARY KEY,
+        buckets integer NOT NULL,
+        objects integer NOT NULL,  -- when it was built
+        has_unknown boolean NOT NULL,
+        common_share real NOT NULL,  -- slices fuller than this are merged before they are counted
+        floors integer[] NOT NULL,  -- the distinct values of a bucket's fewest ones, ascending
+        floor_ends integer[] NOT NULL  -- how many buckets have that floor or a lower one
+    )""",
+    """
+    CREATE TABLE binsim._slice (
+        id bigint PRIMARY KEY,  -- (first bucket >> 16) << 20 | attribute
+        bits varbit NOT NULL  -- bit i: may a member of bucket i have the attribute? No row if none may.
+    )""",
+    "ALTER TABLE binsim._slice ALTER bits SET STORAGE PLAIN",
+    """
+    CREATE TYPE binsim.match AS (
+        rank bigint, key text, similarity float8, distance float8,
+        q bigint, r bigint, s bigint, t bigint, unknown bigint, metadata jsonb
+    )""",
+    """
+    CREATE TYPE binsim.comparison AS (
+        measure text, similarity float8, distance float8,
+        q bigint, r bigint, s bigint, t bigint, unknown bigint
+    )""",
+    """
+    CREATE TYPE binsim.relation AS (
+        rank bigint, attribute text, similarity float8, distance float8,
+        q bigint, r bigint, s bigint, t bigint, unknown bigint
+    )""",
+    "CREATE TYPE binsim.counts AS (q bigint, r bigint, s bigint, t bigint)",
+)
+
+
+def upgrade() -> None:
+    for statement in STATEMENTS:
+        op.execute(statement)
