@@ -1,0 +1,62 @@
+"""How an input was read, and what became of its objects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+NAMES_SHOWN = 8
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = len(names) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@dataclass(repr=False)
+class IngestReport:
+    """Its text is the summary that `binsim ingest` prints."""
+
+    collection: str
+    dry_run: bool = False
+    created: bool = False
+    key: str | None = None  # where the keys came from; None when the objects were numbered
+    asymmetric: list[str] = field(default_factory=list)  # the attributes that the input holds
+    symmetric: list[str] = field(default_factory=list)
+    metadata: list[str] = field(default_factory=list)
+    new_attributes: int = 0
+    unknown_cells: int = 0
+    added: int = 0
+    unchanged: int = 0
+    replaced: int = 0
+    merged: int = 0
+    skipped: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def __str__(self) -> str:
+        others = {"replaced": self.replaced, "merged": self.merged, "skipped": self.skipped}
+        outcome = f"{counted(self.added, 'object')} added, {self.unchanged:,} unchanged"
+        outcome += "".join(f", {number:,} {word}" for word, number in others.items() if number)
+        facts = {"key": self.key or "none, so the objects are numbered"}
+        for title, names, noun in (
+            ("asymmetric", self.asymmetric, "attribute"),
+            ("symmetric", self.symmetric, "attribute"),
+            ("metadata", self.metadata, "field"),
+        ):
+            if names:
+                facts[title] = f"{counted(len(names), noun)}: {listed(names)}"
+        if self.new_attributes and not self.created:
+            facts["new"] = counted(self.new_attributes, "attribute")
+        facts["unknown"] = counted(self.unknown_cells, "cell")
+        lines = ["Dry run: nothing was changed."] if self.dry_run else []
+        lines.append(f"{self.collection}{' (new)' if self.created else ''}: {outcome}")
+        lines += [f"  {title + ':':<12}{fact}" for title, fact in facts.items()]
+        return "\n".join(lines + self.notes)
+
+    __repr__ = __str__
