@@ -40,7 +40,7 @@ def source_for(target: Target) -> Source:
     if target is None or isinstance(target, str):
         url = configured_url(target)
         if url is None:
-            return OwnConnections(_connect_locally)
+            return OwnConnections(_local_connector())
         parameters = parse_url(url)
         return OwnConnections(lambda: _connect(parameters))
     if isinstance(target, psycopg.Connection):
@@ -99,12 +99,18 @@ def _connect(parameters: dict[str, Any]) -> Connection:
     raise failure  # outside the handler, because psycopg's error holds the password
 
 
-def _connect_locally() -> Connection:
-    from binsim_db import local
+def _local_connector() -> Callable[[], Connection]:
+    from binsim_db.local import LocalServer
 
-    with suppress(psycopg.OperationalError):
-        return _open(parse_url(local.url()))
-    return _connect(parse_url(local.start()))
+    server = LocalServer()
+
+    def connect() -> Connection:
+        with suppress(psycopg.OperationalError):
+            return _open(conninfo_to_dict(server.url))
+        server.start()
+        return _connect(conninfo_to_dict(server.url))
+
+    return connect
 
 
 def _is_alive(connection: Connection) -> bool:

@@ -22,7 +22,7 @@ _KINDS: dict[str, tuple[type[BinsimError], str | None]] = {
     "40P01": (ServerError, _RETRY),
     "42501": (
         ServerError,
-        "The schema's owner gives access with SELECT binsim.grant_read('role') or binsim.grant_write('role').",
+        "The owner gives access with SELECT binsim.grant_read('role') or binsim.grant_write('role').",
     ),
     "42601": (InputError, None),  # our own SQL parses, so this is the user's jsonpath or query
     "53100": (ServerError, "The server's disk is full. Free some space, then try again."),

@@ -6,6 +6,7 @@ from binsim_db.errors import SchemaError
 
 HEAD = "0001"  # the newest file of migrations/versions; revisions are numbered so that they sort
 VERSION_TABLE = "_alembic_version"
+OLDEST_POSTGRESQL = 15
 
 
 def installed(connection: Connection) -> str | None:

@@ -13,9 +13,9 @@ from alembic.config import Config
 
 from binsim_db import revision, sql
 from binsim_db.errors import ServerError
+from binsim_db.revision import OLDEST_POSTGRESQL
 from binsim_db.session import Connection, Session
 
-OLDEST_POSTGRESQL = 15
 ENCODINGS = ("UTF8", "SQL_ASCII")
 UPGRADE_LOCK = int.from_bytes(b"binsim")
 

@@ -1,0 +1,34 @@
+"""Where the local server keeps things."""
+
+import os
+from pathlib import Path
+
+from binsim_db.errors import ServerError
+
+if os.name != "posix":
+    raise ServerError("The local server needs Linux or macOS. Give --database or set BINSIM_DATABASE_URL.")
+
+
+def is_root() -> bool:
+    return os.geteuid() == 0
+
+
+def home() -> Path:
+    if chosen := os.environ.get("BINSIM_HOME"):
+        return Path(chosen)
+    if is_root():
+        return Path("/var/lib/binsim")
+    from platformdirs import user_data_path
+
+    return user_data_path("binsim")
+
+
+def cache() -> Path:
+    """The folder for a fetched PostgreSQL, which every home shares."""
+    if chosen := os.environ.get("BINSIM_CACHE"):
+        return Path(chosen).expanduser().resolve()
+    if is_root():
+        return Path("/var/cache/binsim")
+    from platformdirs import user_cache_path
+
+    return user_cache_path("binsim")

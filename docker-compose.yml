@@ -1,0 +1,24 @@
+# docker compose up --wait
+# export BINSIM_DATABASE_URL=postgresql://postgres:binsim@127.0.0.1:5432/binsim
+services:
+  postgres:
+    image: postgres:18
+    environment:
+      POSTGRES_DB: binsim
+      POSTGRES_PASSWORD: ${BINSIM_PASSWORD:-binsim}
+    command: postgres -c shared_buffers=1GB -c work_mem=64MB -c max_wal_size=4GB -c random_page_cost=1.1
+    ports:
+      - "127.0.0.1:${BINSIM_PORT:-5432}:5432"
+    volumes:
+      - data:/var/lib/postgresql
+    shm_size: 1gb  # parallel scans need more than Docker's 64 MB
+    healthcheck:
+      # Over TCP, because the image's temporary server for first set-up answers on the socket.
+      test: ["CMD", "pg_isready", "--host=127.0.0.1", "--username=postgres", "--dbname=binsim"]
+      interval: 2s
+      timeout: 3s
+      retries: 30
+    restart: unless-stopped
+
+volumes:
+  data:
