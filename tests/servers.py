@@ -1,11 +1,21 @@
-"""Throw-away servers and databases."""
+"""Throw-away servers, databases, roles and client processes."""
 
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import psycopg
+import pytest
 from psycopg.conninfo import conninfo_to_dict
+
+from binsim_db.local import LocalServer, control, programs
 
 
 def unique_name():
@@ -36,15 +46,85 @@ def scratch_database(server_url, template="template0", options=""):
 
 
 @contextmanager
-def local_server(home, durable=True):
-    from binsim_db.local import LocalServer
+def scratch_role(server_url):
+    """A role that can log in and nothing else. Its password is its name."""
+    name = unique_name()
+    execute(server_url, f"CREATE ROLE {name} LOGIN PASSWORD '{name}'")
+    try:
+        yield name
+    finally:
+        execute(server_url, f"DROP ROLE {name}")
 
+
+@contextmanager
+def local_server(home, major=None, durable=True):
     server = LocalServer(home)
     try:
-        server.start()
+        with pytest.MonkeyPatch.context() as patch:
+            if major:
+                folder = programs.find(major)
+                patch.setattr(programs, "installed", lambda: {major: folder})
+            server.start()
         if not durable:
             execute(server.url, "ALTER SYSTEM SET fsync = off")
             execute(server.url, "SELECT pg_reload_conf()")
         yield server
     finally:
         server.stop()
+
+
+@contextmanager
+def open_folder():
+    """A folder that other accounts can enter, unlike pytest's."""
+    with tempfile.TemporaryDirectory(prefix="binsim_test_", dir="/tmp") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+def wait_until(is_true, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := is_true()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def backends_waiting_for_a_lock(url):
+    return execute(
+        url,
+        "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+    )
+
+
+def postmaster_pid(server):
+    return int((server.data / "postmaster.pid").read_text().split()[0])
+
+
+def crash(server):
+    """`kill -9` of the server and of the processes that it has started."""
+    backends = execute(server.url, "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()")
+    for pid in [postmaster_pid(server), *(pid for (pid,) in backends)]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not server.answers() and not control.is_running(server))
+
+
+def start_binsim(*arguments, **environment):
+    """The command as a process of its own."""
+    return subprocess.Popen(
+        [sys.executable, "-c", "from binsim_db.cli.main import main; main()", *map(str, arguments)],
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background jobs ignore it
+    )
+
+
+def finish(process):
+    try:
+        stdout, stderr = process.communicate(timeout=120)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)

@@ -31,13 +31,13 @@ def start(server: LocalServer) -> None:
         if server.answers():
             return
         account.make_private_folder(server.folder)
-        if _is_running(server) and _pid_file(server)[-1:] == ["ready"] and not server.socket.exists():
+        if is_running(server) and _pid_file(server)[-1:] == ["ready"] and not server.socket.exists():
             _shut_down(server)  # its socket was cleaned away, or its home was moved
-        _wait(server, lambda: server.answers() or not _is_running(server))
+        _wait(server, lambda: server.answers() or not is_running(server))
         if server.answers():
             return
         _launch(server)
-        _wait(server, lambda: server.answers() or not _is_running(server))
+        _wait(server, lambda: server.answers() or not is_running(server))
         if not server.answers():
             raise _failure(server, "did not start")
 
@@ -47,7 +47,7 @@ def stop(server: LocalServer) -> bool:
         if not server.folder.exists():
             return False
     with _exclusive(server):
-        was_running = _is_running(server)
+        was_running = is_running(server)
         _shut_down(server)
         if server.socket.parent != server.folder:
             shutil.rmtree(server.socket.parent, ignore_errors=True)
@@ -94,11 +94,11 @@ def _as_the_account_reaches(folder: Path, descriptor: int) -> Path:
 
 
 def _shut_down(server: LocalServer) -> None:
-    _wait(server, lambda: bool(_pid_file(server)) or not _is_running(server))
-    if _is_running(server):
+    _wait(server, lambda: bool(_pid_file(server)) or not is_running(server))
+    if is_running(server):
         with suppress(ProcessLookupError, IndexError):
             os.kill(int(_pid_file(server)[0]), signal.SIGINT)  # PostgreSQL's fast shutdown
-        _wait(server, lambda: not _is_running(server))
+        _wait(server, lambda: not is_running(server))
 
 
 def _pid_file(server: LocalServer) -> list[str]:
@@ -109,7 +109,7 @@ def _pid_file(server: LocalServer) -> list[str]:
         return []
 
 
-def _is_running(server: LocalServer) -> bool:
+def is_running(server: LocalServer) -> bool:
     with _opened(server.folder) as descriptor:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
