@@ -1,0 +1,34 @@
+"""Exact similarity search over yes/no attributes, inside stock PostgreSQL."""
+
+from binsim_db.collection import Collection
+from binsim_db.database import Database, connect
+from binsim_db.errors import (
+    BinsimError,
+    ConflictError,
+    InputError,
+    LimitError,
+    NotFoundError,
+    SchemaError,
+    ServerError,
+)
+from binsim_db.ingest_report import IngestReport
+from binsim_db.model import Comparison, Match, Matches, Relation, Rows
+
+__all__ = [
+    "BinsimError",
+    "Collection",
+    "Comparison",
+    "ConflictError",
+    "Database",
+    "IngestReport",
+    "InputError",
+    "LimitError",
+    "Match",
+    "Matches",
+    "NotFoundError",
+    "Relation",
+    "Rows",
+    "SchemaError",
+    "ServerError",
+    "connect",
+]

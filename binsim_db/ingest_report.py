@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 NAMES_SHOWN = 8
 
 
-def listed(names: Sequence[str]) -> str:
-    rest = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+def listed(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def counted(number: int, noun: str) -> str:

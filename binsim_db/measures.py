@@ -26,6 +26,10 @@ class Measure:
         return "A" in (self.similarity or "")
 
     @property
+    def signature(self) -> str:
+        return f"{self.name}(A,B)" if self.weighted else self.name
+
+    @property
     def formula(self) -> str:
         sides = {"distance": self.distance, "similarity": self.similarity}
         return "; ".join(f"{side} = {text}" for side, text in sides.items() if text)

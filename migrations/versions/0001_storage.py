@@ -17,6 +17,7 @@ STATEMENTS = (
         reading jsonb NOT NULL DEFAULT '{}',  -- what ingest remembers of earlier files
         -- Writers hold FOR KEY SHARE. Changing this key waits for them, and fails their stale snapshots.
         generation bigint NOT NULL DEFAULT 0,
+        created_by xid8 NOT NULL DEFAULT pg_current_xact_id(),
         UNIQUE (id, generation)
     )""",
     """
@@ -30,7 +31,7 @@ STATEMENTS = (
         PRIMARY KEY (collection_id, position)
     )""",
     # Not unique: two writers that bring the same field must not wait for each other.
-    "CREATE TABLE binsim._field (collection_id integer NOT NULL, name text COLLATE \"C\" NOT NULL)",
+    'CREATE TABLE binsim._field (collection_id integer NOT NULL, name text COLLATE "C" NOT NULL)',
     "CREATE INDEX _field_collection ON binsim._field (collection_id)",
     # One step of the sequence numbers a whole batch.
     "CREATE SEQUENCE binsim._ordinal INCREMENT BY 1048576",
@@ -40,12 +41,14 @@ STATEMENTS = (
         ordinal bigint NOT NULL,  -- order of arrival
         collection_id integer NOT NULL,
         ones integer NOT NULL,  -- how many attributes are known to be present
-        bits varbit NOT NULL,  -- 1 where present or unknown; attributes past its end are absent
+        -- 1 where present or unknown. Never empty. In an open collection it may end early: the rest is absent.
+        bits varbit NOT NULL,
         unknown varbit,  -- as long as bits, or NULL when all is known
         key text COLLATE "C" NOT NULL,
         metadata jsonb,  -- NULL when empty
         PRIMARY KEY (collection_id, key)
-    )""",
+    ) WITH (autovacuum_vacuum_scale_factor = 0.03)  -- every search steps over dead unindexed rows
+    """,
     "CREATE INDEX _object_bucket ON binsim._object (bucket)",
     """
     CREATE INDEX _object_metadata ON binsim._object USING gin (metadata jsonb_path_ops)
@@ -58,7 +61,8 @@ STATEMENTS = (
         has_unknown boolean NOT NULL,
         common_share real NOT NULL,  -- slices fuller than this are merged before they are counted
         floors integer[] NOT NULL,  -- the distinct values of a bucket's fewest ones, ascending
-        floor_ends integer[] NOT NULL  -- how many buckets have that floor or a lower one
+        floor_ends integer[] NOT NULL,  -- how many buckets have that floor or a lower one
+        frequencies integer[] NOT NULL  -- the column sums of its objects' bits, when it was built
     )""",
     """
     CREATE TABLE binsim._slice (
@@ -82,6 +86,23 @@ STATEMENTS = (
         q bigint, r bigint, s bigint, t bigint, unknown bigint
     )""",
     "CREATE TYPE binsim.counts AS (q bigint, r bigint, s bigint, t bigint)",
+    """
+    CREATE TYPE binsim._question AS (
+        collection_id integer, measure integer, weight_a float8, weight_b float8,
+        -- The query's counted attributes: those it has, those it knows (NULL: all), its symmetric zeros.
+        ones_mask varbit, known_mask varbit, symmetric_zeros_mask varbit,
+        ones integer, known integer, symmetric_zeros integer, counted integer,
+        probe varbit,  -- the attributes whose overlap with an object bounds its score
+        slack integer,  -- how many ones an object can have outside the probe at no cost
+        ignore_t boolean, ragged boolean, min_known bigint, min_similarity float8,
+        skip_key text, filter jsonpath,
+        required_mask varbit, required_values varbit, banned_mask varbit, banned_values varbit
+    )""",
+    """
+    CREATE TYPE binsim._hit AS (
+        distance float8, unknown integer, key text COLLATE "C",
+        q integer, r integer, s integer, t integer, t_symmetric integer, metadata jsonb
+    )""",
 )
 
 

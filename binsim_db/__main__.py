@@ -1,0 +1,3 @@
+from binsim_db.cli.main import main
+
+main()

@@ -1,0 +1,120 @@
+"""The commands that look at collections and look after them."""
+
+from typing import Annotated
+
+import typer
+
+from binsim_db import Database, Rows, connect
+from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption, split_names
+from binsim_db.cli.output import print_result, print_rows, progress_bar, remark
+from binsim_db.ingest_report import counted
+
+BITS_SHOWN = 256
+
+
+def list_collections(output: OutputOption = Output.table, database: DatabaseOption = None) -> None:
+    """List the collections."""
+    with connect(database) as db:
+        collections = db.collections()
+    print_result(collections, output)
+    if not collections:
+        remark("There is no collection yet. Try `binsim demo`, or `binsim ingest NAME FILE`.")
+
+
+def info(
+    collection: CollectionArgument, output: OutputOption = Output.table, database: DatabaseOption = None
+) -> None:
+    """Show a collection's measure and sizes."""
+    with connect(database) as db:
+        row = db.collection(collection).info()
+    print_result(Rows(type(row), [row]), output)
+
+
+def attributes(
+    collection: CollectionArgument, output: OutputOption = Output.table, database: DatabaseOption = None
+) -> None:
+    """List a collection's attributes, with their kinds, labels and frequencies."""
+    with connect(database) as db:
+        print_result(db.collection(collection).attributes(), output)
+
+
+def show(
+    collection: CollectionArgument,
+    key: Annotated[str, typer.Argument(help="The object's key.")],
+    output: OutputOption = Output.table,
+    database: DatabaseOption = None,
+) -> None:
+    """Show one object."""
+    with connect(database) as db:
+        stored = db.collection(collection).show(key)
+    if output != Output.table:
+        print_result(Rows(type(stored), [stored]), output)
+        return
+    bits = stored.bits if len(stored.bits) <= BITS_SHOWN else f"{len(stored.bits):,} (--output json has them)"
+    facts = {"present": stored.present, "unknown": stored.unknown, "bits": bits, "metadata": stored.metadata}
+    print_rows(["key", stored.key], facts.items(), output)
+
+
+def measures(output: OutputOption = Output.table, database: DatabaseOption = None) -> None:
+    """List the measures, with their aliases and formulas."""
+    print_result(Database.measures(), output)
+
+
+def alter(
+    collection: CollectionArgument,
+    symmetric: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Make these symmetric; '*' is all.")
+    ] = None,
+    asymmetric: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Make these asymmetric; '*' is all.")
+    ] = None,
+    measure: Annotated[str | None, typer.Option(metavar="NAME", help="Set the default measure.")] = None,
+    database: DatabaseOption = None,
+) -> None:
+    """Change the kinds of attributes, or the default measure."""
+    if not (symmetric or asymmetric or measure):
+        raise typer.BadParameter("give --symmetric, --asymmetric or --measure.")
+    with connect(database) as db:
+        db.collection(collection).alter(
+            symmetric=split_names(symmetric) or (), asymmetric=split_names(asymmetric) or (), measure=measure
+        )
+    remark(f"Altered {collection}.")
+
+
+def delete(
+    collection: CollectionArgument,
+    keys: Annotated[list[str], typer.Argument(metavar="KEY...", help="The objects' keys.")],
+    database: DatabaseOption = None,
+) -> None:
+    """Delete objects: all of them, or none if a key is missing."""
+    with connect(database) as db:
+        remark(f"Deleted {counted(db.collection(collection).delete(keys), 'object')}.")
+
+
+def drop(
+    collection: CollectionArgument,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    database: DatabaseOption = None,
+) -> None:
+    """Delete a whole collection."""
+    with connect(database) as db:
+        target = db.collection(collection)
+        if not yes:
+            typer.confirm(
+                f"Drop {collection!r} with its {counted(target.info().objects, 'object')}?",
+                abort=True,
+                err=True,
+            )
+        target.drop()
+    remark(f"Dropped {collection}.")
+
+
+def optimize(
+    collection: CollectionArgument,
+    full: Annotated[bool, typer.Option("--full", help="Build the whole index anew.")] = False,
+    database: DatabaseOption = None,
+) -> None:
+    """Index what was written through SQL. Searches and writes go on meanwhile."""
+    with connect(database) as db, progress_bar("Indexing"):
+        indexed = db.collection(collection).optimize(full=full)
+    remark(f"Indexed {counted(indexed, 'object')}.")

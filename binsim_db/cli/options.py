@@ -1,0 +1,64 @@
+"""Arguments and options that several commands share."""
+
+import csv
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Output(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    jsonl = "jsonl"
+
+
+MATCHES = "Which objects match"
+
+CollectionArgument = Annotated[str, typer.Argument(help="The collection's name.", show_default=False)]
+DatabaseOption = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Else BINSIM_DATABASE_URL, else a private local PostgreSQL."),
+]
+OutputOption = Annotated[
+    Output, typer.Option("--output", "-o", case_sensitive=False, help="How to print results.")
+]
+KOption = Annotated[
+    int | None, typer.Option("-k", "--k", help="How many matches: 10, or with a threshold all within it.")
+]
+MeasureOption = Annotated[
+    str | None,
+    typer.Option(
+        "--measure", "-m", metavar="NAME", help="One of `binsim measures`; else the collection's own."
+    ),
+]
+MinSimilarityOption = Annotated[
+    float | None, typer.Option(help="Only matches at least this similar.", rich_help_panel=MATCHES)
+]
+MaxDistanceOption = Annotated[
+    float | None, typer.Option(help="Only matches at most this distant.", rich_help_panel=MATCHES)
+]
+MinKnownOption = Annotated[
+    int | None,
+    typer.Option(help="Only pairs that both know at least this many attributes.", rich_help_panel=MATCHES),
+]
+WithTiesOption = Annotated[
+    bool, typer.Option("--with-ties", help="Also whatever ties with the k-th.", rich_help_panel=MATCHES)
+]
+WhereOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="CONDITION", help="On metadata, as in 'age>=40'. Repeat it for more.", rich_help_panel=MATCHES
+    ),
+]
+
+
+def split_names(values: list[str] | None) -> list[str] | None:
+    """Names from a repeatable option. Commas separate them, except inside double quotes."""
+    if not values:
+        return None
+    rows = csv.reader(
+        (value.replace("\n", " ").replace("\r", " ") for value in values), skipinitialspace=True
+    )
+    return [name for row in rows for name in row if name.strip()]

@@ -1,0 +1,99 @@
+"""Results go to stdout, progress and remarks to stderr."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+from binsim_db.cli.options import Output
+from binsim_db.model import Rows
+from binsim_db.safe_text import for_spreadsheet, for_terminal
+from binsim_db.text_table import table_lines
+
+
+class Advance(Protocol):
+    def __call__(self, steps: int, /, total: int | None = None) -> None: ...
+
+
+def print_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], output: Output) -> None:
+    if output == Output.table:
+        sys.stdout.writelines(line + "\n" for line in table_lines(columns, rows))
+    elif output == Output.csv:
+        on_screen = sys.stdout.isatty()
+        writer = csv.writer(_LineFeeds())
+        writer.writerow([_csv_cell(name, on_screen) for name in columns])
+        writer.writerows([_csv_cell(value, on_screen) for value in row] for row in rows)
+    else:
+        records = (_json(dict(zip(columns, row, strict=True))) for row in rows)
+        if output == Output.jsonl:
+            sys.stdout.writelines(record + "\n" for record in records)
+        else:
+            sys.stdout.write("[")
+            sys.stdout.writelines(
+                (",\n " if number else "") + record for number, record in enumerate(records)
+            )
+            sys.stdout.write("]\n")
+
+
+def print_result(rows: Rows[Any], output: Output) -> None:
+    print_rows(rows.columns, rows.tuples(), output)
+
+
+def print_text(text: str) -> None:
+    print(_safe_lines(text))
+
+
+def remark(text: str) -> None:
+    sys.stdout.flush()
+    print(_safe_lines(text), file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(description: str, total: int | None = None) -> Iterator[Advance]:
+    if not sys.stderr.isatty():
+        yield lambda steps, total=None: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    # Results that go to the same screen are routed above the bar; those that go to a pipe are left alone.
+    with progress.Progress(
+        *columns,
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task(for_terminal(description), total=total)
+        yield lambda steps, total=None: bar.update(task, advance=steps, total=total)
+
+
+class _LineFeeds:
+    """Ends rows with a line feed. Telling `csv` to would make it stop quoting a carriage return."""
+
+    def write(self, line: str) -> None:
+        sys.stdout.write(line[:-2] + "\n")
+
+
+def _csv_cell(value: object, on_screen: bool) -> object:
+    if isinstance(value, dict | list):
+        return _json(value)
+    if isinstance(value, str):
+        return for_spreadsheet(for_terminal(value) if on_screen else value)
+    return value
+
+
+def _json(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)
+
+
+def _safe_lines(text: str) -> str:
+    return "\n".join(map(for_terminal, text.split("\n")))

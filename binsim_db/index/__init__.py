@@ -1,0 +1,5 @@
+"""Building the search index, and keeping it in shape. docs/index.md explains the design."""
+
+from binsim_db.index.maintenance import add_objects, optimize, rows_per_chunk, settle
+
+__all__ = ["add_objects", "optimize", "rows_per_chunk", "settle"]

@@ -1,0 +1,161 @@
+"""Which objects are indexed when. All of it happens inside the caller's transaction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from binsim_db import catalog, storage
+from binsim_db.batch import Batch, bytes_for, concatenate
+from binsim_db.catalog import StoredCollection, one_row
+from binsim_db.index import segments
+from binsim_db.session import Connection
+
+CHUNK_BYTES = 330_000_000
+CHUNK_ROWS = 1_024_000  # less than one step of binsim._ordinal
+MOST_UNINDEXED = 500  # after an ingest; scanning this many adds a fraction of a millisecond
+DIRECT_ROWS = 2_000  # a batch this large gets segments of its own as it is copied
+STALE_SHARE = 0.25  # a segment that has lost this much is rebuilt
+ANALYZED_ROWS = 20_000
+MOVED_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class _Segment:
+    first_bucket: int
+    buckets: int
+    objects: int
+
+
+def rows_per_chunk(width: int) -> int:
+    """How many objects are laid out together. This bounds the client's memory."""
+    return max(1, min(CHUNK_ROWS, CHUNK_BYTES // max(1, bytes_for(width))))
+
+
+def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
+    """Store objects whose keys are new."""
+    step = rows_per_chunk(batch.width)
+    if len(batch) > step:
+        for start in range(0, len(batch), step):
+            add_objects(conn, collection_id, batch.take(np.arange(start, min(start + step, len(batch)))))
+    elif len(batch) >= DIRECT_ROWS:
+        conn.execute("SELECT binsim._lock_index(%s)", [collection_id])
+        storage.copy_objects(conn, collection_id, batch, *segments.write(conn, collection_id, batch))
+        _analyze(conn, len(batch))
+    elif len(batch):
+        buckets = np.full(len(batch), storage.unindexed_bucket(collection_id))
+        storage.copy_objects(conn, collection_id, batch, np.arange(len(batch)), buckets)
+
+
+def settle(conn: Connection, collection_id: int) -> None:
+    """After an ingest: index what is unindexed if it is worth it, and merge segments of like size."""
+    existing = _segments(conn, collection_id)
+    unindexed = _count(conn, storage.unindexed_bucket(collection_id))
+    if unindexed < min(MOST_UNINDEXED, sum(segment.objects for segment in existing) / 10):
+        unindexed = 0
+    if unindexed or _to_merge(existing, 0):
+        conn.execute("SELECT binsim._lock_index(%s)", [collection_id])
+        name = one_row(conn, "SELECT name FROM binsim._collection WHERE id = %s", [collection_id])[0]
+        _rebuild(conn, name, _to_merge(_segments(conn, collection_id), unindexed))
+
+
+def optimize(conn: Connection, name: str, *, full: bool = False) -> int:
+    """Index every unindexed object and rebuild worn segments, or all of them. Returns the objects moved."""
+    collection_id = one_row(conn, "SELECT (binsim._hold(%s)).id", [name])[0]
+    conn.execute("SELECT binsim._lock_index(%s)", [collection_id])
+    moving = _count(conn, storage.unindexed_bucket(collection_id))
+    worn, sound = [], []
+    for segment in _segments(conn, collection_id):
+        live = _count(conn, segment.first_bucket)
+        if full or live <= segment.objects * (1 - STALE_SHARE):
+            worn.append(segment)
+            moving += live
+        else:
+            sound.append(segment)
+    return _rebuild(conn, name, worn + _to_merge(sound, moving))
+
+
+def _to_merge(existing: list[_Segment], new_objects: int) -> list[_Segment]:
+    """The smallest segments, while each is at most twice all that are smaller.
+
+    So a stream of small ingests leaves few segments, and moves each object only a few times.
+    """
+    merged: list[_Segment] = []
+    total = new_objects
+    for segment in sorted(existing, key=lambda segment: segment.objects):
+        is_large = segment.buckets >= segments.MOST_BUCKETS // 2 or segment.objects >= CHUNK_ROWS // 4
+        if is_large or 0 < total * 2 < segment.objects:
+            break
+        merged.append(segment)
+        total += segment.objects
+    return merged if new_objects or len(merged) > 1 else []
+
+
+def _rebuild(conn: Connection, name: str, old: list[_Segment]) -> int:
+    """Move the unindexed objects, and those of the old segments, into new segments."""
+    collection = catalog.require(conn, name)
+    firsts = [storage.unindexed_bucket(collection.id), *(segment.first_bucket for segment in old)]
+    moved = 0
+    for batch, rows in _locked_chunks(conn, collection, firsts):
+        order, buckets = segments.write(conn, collection.id, batch)
+        for start in range(0, len(order), MOVED_AT_ONCE):
+            part = slice(start, start + MOVED_AT_ONCE)
+            conn.execute(
+                "SELECT binsim._move(%s::tid[], %s::bigint[])",
+                [
+                    '{"' + '","'.join([rows[i] for i in order[part].tolist()]) + '"}',
+                    _array(buckets[part].tolist()),
+                ],
+            )
+        moved += len(batch)
+    for segment in old:
+        # An object that a writer has locked was left where it is, and still needs its signature.
+        if not _count(conn, segment.first_bucket):
+            conn.execute(
+                "SELECT binsim._drop_segments(%(first)s, %(first)s)", {"first": segment.first_bucket}
+            )
+    _analyze(conn, moved)
+    return moved
+
+
+def _locked_chunks(
+    conn: Connection, collection: StoredCollection, first_buckets: list[int]
+) -> Iterator[tuple[Batch, list[str]]]:
+    """Objects with their row addresses, which the locks keep fixed. It never waits for a writer."""
+    ranges = " OR ".join(
+        f"bucket BETWEEN {first} AND {first + segments.LAST_PLACE}" for first in first_buckets
+    )
+    # An object with items newer than `collection` could not be given a signature that covers it.
+    condition = f"({ranges}) AND length(bits) <= {max(1, collection.width)} FOR NO KEY UPDATE SKIP LOCKED"
+    batches: list[Batch] = []
+    rows: list[str] = []
+    for batch, addresses in storage.read_batches(
+        conn, collection, condition, {}, metadata=False, extra="ctid::text"
+    ):
+        batches.append(batch)
+        rows += addresses
+        if len(rows) + len(batch) > rows_per_chunk(collection.width):
+            yield concatenate(batches), rows
+            batches, rows = [], []
+    if rows:
+        yield concatenate(batches), rows
+
+
+def _segments(conn: Connection, collection_id: int) -> list[_Segment]:
+    query = """SELECT first_bucket, buckets, objects FROM binsim._segment
+        WHERE first_bucket BETWEEN binsim._base(%(id)s) AND binsim._top(%(id)s)"""
+    return [_Segment(*row) for row in conn.execute(query, {"id": collection_id})]
+
+
+def _count(conn: Connection, first_bucket: int) -> int:
+    return int(one_row(conn, "SELECT binsim._segment_size(%s)", [first_bucket])[0])
+
+
+def _array(numbers: list[int]) -> str:
+    return "{" + str(numbers)[1:-1] + "}"
+
+
+def _analyze(conn: Connection, changed: int) -> None:
+    """A scan is planned from these statistics, and autovacuum would bring them only a minute later."""
+    if changed >= ANALYZED_ROWS:
+        conn.execute("ANALYZE (SKIP_LOCKED) binsim._object (bucket, collection_id, metadata)")

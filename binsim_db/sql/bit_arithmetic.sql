@@ -1,0 +1,96 @@
+-- Bit strings as sets of places, and as columns of counters.
+
+-- The places of the ones, plus `base`, from byte `first_byte` on. Stops after the byte in which it reaches `most`.
+-- ltrim on the raw bytes is by far the quickest way past zeros that PostgreSQL has.
+CREATE OR REPLACE FUNCTION binsim._places(
+    mask varbit, base bigint DEFAULT 0, first_byte integer DEFAULT 0, most integer DEFAULT 2147483647
+) RETURNS bigint[] LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    bytes bytea := varbit_send(mask);  -- four bytes of length come first
+    size integer := length(bytes);
+    at integer := first_byte + 4;
+    places bigint[] := '{}';
+    rest integer;
+    byte integer;
+    highest integer;
+BEGIN
+    WHILE at < size AND most > 0 LOOP
+        rest := length(ltrim(substring(bytes FROM at + 1 FOR 1024), decode('00', 'hex')));
+        at := least(at + 1024, size) - rest;
+        CONTINUE WHEN rest = 0;
+        byte := get_byte(bytes, at);
+        LOOP
+            highest := width_bucket(byte, '{2,4,8,16,32,64,128}'::integer[]);
+            places := array_append(places, base + (at * 8 - 25 - highest));
+            byte := byte - (1 << highest);
+            most := most - 1;
+            EXIT WHEN byte = 0;
+        END LOOP;
+        at := at + 1;
+    END LOOP;
+    RETURN places;
+END $$;
+
+-- Adds equally long strings place by place, with carry-save adders: five bit operations a string.
+-- planes[1] holds the lowest bit of every sum.
+--
+-- Strings with more than `common` ones are first ANDed together until they have fewer, at one operation each.
+-- A place then loses 1 for the whole group rather than for each member, so sum + merged is an upper bound.
+CREATE OR REPLACE FUNCTION binsim._add_up(
+    strings varbit[], common integer, OUT planes varbit[], OUT merged integer
+) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    remaining integer := cardinality(strings);
+    spare varbit[] := '{}';
+    grouped varbit;
+    x varbit;
+    either varbit;
+    carry varbit;
+    level integer;
+BEGIN
+    planes := '{}';
+    merged := 0;
+    FOREACH x IN ARRAY strings LOOP
+        remaining := remaining - 1;
+        IF grouped IS NOT NULL AND (remaining = 0 OR bit_count(x) > common) THEN
+            x := x & grouped;
+            grouped := NULL;
+            merged := merged + 1;
+        END IF;
+        IF remaining > 0 AND bit_count(x) > common THEN
+            grouped := x;
+            CONTINUE;
+        END IF;
+        level := 1;
+        WHILE spare[level] IS NOT NULL LOOP
+            either := planes[level] # spare[level];
+            carry := (planes[level] & spare[level]) | (either & x);
+            planes[level] := either # x;
+            spare[level] := NULL;
+            x := carry;
+            level := level + 1;
+        END LOOP;
+        IF planes[level] IS NULL THEN
+            planes[level] := x;
+        ELSE
+            spare[level] := x;
+        END IF;
+    END LOOP;
+
+    carry := NULL;
+    FOR plane IN 1 .. cardinality(planes) LOOP
+        IF spare[plane] IS NOT NULL AND carry IS NOT NULL THEN
+            either := planes[plane] # spare[plane];
+            x := (planes[plane] & spare[plane]) | (either & carry);
+            planes[plane] := either # carry;
+            carry := x;
+        ELSIF spare[plane] IS NOT NULL OR carry IS NOT NULL THEN
+            x := coalesce(spare[plane], carry);
+            carry := planes[plane] & x;
+            planes[plane] := planes[plane] # x;
+        END IF;
+    END LOOP;
+    IF bit_count(carry) > 0 THEN
+        planes := array_append(planes, carry);
+    END IF;
+END $$;

@@ -1,0 +1,214 @@
+-- From names, labels and text to bits, and back.
+
+CREATE OR REPLACE FUNCTION binsim._lookup(collection_id integer, name text) RETURNS binsim._attribute
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    a binsim._attribute;
+BEGIN
+    SELECT * INTO a FROM binsim._attribute WHERE lookup = _lookup.collection_id || ':' || binsim._fold(_lookup.name);
+    RETURN a;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._no_attribute(c binsim._collection, name text) RETURNS integer
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    RAISE 'The collection % has no attribute %.%', binsim._quoted(c.name), coalesce(binsim._quoted(name), 'NULL'),
+        binsim._suggestion(name, ARRAY(
+            SELECT spelling FROM binsim._attribute a,
+                unnest(ARRAY[a.name, a.name || '=' || a.present_label, a.name || '=' || a.absent_label]) spelling
+            WHERE a.collection_id = c.id))
+        USING ERRCODE = 'BS001';
+END $$;
+
+-- "*" stands for every attribute.
+CREATE OR REPLACE FUNCTION binsim._positions(c binsim._collection, names text[]) RETURNS integer[]
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN CASE WHEN '*' = ANY (names) THEN ARRAY(SELECT generate_series(0, binsim._width(c.id) - 1)) ELSE ARRAY(
+    SELECT coalesce((binsim._lookup(c.id, name)).position, binsim._no_attribute(c, name)) FROM unnest(names) name
+) END;
+
+-- Reads "fever", "fever=no" or "gender=F". No position means an item that an open collection lacks.
+-- new_label is set when the term takes a label slot that is still free.
+CREATE OR REPLACE FUNCTION binsim._read_term(
+    c binsim._collection, term text, OUT place integer, OUT state integer, OUT new_label text
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    a binsim._attribute := binsim._lookup(c.id, term);
+    parts text[] := string_to_array(term, '=');
+    label text := {{YES_LABEL}};
+    bare boolean := a.position IS NOT NULL;
+    is_symmetric boolean;
+    folded text;
+BEGIN
+    FOR split IN 1 .. coalesce(cardinality(parts), 0) - 1 LOOP
+        EXIT WHEN a.position IS NOT NULL OR octet_length(term) > 2 * {{MAX_NAME_BYTES}};
+        a := binsim._lookup(c.id, array_to_string(parts[:split], '='));
+        label := btrim(array_to_string(parts[split + 1:], '='), {{OUTER_SPACE}});
+    END LOOP;
+    is_symmetric := binsim._is_symmetric(c.symmetric_mask, a.position);
+    -- In an open collection "milk=1" is an item of its own, unless milk has labels.
+    IF a.position IS NULL OR c.is_open AND NOT bare AND NOT is_symmetric AND a.present_label IS NULL THEN
+        IF NOT c.is_open OR term IS NULL THEN
+            PERFORM binsim._no_attribute(c, term);
+        END IF;
+        RETURN;
+    END IF;
+
+    place := a.position;
+    folded := binsim._fold(label);
+    IF NOT is_symmetric AND bare THEN
+        state := 1;
+    ELSIF NOT is_symmetric AND coalesce(a.present_label, a.absent_label) IS NULL
+        OR (a.present_label, a.absent_label) = ({{YES_LABEL}}, {{NO_LABEL}}) THEN
+        state := CASE WHEN folded = ANY ({{YES_WORDS}}) THEN 1 WHEN folded = ANY ({{NO_WORDS}}) THEN 0 END;
+    ELSIF coalesce(a.present_label, a.absent_label) IS NULL
+        AND folded IN ('yes', 'y', 'true', '1', 'no', 'n', 'false', '0') THEN
+        -- Only words that cannot be half of another pair, as F is of M/F.
+        state := (folded = ANY ({{YES_WORDS}}))::integer;
+        new_label := CASE state WHEN 1 THEN {{YES_LABEL}} ELSE {{NO_LABEL}} END;
+    ELSIF NOT bare AND folded <> '' THEN
+        state := CASE folded WHEN binsim._fold(a.present_label) THEN 1 WHEN binsim._fold(a.absent_label) THEN 0 END;
+        IF state IS NULL AND (a.present_label IS NULL OR a.absent_label IS NULL) THEN
+            state := (a.present_label IS NULL)::integer;
+            new_label := binsim._check_name('A label', label, {{MAX_NAME_BYTES}});
+        END IF;
+    END IF;
+    IF state IS NULL THEN
+        RAISE '% is not a state of %. Write %.', binsim._quoted(term), binsim._quoted(a.name),
+            coalesce(nullif(concat_ws(' or ', a.name || '=' || a.present_label, a.name || '=' || a.absent_label), ''),
+                format('%1$s=yes or %1$s=no', a.name))
+            USING ERRCODE = 'BS002';
+    END IF;
+END $$;
+
+-- The attributes that the terms name, and the states that they give them. `strangers` are the terms that name
+-- a new item, and `new_labels` those that bring a label. Without `with_states`, bare names are enough.
+CREATE OR REPLACE FUNCTION binsim._read_terms(
+    c binsim._collection, width integer, terms text[], with_states boolean,
+    OUT named varbit, OUT states varbit, OUT strangers text[], OUT new_labels text[]
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    prefix text := c.id || ':';
+    term text;
+    place integer;
+    reading record;
+BEGIN
+    named := binsim._zeros(width);
+    states := named;
+    FOR term, place IN
+        SELECT t, (SELECT a.position FROM binsim._attribute a WHERE a.lookup = prefix || binsim._fold(t))
+        FROM unnest(terms) t
+    LOOP
+        IF place IS NOT NULL AND NOT (with_states AND binsim._is_symmetric(c.symmetric_mask, place))
+            AND get_bit(named, place) = 0 THEN
+            named := set_bit(named, place, 1);
+            states := set_bit(states, place, 1);
+            CONTINUE;
+        END IF;
+        CONTINUE WHEN place IS NOT NULL AND NOT with_states;
+        reading := binsim._read_term(c, term);
+        IF reading.place IS NULL THEN
+            strangers := strangers || term;
+            CONTINUE;
+        ELSIF with_states AND get_bit(named, reading.place) = 1 AND get_bit(states, reading.place) <> reading.state THEN
+            RAISE '% contradicts another state given for the same attribute.', binsim._quoted(term)
+                USING ERRCODE = 'BS002';
+        ELSIF reading.new_label IS NOT NULL AND with_states THEN
+            new_labels := new_labels || term;
+        END IF;
+        named := set_bit(named, reading.place, 1);
+        states := set_bit(states, reading.place, reading.state);
+    END LOOP;
+END $$;
+
+-- An object from a caller's description. `possible` is 1 where present or unknown; `gaps` is NULL if all is known.
+-- With `partial`, whatever is not named is unknown.
+CREATE OR REPLACE FUNCTION binsim._encode(
+    c binsim._collection, width integer, present text[], absent text[], unknown text[], bits text, partial boolean,
+    OUT possible varbit, OUT gaps varbit, OUT new_items text[], OUT unsettled text[]
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    named varbit;
+    clash varbit;
+    terms record;
+BEGIN
+    IF bits IS NOT NULL THEN
+        IF present IS NOT NULL OR absent IS NOT NULL THEN
+            RAISE 'Give either bits or attribute names (present, absent), not both.' USING ERRCODE = 'BS002';
+        ELSIF ltrim(bits, '01?') <> '' THEN
+            RAISE 'Bits are written with 0, 1 and ? (unknown), but these hold %.',
+                binsim._quoted(left(ltrim(bits, '01?'), 1)) USING ERRCODE = 'BS002';
+        ELSIF length(bits) <> width THEN
+            RAISE 'These are % bits, but the collection % has %.', length(bits), binsim._quoted(c.name), width
+                USING ERRCODE = 'BS002';
+        END IF;
+        possible := replace(bits, '?', '1')::varbit;
+        IF strpos(bits, '?') > 0 THEN
+            gaps := possible # replace(bits, '?', '0')::varbit;
+        END IF;
+    ELSE
+        terms := binsim._read_terms(c, width, present, true);
+        named := terms.named;
+        possible := terms.states;
+        new_items := terms.strangers;
+        unsettled := terms.strangers || terms.new_labels;
+        IF absent IS NOT NULL THEN
+            terms := binsim._read_terms(c, width, absent, true);
+            clash := named & terms.named & ~(possible # terms.states);
+            named := named | terms.named;
+            possible := possible | (terms.named # terms.states);
+            unsettled := unsettled || terms.strangers || terms.new_labels;
+        END IF;
+        IF partial OR absent IS NOT NULL THEN
+            gaps := ~named;
+        ELSIF bit_count(c.symmetric_mask) > 0 THEN
+            gaps := binsim._fit(c.symmetric_mask, width) & ~named;
+        END IF;
+    END IF;
+    IF cardinality(unknown) > 0 THEN
+        terms := binsim._read_terms(c, width, unknown, false);
+        clash := coalesce(clash | (named & terms.named), named & terms.named);
+        gaps := coalesce(gaps | terms.named, terms.named);
+        unsettled := unsettled || terms.strangers;
+    END IF;
+    IF bit_count(clash) > 0 THEN
+        RAISE 'The attribute % is given two different states.',
+            binsim._quoted((binsim._names(c.id, clash))[1]) USING ERRCODE = 'BS002';
+    END IF;
+    IF bit_count(gaps) > 0 THEN
+        possible := possible | gaps;
+    ELSE
+        gaps := NULL;
+    END IF;
+END $$;
+
+-- How one state of an attribute is written, so that _read_term reads it back.
+CREATE OR REPLACE FUNCTION binsim._term(a binsim._attribute, state integer) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN a.name || '=' || CASE state
+    WHEN 1 THEN coalesce(a.present_label, {{YES_LABEL}}) ELSE coalesce(a.absent_label, {{NO_LABEL}}) END;
+
+-- The listed attributes: asymmetric ones by name, symmetric ones with the label of their state in `bits`.
+CREATE OR REPLACE FUNCTION binsim._terms(collection_id integer, symmetric_mask varbit, bits varbit, listed varbit)
+RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1000 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT (SELECT CASE WHEN binsim._is_symmetric(symmetric_mask, a.position)
+                    THEN binsim._term(a, get_bit(bits, a.position)) ELSE a.name END
+                FROM binsim._attribute a WHERE a.collection_id = _terms.collection_id AND a.position = place::integer)
+        FROM unnest(binsim._places(listed)) place);
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._names(collection_id integer, listed varbit) RETURNS text[]
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN binsim._terms(collection_id, B'', NULL, listed);
+
+CREATE OR REPLACE FUNCTION binsim._known_bits(bits varbit, gaps varbit, width integer) RETURNS varbit
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE width WHEN 0 THEN B'' ELSE binsim._fit(coalesce(bits # gaps, bits), width) END;
+
+-- An object's `present`: the asymmetric attributes that it has, and the symmetric ones that it knows.
+CREATE OR REPLACE FUNCTION binsim._present(collection_id integer, symmetric_mask varbit, bits varbit, gaps varbit)
+RETURNS text[] LANGUAGE sql STABLE PARALLEL SAFE
+RETURN binsim._terms(collection_id, symmetric_mask, bits,
+    binsim._known_bits(bits | binsim._fit(symmetric_mask, length(bits)), gaps, length(bits)));

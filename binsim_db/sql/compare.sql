@@ -1,0 +1,81 @@
+-- Two stored objects, side by side.
+
+CREATE OR REPLACE FUNCTION binsim._pair_counts(
+    a_bits varbit, a_gaps varbit, b_bits varbit, b_gaps varbit, counted varbit,
+    OUT q bigint, OUT r bigint, OUT s bigint, OUT t bigint, OUT unknown bigint
+) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    width integer := greatest(length(counted), 1);
+    known varbit := binsim._fit(counted, width);
+    a varbit;
+    b varbit;
+BEGIN
+    known := coalesce(known & ~binsim._fit(a_gaps, width), known);
+    known := coalesce(known & ~binsim._fit(b_gaps, width), known);
+    a := binsim._fit(a_bits, width) & known;
+    b := binsim._fit(b_bits, width) & known;
+    q := bit_count(a & b);
+    r := bit_count(a) - q;
+    s := bit_count(a # b) - r;
+    t := bit_count(known) - q - r - s;
+    unknown := bit_count(counted) - bit_count(known);
+END $$;
+
+-- `symmetric_mask` is as wide as the collection.
+CREATE OR REPLACE FUNCTION binsim._score_pair(
+    measure integer, weight_a float8, weight_b float8, counts_all boolean, symmetric_mask varbit,
+    a_bits varbit, a_gaps varbit, b_bits varbit, b_gaps varbit,
+    OUT q bigint, OUT r bigint, OUT s bigint, OUT t bigint, OUT unknown bigint,
+    OUT similarity float8, OUT distance float8, OUT asymmetric_distance float8, OUT symmetric_distance float8
+) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 500 SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    rare record := binsim._pair_counts(a_bits, a_gaps, b_bits, b_gaps, ~symmetric_mask);
+    every record := rare;
+    n record;
+BEGIN
+    IF bit_count(symmetric_mask) > 0 THEN
+        every := binsim._pair_counts(a_bits, a_gaps, b_bits, b_gaps, symmetric_mask | ~symmetric_mask);
+    END IF;
+    n := CASE WHEN counts_all THEN every ELSE rare END;
+    q := n.q;
+    r := n.r;
+    s := n.s;
+    t := n.t;
+    unknown := n.unknown;
+    IF q + r + s + t > 0 THEN
+        similarity := binsim._similarity(measure, weight_a, weight_b, q, r, s, t, every.t - rare.t);
+        distance := binsim._distance(measure, weight_a, weight_b, q, r, s, t, every.t - rare.t);
+    END IF;
+    asymmetric_distance := CASE WHEN rare.q + rare.r + rare.s + rare.t > 0 THEN binsim._distance(
+        (binsim._parse_measure('asymmetric')).number, NULL, NULL, rare.q, rare.r, rare.s, rare.t, 0) END;
+    symmetric_distance := CASE WHEN every.q + every.r + every.s + every.t > 0 THEN binsim._distance(
+        (binsim._parse_measure('symmetric')).number, NULL, NULL, every.q, every.r, every.s, every.t, 0) END;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim.compare(collection text, a text, b text, measure text DEFAULT NULL)
+RETURNS SETOF binsim.comparison LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 15
+SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    c binsim._collection := binsim._find(collection);
+    width integer := binsim._width(c.id);
+    one binsim._object := binsim._find_object(c, a);
+    other binsim._object := binsim._find_object(c, b);
+    usual text := binsim._default_measure(c.measure, c.symmetric_mask, width);
+    spellings text[] := ARRAY[measure];
+BEGIN
+    IF measure IS NULL THEN
+        spellings := usual || ARRAY(
+            SELECT m.name FROM binsim._measure m
+            WHERE NOT m.weighted AND m.name <> usual AND (m.counted = 'all' OR bit_count(c.symmetric_mask) < width)
+            ORDER BY m.number);
+    END IF;
+    RETURN QUERY
+    SELECT m.label, n.similarity, n.distance, n.q, n.r, n.s, n.t, n.unknown
+    FROM unnest(spellings) WITH ORDINALITY listed (spelling, place),
+        binsim._choose_measure(c, width, listed.spelling) m,
+        binsim._score_pair(m.number, m.weight_a, m.weight_b, m.counts_all, binsim._fit(c.symmetric_mask, width),
+            one.bits, one.unknown, other.bits, other.unknown) n
+    ORDER BY listed.place;
+END $$;
+COMMENT ON FUNCTION binsim.compare IS
+    'The counts and scores of two objects under one measure, or under each that applies, the collection''s own first.';

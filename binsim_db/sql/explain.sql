@@ -1,0 +1,75 @@
+-- What the clients need to say why objects match.
+
+-- The names in each cell of the 2x2 table, for a query and each of `others`. Naming those that both lack is
+-- optional because a wide collection has so many.
+CREATE OR REPLACE FUNCTION binsim._explain(
+    collection text, measure text, key text, present text[], absent text[], unknown text[], bits text,
+    others text[], name_all boolean
+) RETURNS TABLE (
+    shared text[], only_query text[], only_other text[], neither text[], not_known text[], left_out text[],
+    t_symmetric bigint
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    c binsim._collection := binsim._find(collection);
+    width integer := binsim._width(c.id);
+    question binsim._question := binsim._ask(c, measure, key, present, absent, unknown, bits);
+    counted varbit := binsim._counted(c.symmetric_mask, width, (binsim._choose_measure(c, width, measure)).counts_all);
+    symmetric_mask varbit := binsim._fit(c.symmetric_mask, width);
+    new_items text[] := (binsim._describe_query(collection, measure, key, present, absent, unknown, bits)).new_items;
+    ours varbit := binsim._fit(question.ones_mask, width);
+    other_key text;
+    other binsim._object;
+    theirs varbit;
+    known varbit;
+BEGIN
+    FOREACH other_key IN ARRAY others LOOP
+        other := binsim._find_object(c, other_key);
+        theirs := binsim._fit(other.bits, width);
+        known := coalesce(binsim._fit(question.known_mask, width), counted);
+        known := coalesce(known & ~binsim._fit(other.unknown, width), known);
+        -- A symmetric attribute is named by its state: the query's, or the other's in `only_other`.
+        shared := binsim._terms(c.id, symmetric_mask, ours,
+            known & (ours & theirs | CASE WHEN name_all THEN binsim._zeros(width) ELSE symmetric_mask & ~(ours | theirs) END));
+        only_query := binsim._terms(c.id, symmetric_mask, ours,
+            known & (ours # theirs) & CASE WHEN name_all THEN ours ELSE ours | symmetric_mask END) || new_items;
+        only_other := binsim._terms(c.id, symmetric_mask, theirs,
+            known & (ours # theirs) & CASE WHEN name_all THEN theirs ELSE theirs | symmetric_mask END);
+        IF name_all THEN
+            neither := binsim._terms(c.id, symmetric_mask, ours, known & ~(ours | theirs));
+            not_known := binsim._names(c.id, counted & ~known);
+            left_out := binsim._names(c.id, ~counted);
+            t_symmetric := bit_count(known & symmetric_mask & ~(ours | theirs));
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+
+-- `ignored` names what the query states and the measure does not count.
+CREATE OR REPLACE FUNCTION binsim._describe_query(
+    collection text, measure text, key text, present text[], absent text[], unknown text[], bits text,
+    OUT label text, OUT is_empty boolean, OUT ignored text[], OUT new_items text[], OUT near_names text[]
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    c binsim._collection := binsim._find(collection);
+    width integer := binsim._width(c.id);
+    m record := binsim._choose_measure(c, width, measure);
+    counted varbit := binsim._counted(c.symmetric_mask, width, m.counts_all);
+    query record;
+BEGIN
+    IF key IS NULL THEN
+        query := binsim._encode(c, width, present, absent, unknown, bits, false);
+    ELSE
+        SELECT o.bits AS possible, o.unknown AS gaps, NULL::text[] AS new_items INTO query
+        FROM binsim._find_object(c, key) o;
+    END IF;
+    label := m.label;
+    new_items := ARRAY(SELECT DISTINCT ON (binsim._fold(item)) item FROM unnest(query.new_items) item);
+    near_names := ARRAY(
+        SELECT binsim._suggestion(item, ARRAY(SELECT a.name FROM binsim._attribute a WHERE a.collection_id = c.id))
+        FROM unnest(new_items[:3]) item);
+    IF width > 0 THEN
+        is_empty := NOT m.counts_all AND new_items = '{}'
+            AND bit_count(binsim._known_bits(query.possible, query.gaps, width) & counted) = 0;
+        ignored := binsim._names(c.id, ~counted & ~binsim._fit(coalesce(query.gaps, B''), width));
+    END IF;
+END $$;

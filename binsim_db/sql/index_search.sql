@@ -1,0 +1,190 @@
+-- The search of the indexed objects. docs/index.md explains the method.
+
+-- Returns every indexed object that can be among the k best, with some that are not, and the cap that they set.
+-- If a scan turns out to be cheaper, it stops with `finished` false; the cap still holds.
+CREATE OR REPLACE FUNCTION binsim._search_index(
+    question binsim._question, k bigint, INOUT cap float8, INOUT most_ones integer[],
+    OUT hits binsim._hit[], OUT finished boolean, OUT indexed bigint
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    probed integer := bit_count(question.probe);
+    attributes bigint[];
+    required bigint[] := binsim._places(question.required_mask & question.required_values);
+    segment record;
+    sums record;
+    slices varbit[];
+    total_buckets bigint;
+
+    -- Costs in nanoseconds. Only their ratios matter.
+    row_cost float8 := 80 + length(question.probe) * 0.09;
+    scan_cost float8;
+    bucket_cost float8;
+    spent float8 := 0;
+
+    -- By segment. Its planes and floors are runs within the flat arrays.
+    segments integer := 0;
+    first_buckets bigint[] := '{}';
+    first_planes integer[] := '{}';
+    first_floors integer[] := '{}';
+    last_floors integer[] := '{}';
+    planes varbit[] := '{}';
+    floors integer[] := '{}';
+    floor_ends integer[] := '{}';
+    lowest_floor integer;
+
+    -- A node is the buckets of one segment whose counts agree in their upper planes. `top` is the highest count
+    -- that it can hold. Splitting it on each lower plane leaves the buckets with exactly that count.
+    node_tops integer[] := '{}';
+    node_masks varbit[] := '{}';
+    node_segments integer[] := '{}';
+    node_depths integer[] := '{}';
+    node_bytes integer[] := '{}';  -- how far it has been read
+    nodes integer := 0;
+    node integer;
+
+    level integer := -1;
+    seg integer;
+    mask varbit;
+    upper_half varbit;
+    reach integer;
+    lower_top integer;
+    places bigint[];
+    pending bigint[] := '{}';
+    enough integer;  -- buckets worth a visit at the end of a level
+    batch integer;  -- buckets that force a visit
+    found_now record;
+    best_distances float8[] := '{}';
+BEGIN
+    SELECT sum(s.objects), sum(s.buckets) INTO indexed, total_buckets FROM binsim._segment s
+    WHERE s.first_bucket BETWEEN binsim._base(question.collection_id) AND binsim._top(question.collection_id);
+    finished := indexed IS NULL;
+    IF finished THEN
+        RETURN;
+    END IF;
+    scan_cost := least(indexed * row_cost, 4e6 + indexed * row_cost / 2) + 1e6;
+    bucket_cost := 1200 + row_cost * indexed / total_buckets;
+
+    -- A threshold that allows few misses is decided by a part of a long probe; the rest is taken as matched.
+    attributes := binsim._places(question.probe, 0, 0,
+        coalesce(8 + 4 * cardinality(array_remove(most_ones, -1)), probed));
+    IF cardinality(attributes) * total_buckets * 0.4 > scan_cost * 0.6 THEN
+        RETURN;
+    END IF;
+
+    FOR segment IN
+        SELECT s.first_bucket, s.buckets, s.common_share, s.floors, s.floor_ends FROM binsim._segment s
+        WHERE s.first_bucket BETWEEN binsim._base(question.collection_id) AND binsim._top(question.collection_id)
+    LOOP
+        CONTINUE WHEN most_ones[probed + 1] < segment.floors[1];
+        mask := ~binsim._zeros(segment.buckets);
+        IF required IS NOT NULL THEN
+            slices := binsim._slices(segment.first_bucket, required);
+            CONTINUE WHEN cardinality(slices) < cardinality(required);
+            mask := coalesce((SELECT bit_and(slice) FROM unnest(slices) slice), mask);
+        END IF;
+        sums := binsim._add_up(binsim._slices(segment.first_bucket, attributes),
+            (segment.buckets * CASE WHEN k > 50 THEN greatest(segment.common_share, 0.8)
+                ELSE segment.common_share END)::integer);
+
+        segments := segments + 1;
+        first_buckets[segments] := segment.first_bucket;
+        first_planes[segments] := cardinality(planes);
+        first_floors[segments] := cardinality(floors) + 1;
+        FOR plane IN 1 .. cardinality(sums.planes) LOOP
+            planes := array_append(planes, sums.planes[plane]);
+        END LOOP;
+        floors := floors || segment.floors;
+        floor_ends := floor_ends || segment.floor_ends;
+        last_floors[segments] := cardinality(floors);
+        lowest_floor := least(lowest_floor, segment.floors[1]);
+
+        nodes := segments;
+        node_tops[nodes] := probed - cardinality(attributes) + sums.merged + (1 << cardinality(sums.planes)) - 1;
+        node_masks[nodes] := mask;
+        node_segments[nodes] := segments;
+        node_depths[nodes] := cardinality(sums.planes);
+        node_bytes[nodes] := 0;
+        level := greatest(level, node_tops[nodes]);
+    END LOOP;
+
+    -- Without k the cap cannot tighten, so small batches gain nothing.
+    enough := coalesce(least(1 + k * total_buckets / indexed, 4096), 4096);
+    batch := greatest(2 * enough, 64);
+    WHILE level >= 0 LOOP
+        node := array_position(node_tops, level);
+        IF node IS NULL THEN
+            level := CASE WHEN most_ones[least(level - 1, probed) + 1] < lowest_floor THEN -1 ELSE level - 1 END;
+            CONTINUE WHEN cardinality(pending) < CASE WHEN level < 0 THEN 1 ELSE enough END;
+        ELSE
+            seg := node_segments[node];
+            mask := node_masks[node];
+            -- Buckets are sorted by their floor, so those that can still make it are a prefix.
+            IF most_ones IS NOT NULL THEN
+                reach := width_bucket(most_ones[least(level, probed) + 1], floors[first_floors[seg]:last_floors[seg]]);
+                mask := substring(mask FOR CASE reach WHEN 0 THEN 0 ELSE floor_ends[first_floors[seg] + reach - 1] END);
+            END IF;
+            FOR depth IN REVERSE node_depths[node] .. 1 LOOP
+                EXIT WHEN bit_count(mask) = 0;
+                lower_top := level - (1 << (depth - 1));
+                upper_half := CASE WHEN lower_top < probed
+                    THEN mask & binsim._fit(planes[first_planes[seg] + depth], length(mask)) ELSE B'' END;
+                IF most_ones IS NULL OR most_ones[least(lower_top, probed) + 1] >= floors[first_floors[seg]] THEN
+                    nodes := nodes + 1;
+                    node_tops[nodes] := lower_top;
+                    node_masks[nodes] := CASE bit_count(upper_half) WHEN 0 THEN mask ELSE mask # upper_half END;
+                    node_segments[nodes] := seg;
+                    node_depths[nodes] := depth - 1;
+                    node_bytes[nodes] := 0;
+                END IF;
+                mask := upper_half;
+            END LOOP;
+            IF bit_count(mask) = 0 THEN
+                node_tops[node] := -1;
+                CONTINUE;
+            ELSIF spent > scan_cost * 0.05 AND spent + bucket_cost
+                * bit_count(substring(mask FROM node_bytes[node] * 8 + 1)) > scan_cost * 0.8 THEN
+                RETURN;
+            END IF;
+            places := binsim._places(mask, first_buckets[seg], node_bytes[node], batch - cardinality(pending));
+            pending := pending || places;
+            IF cardinality(pending) < batch THEN
+                node_tops[node] := -1;
+                CONTINUE;
+            END IF;
+            node_masks[node] := mask;
+            node_depths[node] := 0;
+            node_bytes[node] := (places[cardinality(places)] - first_buckets[seg]) / 8 + 1;
+        END IF;
+
+        found_now := binsim._best_of_buckets(pending, NULL, question, most_ones, cap, k);
+        spent := spent + cardinality(pending) * bucket_cost;
+        enough := least(greatest(enough, cardinality(pending)) * 2, 1024 + enough);
+        batch := 2 * greatest(enough, 32);
+        pending := '{}';
+        hits := hits || found_now.hits;
+        IF found_now.hits IS NOT NULL AND k IS NOT NULL THEN
+            best_distances := ARRAY(SELECT d FROM unnest(best_distances || found_now.distances) d ORDER BY d LIMIT k);
+            IF best_distances[k] + {{TOLERANCE}} < cap THEN
+                cap := best_distances[k] + {{TOLERANCE}};
+                most_ones := binsim._most_ones(question, cap, most_ones);
+            END IF;
+        END IF;
+        -- A filter that lets almost nothing through would have the whole index read.
+        IF most_ones IS NULL AND spent > scan_cost * 0.01
+            AND (cardinality(best_distances) + 1) * scan_cost * 0.15 < k * spent AND level >= 0 THEN
+            RETURN;
+        END IF;
+    END LOOP;
+    finished := true;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._slices(first_bucket bigint, attributes bigint[]) RETURNS varbit[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    slices varbit[];
+BEGIN
+    SELECT ARRAY(
+        SELECT s.bits FROM binsim._slice s
+        WHERE s.id = ANY (ARRAY(SELECT (first_bucket << 4) + unnest(attributes)))) INTO slices;
+    RETURN slices;
+END $$;

@@ -1,0 +1,221 @@
+-- The search: from a caller's arguments to a question, and from the question to the cheapest exact answer.
+
+CREATE OR REPLACE FUNCTION binsim._ask(
+    c binsim._collection, measure text, key text, present text[], absent text[], unknown text[], bits text
+) RETURNS binsim._question LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    width integer := binsim._width(c.id);
+    m record := binsim._choose_measure(c, width, measure);
+    question binsim._question;
+    stored binsim._object;
+    coded record;
+    possible varbit;
+    gaps varbit;
+    known varbit;
+BEGIN
+    IF (key IS NULL) = (num_nonnulls(present, absent, unknown, bits) = 0) THEN
+        RAISE 'Give one query: a key, attribute names (present, absent, unknown), or bits.' USING ERRCODE = 'BS002';
+    ELSIF key IS NOT NULL THEN
+        stored := binsim._find_object(c, key);
+        possible := binsim._fit(stored.bits, width);
+        gaps := binsim._fit(stored.unknown, width);
+    ELSE
+        coded := binsim._encode(c, width, present, absent, unknown, bits, false);
+        -- Items that no object has are extra attributes of this one search.
+        IF coded.new_items IS NOT NULL THEN
+            width := width + (SELECT count(DISTINCT binsim._fold(item)) FROM unnest(coded.new_items) item);
+        END IF;
+        possible := coded.possible || ~binsim._zeros(width - length(coded.possible));
+        gaps := binsim._fit(coded.gaps, width);
+    END IF;
+    IF width = 0 THEN
+        RETURN NULL;
+    END IF;
+
+    known := binsim._counted(c.symmetric_mask, width, m.counts_all);
+    question.counted := bit_count(known);
+    known := coalesce(known & ~gaps, known);
+    question.collection_id := c.id;
+    question.measure := m.number;
+    question.weight_a := m.weight_a;
+    question.weight_b := m.weight_b;
+    question.ragged := c.is_open;
+    question.skip_key := key;
+    question.ones_mask := possible & known;
+    question.ones := bit_count(question.ones_mask);
+    question.known := bit_count(known);
+    question.known_mask := CASE WHEN question.known < width THEN known END;
+    question.symmetric_zeros := 0;
+    IF m.counts_all AND bit_count(c.symmetric_mask) > 0 THEN
+        question.symmetric_zeros_mask := binsim._fit(c.symmetric_mask, width) & known & ~possible;
+        question.symmetric_zeros := bit_count(question.symmetric_zeros_mask);
+    END IF;
+    -- An object's ones among the attributes left out cost it nothing. Where those are few, counting them gives a
+    -- tighter bound than assuming that it has them all.
+    IF width - question.known BETWEEN 1 AND question.ones / 2 THEN
+        question.probe := question.ones_mask | ~known;
+        question.slack := 0;
+    ELSE
+        question.probe := question.ones_mask;
+        question.slack := width - question.known;
+    END IF;
+    question.ignore_t := false;
+    IF {{MEASURE_FALLS_WITH_T}}[m.number] THEN
+        question.ignore_t := EXISTS (
+                SELECT FROM binsim._segment s
+                WHERE s.first_bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id) AND s.has_unknown)
+            OR EXISTS (SELECT FROM binsim._object o WHERE o.bucket = binsim._base(c.id) AND o.unknown IS NOT NULL);
+    END IF;
+    RETURN question;
+END $$;
+
+-- At least the k best within the cap, in no order.
+CREATE OR REPLACE FUNCTION binsim._search(question binsim._question, among text[], cap float8, k bigint)
+RETURNS binsim._hit[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    few CONSTANT integer := 4000;  -- objects that are scored sooner than a scan is planned
+    base bigint := binsim._base(question.collection_id);
+    most_ones integer[];
+    pass record;
+    seed record;
+    rest bigint;
+BEGIN
+    IF cap < 'Infinity' OR question.min_similarity IS NOT NULL THEN
+        most_ones := binsim._most_ones(question, cap, NULL);
+    END IF;
+    IF among IS NOT NULL THEN
+        RETURN binsim._best_by_scan(NULL, NULL, among, question, most_ones, cap, k);
+    END IF;
+
+    pass := binsim._search_index(question, k, cap, most_ones);
+    most_ones := pass.most_ones;
+    IF pass.finished THEN
+        SELECT count(*) INTO rest FROM (SELECT FROM binsim._object o WHERE o.bucket = base LIMIT few) unindexed;
+        IF rest = 0 THEN
+            RETURN pass.hits;
+        ELSIF rest < few THEN
+            RETURN pass.hits || (binsim._best_of_buckets(ARRAY[base], NULL, question, most_ones, pass.cap, k)).hits;
+        END IF;
+    END IF;
+
+    -- The k-th best of a sample lets the scan drop most objects after one AND.
+    IF pass.cap = cap AND k <= 200 AND question.filter IS NULL THEN
+        seed := binsim._best_of_buckets(base || ARRAY(
+                SELECT s.first_bucket + generate_series(0, s.buckets - 1, 1 + (pass.indexed / (40 * k))::integer)
+                FROM binsim._segment s
+                WHERE s.first_bucket BETWEEN base AND binsim._top(question.collection_id) AND NOT pass.finished),
+            50 * k, question, most_ones, cap, k);
+        IF cardinality(seed.distances) = k THEN
+            pass.cap := least(cap, (SELECT max(d) FROM unnest(seed.distances) d) + {{TOLERANCE}});
+            most_ones := binsim._most_ones(question, pass.cap, most_ones);
+        END IF;
+    END IF;
+    RETURN CASE WHEN pass.finished THEN pass.hits END || binsim._best_by_scan(
+        base, CASE WHEN pass.finished THEN base ELSE binsim._top(question.collection_id) END, NULL,
+        question, most_ones, pass.cap, k);
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._check_predicate(filter jsonpath) RETURNS void
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    -- A predicate gives one truth value whatever it is asked of. A path finds nothing here.
+    answers jsonb := jsonb_path_query_array('{}', filter, '{}', true);
+BEGIN
+    IF answers NOT IN ('[true]', '[false]', '[null]') THEN
+        RAISE 'The filter % is a path, not a predicate. Compare it with something, as in $.age >= 40.', filter
+            USING ERRCODE = 'BS002';
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._check_fields(c binsim._collection, filter jsonpath) RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    fields text[] := ARRAY(SELECT f.name FROM binsim._field f WHERE f.collection_id = c.id);
+    field text;
+BEGIN
+    -- The second alternative consumes string literals, so that their contents are not taken for paths.
+    FOR field IN
+        SELECT quoted[1]::jsonb #>> '{}'
+        FROM regexp_matches(filter::text, $re$[$][.]("(?:[^"\\]|\\.)*")|"(?:[^"\\]|\\.)*"$re$, 'g') quoted
+    LOOP
+        IF field <> ALL (fields) AND EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id) THEN
+            RAISE 'No object of % has the metadata field %.%', binsim._quoted(c.name), binsim._quoted(field),
+                binsim._suggestion(field, fields) USING ERRCODE = 'BS001';
+        END IF;
+    END LOOP;
+END $$;
+
+-- `bits` is polymorphic so that it takes bit strings as well as text with "?".
+-- The settings keep the cached plans on their indexes whatever the statistics say.
+CREATE OR REPLACE FUNCTION binsim.nearest(
+    collection text, key text DEFAULT NULL, k bigint DEFAULT NULL, measure text DEFAULT NULL,
+    present text[] DEFAULT NULL, absent text[] DEFAULT NULL, unknown text[] DEFAULT NULL,
+    bits anycompatible DEFAULT NULL::text, min_similarity float8 DEFAULT NULL, max_distance float8 DEFAULT NULL,
+    min_known bigint DEFAULT 1, with_ties boolean DEFAULT false, filter jsonpath DEFAULT NULL,
+    require text[] DEFAULT NULL, exclude text[] DEFAULT NULL, among text[] DEFAULT NULL
+) RETURNS SETOF binsim.match LANGUAGE plpgsql STABLE ROWS 10 COST 10000
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+DECLARE
+    c binsim._collection := binsim._find(collection);
+    question binsim._question := binsim._ask(c, measure, key, present, absent, unknown, bits::text);
+    cap float8 := coalesce(max_distance + {{TOLERANCE}}, 'Infinity');
+    last_place float8 := 'Infinity';
+    terms record;
+    hits binsim._hit[];
+BEGIN
+    PERFORM binsim._check_bounds(question.measure, k, min_similarity, max_distance, min_known);
+    IF question.probe IS NULL THEN
+        RETURN;
+    ELSIF num_nonnulls(k, min_similarity, max_distance) = 0 THEN
+        k := 10;
+    END IF;
+    question.min_known := coalesce(min_known, 1);
+    question.min_similarity := min_similarity;
+    IF filter IS NOT NULL THEN
+        PERFORM binsim._check_predicate(filter);
+        question.filter := filter;
+    END IF;
+    IF cardinality(exclude) > 0 THEN
+        terms := binsim._read_terms(c, length(question.probe), exclude, true);
+        question.banned_mask := terms.named;
+        question.banned_values := terms.states;
+    END IF;
+    IF cardinality(require) > 0 THEN
+        terms := binsim._read_terms(c, length(question.probe), require, true);
+        question.required_mask := terms.named;
+        question.required_values := terms.states;
+        IF terms.strangers IS NOT NULL THEN
+            RETURN;
+        END IF;
+    END IF;
+    IF question.known < question.min_known THEN
+        RETURN;
+    END IF;
+
+    hits := binsim._search(question, among, cap, k);
+    IF with_ties AND cardinality(hits) >= k THEN
+        SELECT least(cap, hit.distance + {{TOLERANCE}}), round(hit.distance * {{TIE_SCALE}}) INTO cap, last_place
+        FROM unnest(hits) hit ORDER BY hit.distance OFFSET k - 1 LIMIT 1;
+        k := NULL;
+        hits := binsim._search(question, among, cap, k);
+    END IF;
+    -- Checked only now: a filter may rightly ask that a field be missing.
+    IF hits IS NULL AND filter IS NOT NULL THEN
+        PERFORM binsim._check_fields(c, filter);
+    END IF;
+
+    RETURN QUERY
+    SELECT row_number() OVER (), best.key COLLATE "default",
+        binsim._similarity(question.measure, question.weight_a, question.weight_b,
+            best.q, best.r, best.s, best.t, best.t_symmetric),
+        best.distance, best.q::bigint, best.r::bigint, best.s::bigint, best.t::bigint, best.unknown::bigint,
+        coalesce(best.metadata, '{}')
+    FROM (
+        SELECT * FROM unnest(hits) hit WHERE round(hit.distance * {{TIE_SCALE}}) <= last_place
+        ORDER BY round(hit.distance * {{TIE_SCALE}}), hit.unknown, hit.key COLLATE "C" LIMIT k
+    ) best;
+END $$;
+COMMENT ON FUNCTION binsim.nearest IS
+    'The exact k nearest objects (10 by default, all within a threshold) to a key, to attribute names or to bits. '
+    'filter is a jsonpath predicate on the metadata; require and exclude name attributes; among takes keys.';

@@ -1,0 +1,150 @@
+-- The transposed table: how often attributes occur, alone and together.
+
+-- 1, 0, or NULL for unknown.
+CREATE OR REPLACE FUNCTION binsim._state(bits varbit, gaps varbit, place integer) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN place >= length(bits) THEN 0 WHEN get_bit(gaps, place) = 1 THEN NULL ELSE get_bit(bits, place) END;
+
+-- The column sums of the objects in a range of buckets: of their bits, or else of their unknowns. With a `place`,
+-- only of those whose attribute there is in `state`.
+CREATE OR REPLACE FUNCTION binsim._column_sums(
+    first_bucket bigint, last_bucket bigint, width integer, of_bits boolean, place integer, state integer,
+    OUT objects bigint, OUT sums bigint[]
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    strings CURSOR FOR
+        SELECT binsim._fit(CASE WHEN of_bits THEN o.bits ELSE o.unknown END, width) FROM binsim._object o
+        WHERE o.bucket BETWEEN first_bucket AND last_bucket AND (of_bits OR o.unknown IS NOT NULL)
+            AND (place IS NULL OR binsim._state(o.bits, o.unknown, place) IS NOT DISTINCT FROM state);
+    string varbit;
+    chunk varbit[] := '{}';
+    planes varbit[];
+    one bigint;
+BEGIN
+    objects := 0;
+    sums := array_fill(0, ARRAY[width]);
+    OPEN strings;
+    LOOP
+        FETCH strings INTO string;
+        IF string IS NOT NULL THEN
+            chunk := array_append(chunk, string);
+            CONTINUE WHEN cardinality(chunk) < 1e8::integer / (width + 200);
+        END IF;
+        objects := objects + cardinality(chunk);
+        planes := (binsim._add_up(chunk, NULL)).planes;
+        FOR plane IN 1 .. cardinality(planes) LOOP
+            FOREACH one IN ARRAY binsim._places(planes[plane], 1) LOOP
+                sums[one] := sums[one] + (1 << (plane - 1));
+            END LOOP;
+        END LOOP;
+        chunk := '{}';
+        EXIT WHEN string IS NULL;
+    END LOOP;
+    CLOSE strings;
+END $$;
+
+-- For each attribute, how many objects have it and how many do not know. No object ever enters a segment, so
+-- one that still has as many as it was built with still has the sums stored then.
+CREATE OR REPLACE FUNCTION binsim._frequencies(
+    collection_id integer, OUT objects bigint, OUT possible bigint[], OUT unknown bigint[]
+) LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    width integer := binsim._width(collection_id);
+    base bigint := binsim._base(collection_id);
+    part record;
+    counted record;
+BEGIN
+    objects := 0;
+    possible := array_fill(0, ARRAY[width]);
+    unknown := possible;
+    FOR part IN
+        SELECT s.first_bucket, s.objects, s.frequencies::bigint[] AS sums, s.has_unknown FROM binsim._segment s
+        WHERE s.first_bucket BETWEEN base AND binsim._top(collection_id)
+        UNION ALL SELECT base, 0, NULL, true
+    LOOP
+        SELECT part.objects, part.sums INTO counted;
+        IF part.objects <> binsim._segment_size(part.first_bucket) THEN
+            counted := binsim._column_sums(part.first_bucket, part.first_bucket + 65535, width, true, NULL, NULL);
+        END IF;
+        CONTINUE WHEN counted.objects = 0;
+        objects := objects + counted.objects;
+        possible := binsim._add_arrays(possible, counted.sums);
+        IF part.has_unknown THEN
+            counted := binsim._column_sums(part.first_bucket, part.first_bucket + 65535, width, false, NULL, NULL);
+            unknown := binsim._add_arrays(unknown, counted.sums);
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._add_arrays(a bigint[], b bigint[]) RETURNS bigint[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(SELECT x + coalesce(y, 0) FROM (SELECT unnest(a), unnest(b)) pairs (x, y));
+
+CREATE OR REPLACE FUNCTION binsim.related(
+    collection text, attribute text, k bigint DEFAULT 10, measure text DEFAULT 'coherence'
+) RETURNS SETOF binsim.relation LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 COST 100000
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    c binsim._collection := binsim._find(collection);
+    width integer := binsim._width(c.id);
+    base bigint := binsim._base(c.id);
+    top bigint := binsim._top(c.id);
+    m record := binsim._parse_measure(coalesce(measure, 'coherence'));
+    term record := binsim._read_term(c, attribute);
+    own_place integer := coalesce(term.place, binsim._no_attribute(c, attribute));
+    own_symmetric boolean := binsim._is_symmetric(c.symmetric_mask, own_place);
+    everyone record;
+    with_it record;
+    unsure record;
+    gaps_with_it bigint[];
+    gaps_unsure bigint[];
+BEGIN
+    PERFORM binsim._check_bounds(m.number, k, NULL, NULL, NULL);
+    everyone := binsim._frequencies(c.id);
+    with_it := binsim._column_sums(base, top, width, true, own_place, term.state);
+    SELECT 0::bigint AS objects, NULL::bigint[] AS sums INTO unsure;
+    IF 0 < ANY (everyone.unknown) THEN
+        unsure := binsim._column_sums(base, top, width, true, own_place, NULL);
+        gaps_with_it := (binsim._column_sums(base, top, width, false, own_place, term.state)).sums;
+        gaps_unsure := (binsim._column_sums(base, top, width, false, own_place, NULL)).sums;
+    END IF;
+
+    -- Each state of a symmetric attribute stands for itself, so that no score depends on which was coded 1.
+    RETURN QUERY
+    WITH sums AS (
+        SELECT (u.place - 1)::integer AS place, u.shared, coalesce(u.shared_gaps, 0) AS shared_gaps,
+            u.possible - u.shared - coalesce(u.unsure, 0) AS apart,
+            u.gaps - coalesce(u.shared_gaps, 0) - coalesce(u.unsure_gaps, 0) AS apart_gaps
+        FROM unnest(everyone.possible, everyone.unknown, with_it.sums, gaps_with_it, unsure.sums, gaps_unsure)
+            WITH ORDINALITY u (possible, gaps, shared, shared_gaps, unsure, unsure_gaps, place)
+    ), counts AS (
+        SELECT sums.place, binsim._is_symmetric(c.symmetric_mask, sums.place) AS is_symmetric,
+            sums.shared - sums.shared_gaps AS q, with_it.objects - sums.shared AS r,
+            sums.apart - sums.apart_gaps AS s,
+            everyone.objects - with_it.objects - unsure.objects - sums.apart AS t
+        FROM sums WHERE sums.place <> own_place
+    ), states AS (
+        SELECT n.place, n.is_symmetric, 1 AS state, n.q, n.r, n.s, n.t FROM counts n
+        WHERE NOT n.is_symmetric OR own_symmetric OR m.counts_all
+        UNION ALL
+        SELECT n.place, true, 0, n.r, n.q, n.t, n.s FROM counts n
+        WHERE n.is_symmetric AND (own_symmetric OR m.counts_all)
+    ), closest AS (
+        SELECT n.*, (n.is_symmetric AND own_symmetric)::integer * n.t AS t_symmetric,
+            round({{TIE_SCALE}} * binsim._distance(m.number, m.weight_a, m.weight_b, n.q, n.r, n.s, n.t,
+                (n.is_symmetric AND own_symmetric)::integer * n.t)) AS closeness,
+            everyone.objects - n.q - n.r - n.s - n.t AS unknown
+        FROM states n WHERE n.q + n.r + n.s + n.t > 0
+        ORDER BY closeness, unknown FETCH FIRST (coalesce(k, 10)) ROWS WITH TIES
+    ), named AS (
+        SELECT n.*, CASE WHEN n.is_symmetric THEN binsim._term(a, n.state) ELSE a.name END AS name
+        FROM closest n JOIN binsim._attribute a ON a.collection_id = c.id AND a.position = n.place
+    )
+    SELECT row_number() OVER (ORDER BY n.closeness, n.unknown, n.name COLLATE "C"), n.name,
+        binsim._similarity(m.number, m.weight_a, m.weight_b, n.q, n.r, n.s, n.t, n.t_symmetric),
+        binsim._distance(m.number, m.weight_a, m.weight_b, n.q, n.r, n.s, n.t, n.t_symmetric),
+        n.q, n.r, n.s, n.t, n.unknown
+    FROM named n ORDER BY 1 LIMIT coalesce(k, 10);
+END $$;
+COMMENT ON FUNCTION binsim.related IS
+    'The k attributes that most occur with this one: a measure on the transposed table, unknowns dropped pairwise.';

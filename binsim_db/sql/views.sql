@@ -1,0 +1,58 @@
+-- The public views. security_invoker makes them respect the reader's own rights.
+
+CREATE OR REPLACE VIEW binsim.collections WITH (security_invoker) AS
+SELECT c.name, binsim._default_measure(c.measure, c.symmetric_mask, binsim._width(c.id)) AS measure,
+    (SELECT count(*) FROM binsim._object o WHERE o.bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) AS objects,
+    binsim._width(c.id)::bigint AS attributes,
+    (SELECT count(*) FROM binsim._object o WHERE o.bucket = binsim._base(c.id)) AS unindexed
+FROM binsim._collection c;
+COMMENT ON VIEW binsim.collections IS
+    'Each collection with its default measure and sizes. Unindexed objects are found by a scan until `binsim optimize`.';
+
+CREATE OR REPLACE VIEW binsim.attributes WITH (security_invoker) AS
+SELECT c.name AS collection, a.position, a.name,
+    CASE WHEN binsim._is_symmetric(c.symmetric_mask, a.position) THEN 'symmetric' ELSE 'asymmetric' END AS kind,
+    a.present_label, a.absent_label
+FROM binsim._collection c JOIN binsim._attribute a ON a.collection_id = c.id;
+COMMENT ON VIEW binsim.attributes IS
+    'Each attribute: its position in the bits (from 0), its kind, and the labels that are coded 1 and 0.';
+
+-- `bits` is a real bit string, so that bit operators and our functions work on it. It cannot hold "?": unknowns
+-- are named in `unknown`, and binsim.put takes text with "?".
+CREATE OR REPLACE VIEW binsim.objects WITH (security_invoker) AS
+SELECT c.name AS collection, o.key,
+    binsim._present(c.id, c.symmetric_mask, o.bits, o.unknown) AS present,
+    CASE WHEN o.unknown IS NULL THEN '{}' ELSE binsim._names(c.id, o.unknown) END AS unknown,
+    binsim._known_bits(o.bits, o.unknown, CASE WHEN c.is_open THEN binsim._width(c.id) ELSE length(o.bits) END) AS bits,
+    coalesce(o.metadata, '{}') AS metadata
+FROM binsim._collection c JOIN binsim._object o ON o.collection_id = c.id;
+COMMENT ON VIEW binsim.objects IS
+    'Each object, by names and by bits (0 where unknown). Takes INSERT, COPY, UPDATE and DELETE.';
+
+CREATE OR REPLACE TRIGGER insert_object INSTEAD OF INSERT ON binsim.objects
+FOR EACH ROW EXECUTE FUNCTION binsim._insert_object();
+CREATE OR REPLACE TRIGGER update_object INSTEAD OF UPDATE ON binsim.objects
+FOR EACH ROW EXECUTE FUNCTION binsim._update_object();
+CREATE OR REPLACE TRIGGER delete_object INSTEAD OF DELETE ON binsim.objects
+FOR EACH ROW EXECUTE FUNCTION binsim._delete_object();
+
+CREATE OR REPLACE VIEW binsim.pairs WITH (security_invoker) AS
+SELECT c.name AS collection, a.key AS a, b.key AS b, n.q, n.r, n.s, n.t, n.unknown,
+    n.similarity, n.distance, n.asymmetric_distance, n.symmetric_distance
+FROM binsim._collection c
+CROSS JOIN LATERAL binsim._width(c.id) width
+CROSS JOIN LATERAL binsim._parse_measure(binsim._default_measure(c.measure, c.symmetric_mask, width)) m
+JOIN binsim._object a ON a.collection_id = c.id
+JOIN binsim._object b ON b.collection_id = c.id AND b.key <> a.key
+CROSS JOIN LATERAL binsim._score_pair(m.number, m.weight_a, m.weight_b, m.counts_all,
+    binsim._fit(c.symmetric_mask, width), a.bits, a.unknown, b.bits, b.unknown) n;
+COMMENT ON VIEW binsim.pairs IS
+    'Every ordered pair under the collection''s measure. Put a condition on a or b, or a LIMIT: it is quadratic.';
+
+CREATE OR REPLACE VIEW binsim.neighbors WITH (security_invoker) AS
+SELECT c.name AS collection, o.key, n.rank, n.key AS neighbor, n.similarity, n.distance, n.q, n.r, n.s, n.t, n.unknown
+FROM binsim._collection c
+JOIN binsim._object o ON o.collection_id = c.id
+CROSS JOIN LATERAL binsim.nearest(c.name, o.key) n;
+COMMENT ON VIEW binsim.neighbors IS
+    'Each object''s ten nearest, at one search per object. In joins, use LATERAL binsim.nearest instead.';

@@ -1,0 +1,47 @@
+-- A view with one boolean column per attribute, for tools that cannot read arrays or bits.
+
+CREATE OR REPLACE FUNCTION binsim._wide_query(collection text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    most CONSTANT integer := 1598;  -- PostgreSQL's 1,600 columns, less key and metadata
+    c binsim._collection := binsim._find(collection);
+    a binsim._attribute;
+    heading text;
+    taken text[] := '{key,metadata}';
+    columns text := '';
+BEGIN
+    IF binsim._width(c.id) > most THEN
+        RAISE 'A view can hold % attributes (PostgreSQL allows 1,600 columns), but % has %. Use binsim.objects.',
+            most, binsim._quoted(c.name), binsim._width(c.id) USING ERRCODE = 'BS004';
+    END IF;
+    FOR a IN SELECT * FROM binsim._attribute WHERE collection_id = c.id ORDER BY position LOOP
+        heading := CASE WHEN a.present_label <> {{YES_LABEL}} THEN binsim._term(a, 1) ELSE a.name END::name;
+        IF heading = ANY (taken) THEN
+            heading := (a.position || ':' || heading)::name;
+        END IF;
+        taken := taken || heading;
+        -- Looked up when the view is read: --replace-all may move an attribute.
+        columns := columns || format(
+            ', binsim._state(o.bits, o.unknown, (SELECT binsim._wide_place(%L, %L))) = 1 AS %I',
+            c.name, a.name, heading);
+    END LOOP;
+    RETURN format(
+        'SELECT o.key%s, coalesce(o.metadata, ''{}'') AS metadata FROM binsim._object o '
+        'WHERE o.collection_id = (SELECT (binsim._find(%L)).id)', columns, c.name);
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._wide_place(collection text, attribute text) RETURNS integer
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (binsim._lookup((binsim._find(collection)).id, attribute)).position;
+
+-- No SET search_path: an unqualified view name lands where the caller's own CREATE VIEW would.
+CREATE OR REPLACE FUNCTION binsim.create_wide_view(collection text, view_name text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE pg_catalog.format('CREATE VIEW %s WITH (security_invoker) AS %s',
+        (SELECT pg_catalog.string_agg(pg_catalog.quote_ident(part), '.')
+            FROM pg_catalog.unnest(pg_catalog.parse_ident(view_name)) part),
+        binsim._wide_query(collection));
+END $$;
+COMMENT ON FUNCTION binsim.create_wide_view IS
+    'Creates a view of a collection with key, one boolean column per attribute (NULL if unknown), and metadata.';

@@ -1,0 +1,250 @@
+-- Writing single objects. A written object is unindexed, and so found by the scan of the rest, until `optimize`.
+
+-- Makes attributes of new items, and stores new labels.
+CREATE OR REPLACE FUNCTION binsim._settle_terms(c binsim._collection, terms text[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    term text;
+    reading record;
+BEGIN
+    PERFORM binsim._lock_attributes(c.id);
+    FOREACH term IN ARRAY terms LOOP
+        reading := binsim._read_term(c, term);
+        IF reading.place IS NULL THEN
+            PERFORM binsim._append_attributes(c.id, ARRAY[term]);
+        ELSIF reading.new_label IS NOT NULL THEN
+            UPDATE binsim._attribute a SET
+                present_label = coalesce(a.present_label, CASE WHEN reading.state = 1 THEN reading.new_label
+                    WHEN reading.new_label = {{NO_LABEL}} THEN {{YES_LABEL}} END),
+                absent_label = coalesce(a.absent_label, CASE WHEN reading.state = 0 THEN reading.new_label
+                    WHEN reading.new_label = {{YES_LABEL}} THEN {{NO_LABEL}} END)
+            WHERE a.collection_id = c.id AND a.position = reading.place;
+        END IF;
+    END LOOP;
+END $$;
+
+-- As _encode, for storing: new items and labels become part of the collection.
+CREATE OR REPLACE FUNCTION binsim._encode_to_store(
+    c binsim._collection, present text[], absent text[], unknown text[], bits text, partial boolean,
+    OUT possible varbit, OUT gaps varbit
+) LANGUAGE plpgsql AS $$
+DECLARE
+    coded record;
+BEGIN
+    LOOP
+        -- One statement, so that the width and the names are read from one snapshot.
+        coded := binsim._encode(c, binsim._width(c.id), present, absent, unknown, bits, partial);
+        EXIT WHEN coded.unsettled IS NULL;
+        PERFORM binsim._settle_terms(c, coded.unsettled);
+    END LOOP;
+    possible := CASE length(coded.possible) WHEN 0 THEN B'0' ELSE coded.possible END;
+    gaps := coded.gaps;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._add_fields(collection_id integer, names text[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO binsim._field
+    SELECT collection_id, name FROM unnest(names) name
+    WHERE name NOT IN (SELECT f.name FROM binsim._field f WHERE f.collection_id = _add_fields.collection_id);
+END $$;
+
+-- Metadata as it is stored: checked, its fields noted, and NULL if empty.
+CREATE OR REPLACE FUNCTION binsim._admit_metadata(collection_id integer, metadata jsonb) RETURNS jsonb
+LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    IF metadata IN ('{}', 'null') THEN
+        RETURN NULL;
+    ELSIF jsonb_typeof(metadata) <> 'object' THEN
+        RAISE 'Metadata must be a JSON object, not a JSON %.', jsonb_typeof(metadata) USING ERRCODE = 'BS002';
+    ELSIF octet_length(metadata::text) > {{MAX_METADATA_BYTES}} THEN
+        RAISE 'Metadata may have at most {{MAX_METADATA_BYTES}} bytes.' USING ERRCODE = 'BS004';
+    ELSIF metadata @? ('strict $.**{' || {{MAX_METADATA_DEPTH}} + 1 || '}')::jsonpath THEN
+        RAISE 'Metadata may be nested at most {{MAX_METADATA_DEPTH}} deep.' USING ERRCODE = 'BS004';
+    END IF;
+    PERFORM binsim._add_fields(collection_id, ARRAY(SELECT jsonb_object_keys(metadata)));
+    RETURN metadata;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._same_bits(a varbit, b varbit) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN binsim._fit(a, greatest(length(a), length(b))) IS NOT DISTINCT FROM binsim._fit(b, greatest(length(a), length(b)));
+
+CREATE OR REPLACE FUNCTION binsim._ones(possible varbit, gaps varbit) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (bit_count(possible) - coalesce(bit_count(gaps), 0))::integer;
+
+-- An object whose bits change leaves its bucket, whose signature no longer covers it.
+CREATE OR REPLACE FUNCTION binsim._bucket_after(o binsim._object, possible varbit, gaps varbit) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN binsim._same_bits(o.bits, possible) AND binsim._same_bits(o.unknown, gaps)
+    THEN o.bucket ELSE binsim._base(o.collection_id) END;
+
+CREATE OR REPLACE FUNCTION binsim._overwrite(
+    collection_id integer, key text, possible varbit, gaps varbit, metadata jsonb
+) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE binsim._object o SET bucket = binsim._bucket_after(o, possible, gaps),
+        ones = binsim._ones(possible, gaps), bits = possible, unknown = gaps, metadata = _overwrite.metadata
+    WHERE o.collection_id = _overwrite.collection_id AND o.key = _overwrite.key COLLATE "C";
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._store(
+    c binsim._collection, new_key text, possible varbit, gaps varbit, new_metadata jsonb, on_conflict text
+) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    stored binsim._object;
+    width integer;
+BEGIN
+    new_metadata := binsim._admit_metadata(c.id, new_metadata);
+    LOOP
+        INSERT INTO binsim._object VALUES (
+            binsim._base(c.id), nextval('binsim._ordinal'), c.id, binsim._ones(possible, gaps), possible, gaps,
+            binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}}), new_metadata)
+        ON CONFLICT DO NOTHING;
+        IF FOUND THEN
+            RETURN 'added';
+        END IF;
+        SELECT * INTO stored FROM binsim._object o
+        WHERE o.collection_id = c.id AND o.key = new_key COLLATE "C" FOR NO KEY UPDATE;
+        EXIT WHEN FOUND;  -- else it was deleted in between
+    END LOOP;
+
+    IF on_conflict = 'merge' THEN
+        -- The stored object may have come with items newer than this one's bits; they are not stated here.
+        width := greatest(length(possible), length(stored.bits));
+        gaps := coalesce(gaps, binsim._zeros(length(possible))) || ~binsim._zeros(width - length(possible));
+        possible := (binsim._fit(possible, width) & ~gaps) | (binsim._fit(stored.bits, width) & gaps);
+        gaps := nullif(gaps & binsim._fit(stored.unknown, width), binsim._zeros(width));
+        new_metadata := coalesce(stored.metadata || new_metadata, stored.metadata, new_metadata);
+    END IF;
+    IF binsim._same_bits(stored.bits, possible) AND binsim._same_bits(stored.unknown, gaps)
+        AND stored.metadata IS NOT DISTINCT FROM new_metadata THEN
+        RETURN 'unchanged';
+    ELSIF on_conflict = 'skip' THEN
+        RETURN 'skipped';
+    ELSIF on_conflict = 'error' THEN
+        RAISE 'The collection % has the key % already, with other values. UPDATE it, or use binsim.put.',
+            binsim._quoted(c.name), binsim._quoted(new_key) USING ERRCODE = 'BS003';
+    END IF;
+    PERFORM binsim._overwrite(c.id, new_key, possible, gaps, new_metadata);
+    RETURN CASE on_conflict WHEN 'merge' THEN 'merged' ELSE 'replaced' END;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim.put(
+    collection text, key text, present text[] DEFAULT NULL, absent text[] DEFAULT NULL, unknown text[] DEFAULT NULL,
+    bits anycompatible DEFAULT NULL::text, metadata jsonb DEFAULT NULL, on_conflict text DEFAULT 'replace'
+) RETURNS text LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    c binsim._collection := binsim._hold(collection);
+    policy text := lower(coalesce(on_conflict, 'replace'));
+    coded record;
+BEGIN
+    IF policy NOT IN ('replace', 'merge', 'skip', 'error') THEN
+        RAISE 'on_conflict must be replace, merge, skip or error, not %.', binsim._quoted(on_conflict)
+            USING ERRCODE = 'BS002';
+    END IF;
+    -- A merge into a stored object states only what it names.
+    coded := binsim._encode_to_store(c, present, absent, unknown, bits::text, policy = 'merge' AND EXISTS (
+        SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = put.key COLLATE "C" FOR NO KEY UPDATE));
+    RETURN binsim._store(c, key, coded.possible, coded.gaps, metadata, policy);
+END $$;
+COMMENT ON FUNCTION binsim.put IS
+    'Writes one object, by attribute names or bits. on_conflict is replace, merge, skip or error. '
+    'Returns added, replaced, merged, skipped or unchanged.';
+
+-- A row of the view may describe its object twice, as when it is copied from the view. The two must agree.
+CREATE OR REPLACE FUNCTION binsim._encode_row(
+    c binsim._collection, present text[], unknown text[], bits varbit, OUT possible varbit, OUT gaps varbit
+) LANGUAGE plpgsql AS $$
+DECLARE
+    coded record := binsim._encode_to_store(
+        c, present, NULL, unknown, CASE WHEN present IS NULL THEN bits::text END, false);
+BEGIN
+    possible := coded.possible;
+    gaps := coded.gaps;
+    IF present IS NOT NULL AND bits IS NOT NULL AND NOT binsim._same_bits(bits, coalesce(possible # gaps, possible)) THEN
+        RAISE 'The columns present and bits describe different objects. Give only one of them.' USING ERRCODE = 'BS002';
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._insert_object() RETURNS trigger LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    c binsim._collection := binsim._hold(NEW.collection);
+    coded record := binsim._encode_row(c, NEW.present, NEW.unknown, NEW.bits);
+BEGIN
+    IF binsim._store(c, NEW.key, coded.possible, coded.gaps, NEW.metadata, 'error') = 'unchanged' THEN
+        RETURN NULL;
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._update_object() RETURNS trigger LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    c binsim._collection := binsim._hold(OLD.collection);
+    by_names boolean := NEW.present IS DISTINCT FROM OLD.present;
+    by_bits boolean := NEW.bits IS DISTINCT FROM OLD.bits;
+    by_gaps boolean := NEW.unknown IS DISTINCT FROM OLD.unknown;
+    by_metadata boolean := NEW.metadata IS DISTINCT FROM OLD.metadata;
+    stored binsim._object;
+    stated varbit;
+    coded record;
+BEGIN
+    IF NEW.collection IS DISTINCT FROM OLD.collection THEN
+        RAISE 'An object cannot move to another collection. INSERT it there and DELETE it here.' USING ERRCODE = 'BS002';
+    END IF;
+    SELECT * INTO stored FROM binsim._object o WHERE o.collection_id = c.id AND o.key = OLD.key FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+    -- Unlike a table, a view cannot work NEW out again from a row that has changed, and would lose that change.
+    IF by_metadata AND coalesce(stored.metadata, '{}') <> OLD.metadata OR (by_names OR by_bits OR by_gaps) AND (
+        binsim._present(c.id, c.symmetric_mask, stored.bits, stored.unknown) <> OLD.present
+        OR binsim._names(c.id, stored.unknown) <> OLD.unknown
+    ) THEN
+        RAISE 'The object % was changed by another transaction during this UPDATE. Run it again.',
+            binsim._quoted(OLD.key) USING ERRCODE = 'serialization_failure';
+    END IF;
+
+    IF by_names OR by_bits OR by_gaps THEN
+        -- The column that was set wins: an attribute given a state is no longer unknown.
+        IF NOT by_gaps AND stored.unknown IS NOT NULL THEN
+            stated := CASE WHEN by_names
+                THEN (binsim._read_terms(c, binsim._width(c.id), NEW.present, true)).named ELSE NEW.bits END;
+            NEW.unknown := binsim._names(c.id, stored.unknown & ~binsim._fit(stated, length(stored.unknown)));
+        END IF;
+        coded := binsim._encode_row(c, CASE WHEN by_names THEN NEW.present END, NEW.unknown, CASE
+            WHEN by_bits THEN NEW.bits
+            WHEN NOT by_names THEN binsim._known_bits(stored.bits, stored.unknown, binsim._width(c.id)) END);
+        stored.bits := coded.possible;
+        stored.unknown := coded.gaps;
+    END IF;
+    PERFORM binsim._overwrite(c.id, OLD.key, stored.bits, stored.unknown,
+        CASE WHEN by_metadata THEN binsim._admit_metadata(c.id, NEW.metadata) ELSE stored.metadata END);
+
+    IF NEW.key IS DISTINCT FROM OLD.key THEN
+        IF EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = NEW.key) THEN
+            RAISE 'The collection % has the key % already.', binsim._quoted(c.name), binsim._quoted(NEW.key)
+                USING ERRCODE = 'BS003';
+        END IF;
+        UPDATE binsim._object o SET key = binsim._check_name('A key', NEW.key, {{MAX_KEY_BYTES}})
+        WHERE o.collection_id = c.id AND o.key = OLD.key;
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._delete_object() RETURNS trigger LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    c binsim._collection := binsim._hold(OLD.collection);
+BEGIN
+    DELETE FROM binsim._object o WHERE o.collection_id = c.id AND o.key = OLD.key;
+    RETURN CASE WHEN FOUND THEN OLD END;
+END $$;
