@@ -112,7 +112,7 @@ def crash(server):
 def start_binsim(*arguments, **environment):
     """The command as a process of its own."""
     return subprocess.Popen(
-        [sys.executable, "-c", "from binsim_db.cli.main import main; main()", *map(str, arguments)],
+        [sys.executable, "-m", "binsim_db", *map(str, arguments)],
         env=os.environ | {name: str(value) for name, value in environment.items()},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

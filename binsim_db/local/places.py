@@ -3,11 +3,6 @@
 import os
 from pathlib import Path
 
-from binsim_db.errors import ServerError
-
-if os.name != "posix":
-    raise ServerError("The local server needs Linux or macOS. Give --database or set BINSIM_DATABASE_URL.")
-
 
 def is_root() -> bool:
     return os.geteuid() == 0

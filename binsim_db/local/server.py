@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from psycopg import pq
 
+from binsim_db.errors import ServerError
 from binsim_db.local import places
 
 PORT = 5432  # only names the socket file
@@ -18,6 +19,8 @@ class LocalServer:
     """The server under `home`, which is BINSIM_HOME or the platform's data folder unless given."""
 
     def __init__(self, home: Path | None = None) -> None:
+        if os.name != "posix":
+            raise ServerError("The local server needs Linux or macOS. Elsewhere, give --database.")
         self.home = (home or places.home()).expanduser().resolve()
         self.folder = self.home / "server"
         self.data = self.folder / "data"
