@@ -6,3 +6,12 @@ MAX_NAME_BYTES = 1_000
 MAX_METADATA_BYTES = 1_000_000
 MAX_METADATA_DEPTH = 32
 MAX_K = 10_000_000
+
+# Only files meet these.
+MAX_LINE_CHARACTERS = 64_000_000
+MAX_WORKBOOK_BYTES = 1_000_000_000  # unpacked
+MAX_WORKBOOK_CELLS = 50_000_000  # of the rectangle around a sheet's cells
+
+# Only whole-collection work meets these.
+MAX_MATRIX_OBJECTS = 20_000
+MAX_PLOT_OBJECTS = 2_000

@@ -1,0 +1,33 @@
+"""Each pair within a threshold, once."""
+
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any
+
+from binsim_db.analysis.arithmetic import rounded, within
+from binsim_db.analysis.finder import Finder, Found
+from binsim_db.analysis.operands import inverse
+from binsim_db.analysis.results import Progress
+from binsim_db.analysis.snapshot import Snapshot
+
+
+def pair_columns(snapshot: Snapshot, progress: Progress) -> Generator[list[Any], None, None]:
+    finder = Finder(snapshot.rule, snapshot.objects)
+    directed = snapshot.rule.directed
+    with closing(finder.find(inverse(snapshot.objects.rank), later_keys_only=not directed)) as parts:
+        for rows, found in parts:
+            progress(len(rows), len(snapshot))
+            if directed:
+                found = _in_the_closer_direction(finder, found)
+            a, b = snapshot.keys.take(found.query), snapshot.keys.take(found.object)
+            yield [a, b, found.similarity, found.distance]
+
+
+def _in_the_closer_direction(finder: Finder, found: Found) -> Found:
+    back = finder.compare(found.object, found.query)
+    forward, backward = rounded(found.distance), rounded(back.distance)
+    rank = finder.objects.rank
+    yields_a_tie = (rank[found.query] > rank[found.object]) & within(
+        finder.rule, back.similarity, back.distance
+    )
+    return found.take((forward < backward) | ((forward == backward) & ~yields_a_tie))

@@ -1,0 +1,121 @@
+"""A clustered heat map of distances, with its dendrogram."""
+
+import io
+import warnings
+
+import numpy as np
+from matplotlib import colormaps, style
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.cluster.hierarchy import leaves_list, linkage
+
+from binsim_db.analysis.matrix import DistanceMatrix
+from binsim_db.analysis.operands import Floats, Integers, inverse
+from binsim_db.safe_text import for_terminal
+
+MOST_LABELS = 300  # past this, only every n-th object is named
+MOST_WITH_VALUES = 12
+MOST_OPTIMALLY_ORDERED = 500  # the best order of leaves takes cubic time
+LONGEST_LABEL = 32
+INCHES_PER_LABEL = 0.085
+DOTS_PER_INCH = 150
+# Keys are text, never formulas; an SVG keeps them as text, and is the same on every run.
+STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "binsim"}
+
+
+def heat_map(matrix: DistanceMatrix, title: str, file_format: str) -> bytes:
+    picture = io.BytesIO()
+    with style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # drawn as a box; an SVG shows them all
+        _draw(matrix, title).savefig(
+            picture, format=file_format, dpi=DOTS_PER_INCH, bbox_inches="tight", metadata={"Date": None}
+        )
+    return picture.getvalue()
+
+
+def _draw(matrix: DistanceMatrix, title: str) -> Figure:
+    count = len(matrix.keys)
+    both_ways = (matrix.forward + matrix.backward) / 2
+    gaps = np.isnan(both_ways)
+    farthest = float(np.fmax.reduce(np.r_[matrix.forward, matrix.backward], initial=0)) or 1.0
+    tree = linkage(
+        np.where(gaps, farthest, both_ways).clip(0),
+        "average",
+        optimal_ordering=count <= MOST_OPTIMALLY_ORDERED,
+    )
+    order = leaves_list(tree)
+    distances = matrix.square()[np.ix_(order, order)]
+
+    # In inches. Labels and titles reach past the figure, and the tight bounding box takes them in.
+    side = max(3.5, min(0.6 * count, 7), INCHES_PER_LABEL * min(count, MOST_LABELS))
+    scale = max(1, side / 9)
+    figure = Figure((side, side))
+    cells = figure.add_axes((0, 0, 1, 1))
+    branches = figure.add_axes((0, 1.01, 1, 0.22))
+    bar = figure.add_axes((1.03, 0, 0.035, 1))
+
+    image = cells.imshow(
+        distances,
+        cmap=colormaps["viridis_r"].with_extremes(bad="0.8"),
+        vmin=0,
+        vmax=farthest,
+        interpolation="nearest",
+        aspect="auto",
+    )
+    _label(cells, [matrix.keys[row] for row in order], side)
+    if count <= MOST_WITH_VALUES:
+        _write_values(cells, distances, farthest)
+    _draw_tree(branches, tree, inverse(order), scale)
+    branches.set_title(_readable(title, 120), fontsize=13 * scale, pad=12 * scale)
+
+    notes = ["distance"]
+    if matrix.directed:
+        notes.append("from row to column")
+    if gaps.any():
+        notes.append("(grey: too little known)")
+    figure.colorbar(image, cax=bar).set_label(" ".join(notes), fontsize=10 * scale)
+    bar.tick_params(labelsize=9 * scale)
+    return figure
+
+
+def _readable(text: str, longest: int) -> str:
+    text = for_terminal(text)
+    # Keys often differ only at their end.
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+
+
+def _label(cells: Axes, keys: list[str], side: float) -> None:
+    places = range(0, len(keys), -(-len(keys) // MOST_LABELS))
+    labels = [_readable(keys[place], LONGEST_LABEL) for place in places]
+    room = 72 * side / len(places)  # points
+    size = min(11, 0.85 * room)
+    upright = max(map(len, labels)) * 0.65 * size < room
+    cells.set_xticks(places, labels, fontsize=size, rotation=0 if upright else 90)
+    cells.set_yticks(places, labels, fontsize=size)
+    cells.tick_params(length=0)
+
+
+def _write_values(cells: Axes, distances: Floats, farthest: float) -> None:
+    for (row, column), distance in np.ndenumerate(distances):
+        text = "NA" if np.isnan(distance) else f"{round(distance, 2) + 0.0:g}"
+        colour = "white" if distance > 0.45 * farthest else "black"
+        cells.text(column, row, text, color=colour, ha="center", va="center")
+
+
+def _draw_tree(axes: Axes, tree: Floats, places: Integers, scale: float) -> None:
+    """Not SciPy's `dendrogram`, which recurses as deep as the tree and so fails on long chains."""
+    count = len(places)
+    x, height = np.r_[places, np.zeros(count - 1)], np.r_[np.zeros(count), tree[:, 2]]
+    joins = []
+    for node, (left, right) in enumerate(tree[:, :2].astype(int), count):
+        x[node] = (x[left] + x[right]) / 2
+        top = height[node]
+        joins.append([(x[left], height[left]), (x[left], top), (x[right], top), (x[right], height[right])])
+    axes.add_collection(LineCollection(joins, colors="0.2", linewidths=1.2, clip_on=False))
+    axes.set(xlim=(-0.5, count - 0.5), ylim=(0, 1.05 * (height.max() or 1)), xticks=[])
+    axes.set_ylabel("average\nlinkage", fontsize=9 * scale)
+    axes.yaxis.set_major_locator(MaxNLocator(3))
+    axes.tick_params(labelsize=9 * scale)
+    axes.spines[["top", "right", "bottom"]].set_visible(False)

@@ -1,0 +1,98 @@
+"""What whole-collection work returns. Importing this imports nothing heavy."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+
+from binsim_db.model import require_pandas
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+    from scipy.sparse import csr_matrix
+
+ClusterMethod: TypeAlias = Literal["components", "butina"]
+# Called with how many more steps are done, and how many there are in all.
+Progress: TypeAlias = Callable[[int, int], None]
+
+
+def no_progress(steps: int, total: int) -> None:
+    """The default for every `progress` argument."""
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbor:
+    key: str
+    rank: int
+    neighbor: str
+    similarity: float
+    distance: float
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    a: str
+    b: str
+    similarity: float
+    distance: float
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    key: str
+    cluster: int
+
+
+class NeighborGraph(NamedTuple):
+    """Row and column n of `distances` stand for `keys[n]`."""
+
+    keys: list[str]
+    distances: "csr_matrix"
+
+
+Row = TypeVar("Row", Neighbor, Pair)
+
+
+class Stream(Generic[Row]):
+    """Rows that are worked out as they are read. Each reading starts again, from the same snapshot."""
+
+    def __init__(self, row_type: type[Row], parts: Callable[[], Generator[list[Any], None, None]]) -> None:
+        self._row_type: type[Row] = row_type
+        self._parts = parts
+        self.columns = [field.name for field in fields(row_type)]
+
+    def __iter__(self) -> Iterator[Row]:
+        with closing(self.tuples()) as tuples:
+            for values in tuples:
+                yield self._row_type(*values)
+
+    def __repr__(self) -> str:
+        return f"<Stream of ({', '.join(self.columns)}): loop over it, or call to_pandas()>"
+
+    def tuples(self) -> Generator[tuple[Any, ...], None, None]:
+        with closing(self.batches()) as batches:
+            for batch in batches:
+                yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+    def batches(self) -> Generator["pa.RecordBatch", None, None]:
+        import pyarrow as pa
+
+        with closing(self._parts()) as parts:
+            for columns in parts:
+                yield pa.record_batch(columns, schema=self._schema())
+
+    def to_arrow(self) -> "pa.Table":
+        import pyarrow as pa
+
+        return pa.Table.from_batches(self.batches(), self._schema())
+
+    def to_pandas(self) -> "pd.DataFrame":
+        require_pandas()
+        return self.to_arrow().to_pandas()
+
+    def _schema(self) -> "pa.Schema":
+        import pyarrow as pa
+
+        types: dict[Any, Any] = {str: pa.large_string(), int: pa.int64(), float: pa.float64()}
+        return pa.schema([(field.name, types[field.type]) for field in fields(self._row_type)])
