@@ -8,10 +8,11 @@ OUTER_SPACE = " \t\r\n\u00a0"
 
 YES_WORDS = frozenset(
     {"1", "1.0", "y", "yes", "true", "t", "p", "pos", "positive", "present", "abnormal", "detected", "+"}
-    | {"x", "✓", "✔", "☑", "✅"}
+    | {"x", "✓", "✔", "✔\ufe0f", "☑", "✅"}
 )
 NO_WORDS = frozenset(
     {"0", "0.0", "n", "no", "false", "f", "neg", "negative", "absent", "normal", "not detected", "-"}
+    | {"−", "–", "✗", "✘", "❌", "☐"}
 )
 # The labels of a symmetric attribute whose cells were yes/no words.
 YES_LABEL, NO_LABEL = "yes", "no"

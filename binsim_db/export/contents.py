@@ -1,0 +1,41 @@
+"""What every writer is given."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from binsim_db.batch import Batch
+from binsim_db.catalog import Attribute, StoredCollection
+from binsim_db.ingest.arrays import characters_of, joined, row_slices
+from binsim_db.words import NO_LABEL, YES_LABEL
+
+
+@dataclass
+class Contents:
+    collection: StoredCollection
+    attributes: Sequence[Attribute]
+    stored: Iterator[Batch]
+    fields: Callable[[], list[str]]  # the metadata fields that some object has
+    delimiter: str
+    objects_given: int = 0
+
+    def batches(self) -> Iterator[Batch]:
+        """Small enough to unpack."""
+        for batch in self.stored:
+            for rows in row_slices(len(batch), 4 * batch.width):
+                yield batch.take(np.arange(rows.start, rows.stop))
+            self.objects_given += len(batch)
+
+
+def label_of(attribute: Attribute, state: int) -> str:
+    """An attribute that was made in SQL and filled by bits may not have its labels yet."""
+    return (attribute.present_label if state else attribute.absent_label) or (
+        YES_LABEL if state else NO_LABEL
+    )
+
+
+def write_lines(stream: BinaryIO, *parts: pa.Array | str) -> None:
+    stream.write(characters_of(joined(*parts, "\n")).data)

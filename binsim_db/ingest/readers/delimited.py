@@ -1,0 +1,145 @@
+"""CSV and its kin."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain, dropwhile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from binsim_db.errors import InputError, LimitError
+from binsim_db.ingest.parcel import Places
+from binsim_db.ingest.settings import Settings
+from binsim_db.ingest.streams import File, Passage
+from binsim_db.ingest.tables.header import SAMPLE_ROWS, filled, find_header, is_comment, usual_length
+from binsim_db.ingest.tables.table import Block, Table
+from binsim_db.limits import MAX_LINE_CHARACTERS
+from binsim_db.safe_text import from_spreadsheet
+
+DELIMITERS = ",\t;|"
+SAMPLE_CHARACTERS = 400_000
+ARROW_COLUMNS = 2_000  # past this, Arrow's cost for each column outweighs its speed for each cell
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+
+
+def read_delimited(file: File, settings: Settings) -> Table:
+    passages = file.passages(settings.encoding)
+    opening = next(passages, Passage("", 1))
+    while opening.text.count("\n") < SAMPLE_ROWS and (more := next(passages, None)):
+        opening = Passage(opening.text + more.text, 1)
+    delimiter = settings.delimiter or max(DELIMITERS, key=lambda candidate: _fit(opening, candidate))
+    sample = _sample(opening, delimiter)
+    if not sample:
+        raise InputError(f"{file.name} is empty.")
+    places = [f"{file.name}, line {line}" for line, _, _ in sample]
+    header = find_header([row for _, _, row in sample], settings.no_header, places)
+    skipped = sample[header.first_data_row - 1][1] if header.first_data_row else 0
+    body = Passage(opening.text.split("\n", skipped)[-1], skipped + 1)
+    blocks = (
+        block.tidied(guarded=True)
+        for passage in _whole_records(chain([body], passages), delimiter, file.name)
+        if (block := _parsed(passage, delimiter, len(header.names), file.name))
+    )
+    names = [from_spreadsheet(name) for name in header.names]
+    if unclosed := next((line for line, end, _ in sample if line <= skipped < end + 1 and end > line + 9), 0):
+        raise _unclosed_quote(file.name, unclosed)
+    return Table(file.name, names, blocks, decimal_comma=delimiter == ";")
+
+
+def _records(passage: Passage, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Each record that is not empty, after its first and last line."""
+    reader = csv.reader(io.StringIO(passage.text), delimiter=delimiter, skipinitialspace=True)
+    line = passage.first_line
+    try:
+        for row in reader:
+            following = passage.first_line + reader.line_num
+            if any(cell.strip() for cell in row):
+                yield line, following - 1, row
+            line = following
+    except csv.Error as error:
+        raise LimitError(f"Line {line} cannot be read: {error}.") from error
+
+
+def _sample(opening: Passage, delimiter: str) -> list[tuple[int, int, list[str]]]:
+    """The leading comments, and enough rows to tell a title from the header."""
+    sample, rows, cells = [], 0, 0
+    for record in _records(opening, delimiter):
+        sample.append(record)
+        rows += bool(rows) or not is_comment(record[2])
+        cells += len(record[2])
+        if rows >= SAMPLE_ROWS or (rows >= 5 and cells > SAMPLE_CHARACTERS):
+            break
+    return sample
+
+
+def _fit(opening: Passage, delimiter: str) -> tuple[float, int]:
+    """How evenly a delimiter divides the first rows, and into how many cells."""
+    if delimiter not in opening.text:
+        return 0, 0
+    everything = [row for _, _, row in _sample(opening, delimiter)]
+    rows = list(dropwhile(is_comment, everything)) or everything[-1:]
+    length = usual_length(rows) if rows else 0
+    if length < 2:
+        return 0, 0
+    return sum(length - 1 <= len(row) <= length + 1 and filled(row) > 1 for row in rows) / len(rows), length
+
+
+def _unclosed_quote(source: str, line: int) -> InputError:
+    return InputError(f"{source}, line {line}: a quote is opened and not closed.")
+
+
+def _whole_records(passages: Iterator[Passage], delimiter: str, source: str) -> Iterator[Passage]:
+    """Joins passages that were cut inside a quoted cell."""
+    inside_cell = f'(?<=[^{re.escape(delimiter)}\\n])(?<!{re.escape(delimiter)} )"'
+    closed = re.compile(f'(?:[^"]++|{inside_cell}|"(?:[^"]++|"")*+")*+')
+    for passage in passages:
+        while '"' in passage.text and passage.text.count('"') % 2:
+            end = match.end() if (match := closed.match(passage.text)) else 0
+            if end == len(passage.text):
+                break
+            more = next(passages, None)
+            if more is None or len(passage.text) - end > MAX_LINE_CHARACTERS:
+                raise _unclosed_quote(source, passage.line_at(end))
+            passage = Passage(passage.text + more.text, passage.first_line)
+        yield passage
+
+
+def _parsed(passage: Passage, delimiter: str, columns: int, source: str) -> Block | None:
+    spaces_before_quotes = '"' in passage.text and f'{delimiter} "' in passage.text
+    if passage.text and columns <= ARROW_COLUMNS and not spaces_before_quotes:
+        try:
+            return _parsed_by_arrow(passage, delimiter, columns, source)
+        except pa.ArrowInvalid:
+            pass  # some row is of another length, which may be harmless
+    lines, rows = [], []
+    for line, _, row in _records(passage, delimiter):
+        if len(row) < columns or (len(row) > columns and filled(row[columns:])):
+            raise InputError(
+                f"{source}, line {line}: the row has {len(row)} cells, and the header {columns}. If each "
+                "line is a list of items, give --format baskets; else mend the row, or check --delimiter."
+            )
+        lines.append(line)
+        rows.append(row[:columns])
+    return Block.of_rows(rows, Places(source, "line", np.array(lines))) if rows else None
+
+
+def _parsed_by_arrow(passage: Passage, delimiter: str, columns: int, source: str) -> Block:
+    data = passage.text.encode()
+    names = [str(column) for column in range(columns)]
+    table = arrow_csv.read_csv(
+        pa.BufferReader(data),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    places = Places.run(source, "line", passage.first_line, table.num_rows)
+    block = Block.of_columns([chunk for column in table.columns for chunk in column.chunks], places)
+    breaks = pc.count_substring(block.texts, "\n").to_numpy()
+    if breaks.any():
+        places.numbers[1:] += np.cumsum(breaks[block.codes].sum(axis=0))[:-1]
+    return block

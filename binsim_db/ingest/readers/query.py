@@ -1,0 +1,27 @@
+"""The user's own tables, in the same database."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+from psycopg.rows import tuple_row
+
+from binsim_db.errors import InputError
+from binsim_db.ingest.tables.table import Table
+from binsim_db.ingest.tables.values import table_of_values
+from binsim_db.session import Connection
+
+ROWS_AT_ONCE = 10_000
+
+
+@contextmanager
+def query_table(connection: Connection, query: str, items: str | None) -> Iterator[Table]:
+    """A cursor streams the rows, and takes nothing but one query that only reads."""
+    try:
+        with connection.cursor("binsim_ingest", row_factory=tuple_row) as cursor:
+            cursor.itersize = ROWS_AT_ONCE
+            cursor.execute(query.rstrip("; \t\r\n").encode(connection.info.encoding))
+            names = [column.name for column in cursor.description or ()]
+            yield table_of_values("the query", "row", names, enumerate(cursor, 1), items)
+    except (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError) as error:
+        raise InputError(f"--query failed: {error.diag.message_primary or error}") from error

@@ -1,0 +1,105 @@
+"""A sheet of an Excel workbook."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import BinaryIO
+
+import numpy as np
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from binsim_db.errors import InputError, LimitError
+from binsim_db.ingest.parcel import Places, quoted
+from binsim_db.ingest.streams import File
+from binsim_db.ingest.tables.header import SAMPLE_ROWS, filled, find_header
+from binsim_db.ingest.tables.table import Block, Table, rows_per_block
+from binsim_db.ingest.tables.values import text_of
+from binsim_db.ingest.target import Target
+from binsim_db.ingest_report import listed
+from binsim_db.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
+from binsim_db.words import fold
+
+Rows = Iterator[tuple[int, list[str]]]
+# A cell with content; one that only has a style closes at once and takes no room.
+_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,10})["'][^>]*(?<!/)>""")
+
+
+def read_workbook(file: File, target: Target) -> Table:
+    with file.open_seekable() as stream:
+        try:
+            _check_size(stream, file.name)
+            stream.seek(0)
+            sheet = _chosen_sheet(CalamineWorkbook.from_filelike(stream), file.name, target)
+        except (CalamineError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+            raise InputError(f"{file.name} cannot be read as an .xlsx workbook: {error}.") from error
+    source = f"{file.name}, sheet {quoted(sheet.name)}"
+    rows = _filled_rows(sheet)
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        raise InputError(f"{source} is empty.")
+    places = [f"{source}, row {number}" for number, _ in sample]
+    header = find_header([row for _, row in sample], target.settings.no_header, places)
+    body = chain(sample[header.first_data_row :], rows)
+    return Table(source, header.names, _blocks(body, len(header.names), source))
+
+
+def _check_size(stream: BinaryIO, source: str) -> None:
+    """The reader makes room for the whole rectangle around a sheet's cells, however few they are."""
+    with zipfile.ZipFile(stream) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise LimitError(f"{source} unpacks to more than {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.")
+        for member in archive.infolist():
+            columns, rows, rest = 0, 0, b""
+            with archive.open(member) as content:
+                while piece := content.read(1 << 22):
+                    if cells := _CELL.findall(rest + piece):
+                        letters, numbers = map(set, zip(*cells, strict=True))
+                        columns = max(columns, *map(_column_number, letters))
+                        rows = max(rows, *map(int, numbers))
+                    rest = piece[-500:]
+            if columns * rows > MAX_WORKBOOK_CELLS:
+                raise LimitError(
+                    f"{source} has a sheet of {rows:,} rows by {columns:,} columns; the limit is "
+                    f"{MAX_WORKBOOK_CELLS:,} cells. Clear any far-off stray cell, or save it as CSV."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _chosen_sheet(workbook: CalamineWorkbook, source: str, target: Target) -> CalamineSheet:
+    names, wanted = workbook.sheet_names, target.settings.sheet
+    if wanted is not None:
+        by_name = {str(number): name for number, name in enumerate(names, 1)} | {fold(n): n for n in names}
+        if fold(wanted) not in by_name:
+            raise InputError(f"--sheet: {source} has no sheet {quoted(wanted)}. It has {listed(names)}.")
+        return workbook.get_sheet_by_name(by_name[fold(wanted)])
+    visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    sheets = (workbook.get_sheet_by_name(name) for name in visible)
+    # A cover sheet has a title or some notes, and no table.
+    filled_sheets = [sheet for sheet in sheets if sheet.height]
+    if not filled_sheets:
+        raise InputError(f"{source} is empty.")
+    chosen = next(
+        (sheet for sheet in filled_sheets if sheet.height > 1 and sheet.width > 1), filled_sheets[0]
+    )
+    if others := [sheet.name for sheet in filled_sheets if sheet is not chosen]:
+        target.report.note(f"Read sheet {quoted(chosen.name)}; --sheet reads another: {listed(others)}.")
+    return chosen
+
+
+def _filled_rows(sheet: CalamineSheet) -> Rows:
+    if not sheet.height:
+        return
+    for number, values in enumerate(sheet.iter_rows(), 1):
+        row = [text_of(value) or "" for value in values]
+        if filled(row):
+            yield number, row
+
+
+def _blocks(rows: Rows, columns: int, source: str) -> Iterator[Block]:
+    while some := list(islice(rows, rows_per_block(4 * columns))):
+        numbers, cells = zip(*some, strict=True)
+        yield Block.of_rows(cells, Places(source, "row", np.array(numbers))).tidied(guarded=False)

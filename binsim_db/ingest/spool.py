@@ -1,0 +1,34 @@
+"""Input set aside on disk, for whatever must see a whole file before it can code any of it."""
+
+import pickle
+from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile
+from typing import Generic, TypeVar
+
+from binsim_db.errors import InputError
+
+Piece = TypeVar("Piece")
+KEPT_IN_MEMORY = 16_000_000
+
+
+class Spool(Generic[Piece]):
+    """Pieces that can be gone through any number of times. The file has no name, so only we can write it."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(KEPT_IN_MEMORY)  # noqa: SIM115
+        self._starts: list[int] = []
+
+    def append(self, piece: Piece) -> None:
+        try:
+            self._starts.append(self._file.seek(0, 2))
+            pickle.dump(piece, self._file, protocol=5)
+        except OSError as error:
+            raise InputError(f"Cannot write a temporary file: {error.strerror}. Set TMPDIR.") from error
+
+    def __iter__(self) -> Iterator[Piece]:
+        for start in self._starts:
+            self._file.seek(start)
+            yield pickle.load(self._file)
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,124 @@
+"""A whole table, set aside so that what is inferred from it holds for its last line too."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from binsim_db import where
+from binsim_db.errors import InputError, LimitError
+from binsim_db.ingest.parcel import quoted
+from binsim_db.ingest.spool import Spool
+from binsim_db.ingest.tables.header import is_blank_header
+from binsim_db.ingest.tables.table import Block, CellType, Table
+from binsim_db.ingest.tables.vocabulary import BLANK, NULL, UNSTATED, Vocabulary
+from binsim_db.ingest_report import IngestReport, counted, listed
+from binsim_db.limits import MAX_WIDTH
+from binsim_db.words import OUTER_SPACE, fold, suggestion
+
+MAX_COLUMNS = MAX_WIDTH + 1_000  # room for a key and metadata
+
+
+@dataclass(frozen=True)
+class Page:
+    """A block, and the meaning of each of its texts."""
+
+    block: Block
+    meanings: NDArray[np.uint8]
+
+
+class Sheet:
+    def __init__(self, table: Table, vocabulary: Vocabulary, conditions: Sequence[str], report: IngestReport):
+        if len(table.names) > MAX_COLUMNS:
+            raise LimitError(f"{table.source} has {len(table.names):,} columns; the limit is {MAX_WIDTH:,}.")
+        self.source = table.source
+        self.table = table
+        self.unnamed = {column for column, name in enumerate(table.names) if is_blank_header(name)}
+        self.names = _distinct_names(table.names, self.unnamed, report)
+        self.rows = 0
+        self.meanings = np.zeros(len(self.names), np.uint8)  # of all a column's cells, united
+        self._by_name = {fold(name): column for column, name in enumerate(self.names)}
+        self._pages: Spool[Page] = Spool()
+        try:
+            self._read(vocabulary, conditions, report)
+        except BaseException:
+            self.close()
+            raise
+        # The columns that count: not the empty ones that spreadsheets leave, nor those to ignore.
+        empty = {column for column in self.unnamed if not self.meanings[column] & ~np.uint8(BLANK | NULL)}
+        self.columns = [column for column in range(len(self.names)) if column not in empty]
+
+    def __iter__(self) -> Iterator[Page]:
+        return iter(self._pages)
+
+    def close(self) -> None:
+        self._pages.close()
+
+    def find(self, name: str) -> int | None:
+        return self._by_name.get(fold(name))
+
+    def require(self, name: str, option: str) -> int:
+        column = self.find(name)
+        if column is None:
+            hint = suggestion(name, self.names) or f" It has {listed(self.names)}."
+            raise InputError(f"{option}: {self.source} has no column {quoted(name)}.{hint}")
+        return column
+
+    def drop(self, columns: Iterable[int]) -> None:
+        dropped = set(columns)
+        self.columns = [column for column in self.columns if column not in dropped]
+
+    def type_of(self, column: int) -> CellType:
+        return "guessed" if self.table.types is None else self.table.types[column]
+
+    def states_nothing(self, column: int) -> bool:
+        return not int(self.meanings[column]) & ~UNSTATED
+
+    def cell_place(self, block: Block, column: int, row: int) -> str:
+        across = "row" if block.places.unit == "column" else "column"
+        return f"{block.places.of(row)}, {across} {quoted(self.names[column])}"
+
+    def _read(self, vocabulary: Vocabulary, conditions: Sequence[str], report: IngestReport) -> None:
+        parsed = [where.parse(text) for text in conditions]
+        tests = [(self.require(condition.field, "--where"), condition) for condition in parsed]
+        left_out = 0
+        for block in self.table.blocks:
+            meanings = vocabulary.meanings(block.texts)
+            cells = meanings.take(block.codes)
+            kept = np.ones(len(block), np.bool_) if self.table.types else (cells != BLANK).any(axis=0)
+            rows = int(kept.sum())
+            for column, condition in tests:
+                codes, places = block.distinct(column)
+                kept &= np.array([condition.matches(t) for t in block.texts.take(codes).to_pylist()])[places]
+            if not kept.all():
+                block, cells = block.take(np.flatnonzero(kept)), cells[:, kept]
+            left_out += rows - len(block)
+            if len(block):
+                self.rows += len(block)
+                self.meanings |= np.bitwise_or.reduce(cells, axis=1)
+                self._pages.append(Page(block, meanings))
+        if conditions:
+            report.note(f"--where left out {counted(left_out, 'row')} of {self.source}.")
+
+
+def _distinct_names(headers: Sequence[str], unnamed: set[int], report: IngestReport) -> list[str]:
+    names = [
+        f"column {column + 1}" if column in unnamed else header.strip(OUTER_SPACE)
+        for column, header in enumerate(headers)
+    ]
+    taken = {fold(name) for name in names}
+    uses: dict[str, int] = {}
+    renamed = []
+    for column, name in enumerate(names):
+        folded = fold(name)
+        uses[folded] = uses.get(folded, 0) + 1
+        if uses[folded] > 1:
+            while f"{folded}_{uses[folded]}" in taken:
+                uses[folded] += 1
+            names[column] = f"{name}_{uses[folded]}"
+            taken.add(fold(names[column]))
+            renamed.append(f"{quoted(name)} is called {quoted(names[column])}")
+    if renamed:
+        report.note(f"Where a header is repeated, the later {listed(renamed)}.")
+    return names

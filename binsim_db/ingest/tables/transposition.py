@@ -1,0 +1,43 @@
+"""Turns a sheet whose objects are its columns."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from binsim_db.ingest.arrays import encoded, texts_of
+from binsim_db.ingest.parcel import Places
+from binsim_db.ingest.tables.sheet import Sheet
+from binsim_db.ingest.tables.table import Block, Table, rows_per_block
+
+BLOCKS_PER_PASS = 8
+
+
+def transposed(sheet: Sheet, name_column: int) -> Table:
+    """The header becomes the keys, and `name_column` the header."""
+    names = [name or "" for page in sheet for name in page.block.column(name_column).to_pylist()]
+    objects = [column for column in sheet.columns if column != name_column]
+    header = [sheet.names[name_column], *names]
+    return Table(sheet.source, header, _blocks(sheet, objects), None, 0, sheet.table.decimal_comma)
+
+
+def _blocks(sheet: Sheet, objects: Sequence[int]) -> Iterator[Block]:
+    step = rows_per_block(sheet.rows)
+    for start in range(0, len(objects), step * BLOCKS_PER_PASS):
+        block = _gathered(sheet, np.array(objects[start : start + step * BLOCKS_PER_PASS]))
+        yield from (block.take(slice(first, first + step)) for first in range(0, len(block), step))
+
+
+def _gathered(sheet: Sheet, columns: np.ndarray) -> Block:
+    keys = ["" if column in sheet.unnamed else sheet.table.names[column].strip() for column in columns]
+    parts = [(np.arange(len(columns))[np.newaxis], texts_of(keys))]
+    for page in sheet:
+        codes = page.block.codes[columns].T
+        used = np.zeros(len(page.block.texts), np.bool_)
+        used[codes] = True
+        parts.append(((np.cumsum(used) - 1).astype(codes.dtype)[codes], page.block.texts.filter(used)))
+    united, texts = encoded(pa.concat_arrays([part for _, part in parts]))
+    united = united.astype(np.min_scalar_type(len(texts)))
+    starts = np.cumsum([0, *(len(part) for _, part in parts)])
+    cells = np.concatenate([united[start:][codes] for start, (codes, _) in zip(starts, parts, strict=False)])
+    return Block(cells, texts, Places(sheet.source, "column", columns + 1))

@@ -1,0 +1,108 @@
+"""Export, then ingest, gives back the same collection."""
+
+import csv
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from binsim_db.errors import ConflictError, InputError
+from binsim_db.words import fold
+from tests.ingest.conftest import TEXTBOOK, TEXTBOOK_BITS
+
+AWKWARD = st.text(st.sampled_from("ab1 ,;\"'=+-@#%$\\\n\té李\x1b"), min_size=1, max_size=5)
+TRIMMED = AWKWARD.map(str.strip).filter(bool)
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | AWKWARD,
+    lambda values: st.lists(values, max_size=2) | st.dictionaries(AWKWARD, values, max_size=2),
+    max_leaves=3,
+)
+
+
+def fill(trial, data, keys, metadata):
+    """A collection made in SQL, so that export is not tested against ingest's own habits."""
+    names = ["n" + name for name in data.draw(st.lists(TRIMMED, min_size=1, max_size=10, unique_by=fold))]
+    names = list(dict.fromkeys(name.replace("=", ":") for name in names))
+    symmetric = names[: data.draw(st.integers(0, len(names)))]
+    is_open = not symmetric and data.draw(st.booleans())
+    measure = data.draw(st.sampled_from([None, "hamming"]))
+    arguments = [trial.name, None if is_open else names[len(symmetric) :], symmetric or None, measure]
+    trial.sql.execute("SELECT binsim.create_collection(%s, %s::text[], %s::text[], %s)", arguments)
+    for key in data.draw(st.lists(keys, min_size=1, max_size=6, unique=True)):
+        states = {name: data.draw(st.sampled_from("01?")) for name in names}
+        present = [f"{n}={'LR'[int(states[n])]}" for n in symmetric if states[n] != "?"]
+        present += [n for n in names[len(symmetric) :] if states[n] == "1"]
+        unknown = [name for name in names if states[name] == "?"]
+        trial.sql.execute(
+            "SELECT binsim.put(%s, %s, present => %s::text[], unknown => %s::text[], metadata => %s::jsonb)",
+            [trial.name, key, present, unknown, json.dumps(data.draw(metadata))],
+        )
+    return symmetric
+
+
+@settings(max_examples=25)
+@given(st.data())
+def test_parquet_gives_an_identical_collection(shared, data):
+    original, copy = shared.another(), shared.another()
+    fill(original, data, AWKWARD, st.dictionaries(AWKWARD, JSON_VALUES, max_size=2))
+    copy.ingest(original.export("a.parquet", force=True))
+    assert copy.contents() == original.contents()
+    report = original.ingest(original.export("a.jsonl", force=True))
+    assert (report.added, report.unchanged) == (0, len(original.bits()))
+
+
+@settings(max_examples=25)
+@given(st.data())
+def test_csv_gives_the_same_objects(shared, data):
+    original, copy = shared.another(), shared.another()
+    values = st.integers(2, 99) | TRIMMED.map(lambda text: text + "z")
+    symmetric = fill(original, data, TRIMMED, st.fixed_dictionaries({"note": values}))
+    if original.names():
+        copy.ingest(original.export("a.csv", force=True), symmetric=symmetric, metadata=["note"])
+        assert (copy.names(), copy.items()) == (original.names(), original.items())
+        assert copy.metadata() == original.metadata()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv.gz", "a.parquet"])
+def test_the_textbook_table_with_no_options(trial, name):
+    trial.load(TEXTBOOK)
+    copy = trial.another()
+    copy.ingest(trial.export(name))
+    assert copy.contents() == trial.contents()
+
+
+@pytest.mark.parametrize("through", ["a.fps", "a.parquet"])
+def test_fingerprints_come_back_byte_for_byte(trial, through):
+    text = "#FPS1\n#num_bits=10\n#type=A/1\n0102\tz\nff03\ta b\n"
+    trial.load(text, "first.fps")
+    copy = trial.another()
+    copy.ingest(trial.export(through))
+    assert copy.export("last.fps").read_text() == text
+
+
+def test_formulas_stay_text(trial):
+    trial.ingest({"=1+1": ["@a"]})
+    trial.load("id,note,n\n=1+1,-x,-5\n", on_conflict="merge")
+    with trial.export("a.csv").open(newline="") as stream:
+        assert list(csv.reader(stream)) == [["key", "'@a", "n", "note"], ["'=1+1", "1", "-5", "'-x"]]
+
+
+def test_a_file_is_overwritten_only_by_force_and_by_a_whole_export(trial):
+    trial.load("id,a\nk,?\n")
+    path = trial.file("precious", "a.fps")
+    with pytest.raises(ConflictError, match="--force"):
+        trial.export("a.fps")
+    with pytest.raises(InputError, match="unknown values"):
+        trial.export("a.fps", force=True)
+    assert path.read_text() == "precious"
+    assert sorted(file.name for file in trial.folder.iterdir()) == ["a.fps", "data.csv"]
+
+
+def test_the_commands_with_standard_streams(cli, sql):
+    loaded = cli("ingest", "patients", "-", "--symmetric", "gender", "--on-conflict", "skip", input=TEXTBOOK)
+    assert "3 objects added" in loaded.stdout
+    assert dict(sql.execute("SELECT key, bits FROM binsim.objects").fetchall()) == TEXTBOOK_BITS
+    first = json.loads(cli("export", "patients", "-", "--format", "jsonl").stdout.splitlines()[0])
+    assert first == {"key": "Jack", "present": ["gender=M", "fever", "test-1"], "unknown": [], "metadata": {}}
+    assert cli("ingest", "patients").exit_code == 2

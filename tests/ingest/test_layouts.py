@@ -1,0 +1,113 @@
+"""Tables that are not a column for each attribute."""
+
+import pytest
+
+from binsim_db.errors import InputError
+
+LONG = """\
+#description: terms of diseases
+database_id\tdisease_name\tqualifier\thpo_id\tevidence
+D1\tFlu\t\tfever\tPCS
+D2\tCold\t\tcough\tPCS
+D1\tFlu\tNOT\trash\tPCS
+D1\tFlu\t\tcough\tIEA
+D1\tFlu\t\tCough \tIEA
+"""
+
+
+@pytest.fixture(params=["whole", "in pieces"])
+def any_size(request):
+    if request.param == "in pieces":
+        request.getfixturevalue("small_pieces")
+
+
+@pytest.mark.usefixtures("any_size")
+def test_long_pairs_are_united_by_key(trial):
+    report = trial.load(LONG + "D2\tCold\t\tcough\tPCS\n" * 80, items="hpo_id", where="qualifier!=NOT")
+    assert trial.items() == {"D1": {"fever", "cough"}, "D2": {"cough"}}
+    assert trial.metadata() == {"D1": {"disease_name": "Flu"}, "D2": {"disease_name": "Cold"}}
+    assert "differ within a key: evidence." in str(report)
+
+
+def test_several_items_in_a_cell_and_the_layout_is_remembered(trial):
+    trial.load("sku,tags,price\na,red; wool;red,5\nb,,6\nc,wool,7\n", items="tags", item_separator=";")
+    trial.load("sku,tags,price\nd,silk;RED,8\n")
+    assert trial.items() == {"a": {"red", "wool"}, "b": set(), "c": {"wool"}, "d": {"red", "silk"}}
+    assert trial.bits()["a"] == "110"
+
+
+def test_unsplit_lists_get_a_remark(trial):
+    assert "--item-separator '|'" in str(trial.load("id,tags\na,x|y\nb,y|z\n", items="tags"))
+
+
+@pytest.mark.usefixtures("any_size")
+def test_objects_as_columns(trial):
+    genomes = [f"g{i}" for i in range(40)]
+    rows = [["Gene", "Annotation", *genomes]]
+    rows += [[f"gene{j}", f"protein {j}", *(str(i >> j & 1) for i in range(40))] for j in range(70)]
+    text = "".join("\t".join(row) + "\n" for row in rows)
+    with pytest.raises(InputError, match=r'column 2, row "gene0": "protein 0".*--ignore'):
+        trial.load(text, "genes.Rtab")
+    trial.load(text, "genes.Rtab", ignore="Annotation,gene69")
+    assert trial.bits() == {name: f"{i:069b}"[::-1] for i, name in enumerate(genomes)}
+
+
+def test_one_hot(trial):
+    trial.load("id,colour,big\na,red,Y\nb,Blue,N\nc,RED,N\nd,,Y\n", one_hot="colour")
+    assert trial.names() == ["colour=Blue", "colour=red", "big"]
+    trial.load("id,colour,big\ne,green,N\n")
+    assert trial.bits() == {"a": "0110", "b": "1000", "c": "0100", "d": "??1?", "e": "0001"}
+
+
+def test_hex_is_never_a_number(trial):
+    trial.load("id,h,size\na,1e3,5\nb,0x00F,6\n", hex="h")
+    assert trial.bits() == {"a": "000111100011", "b": "000000001111"}
+    assert trial.metadata()["a"] == {"size": 5}
+    assert trial.measure() == "hamming"
+
+
+def test_signed_and_unsigned_integers_are_one_hash(trial):
+    trial.load("id,h\na,-1\nb,18446744073709551615\nc,1\nd,-9223372036854775808\n", int64="h")
+    assert trial.bits() == {"a": "1" * 64, "b": "1" * 64, "c": "0" * 63 + "1", "d": "1" + "0" * 63}
+
+
+def test_bit_strings_keep_leading_zeros_and_unknowns(trial):
+    trial.load("id,b\nx1,0010\nx2,1?01\n", bits="b")
+    assert trial.bits() == {"x1": "0010", "x2": "1?01"}
+    assert trial.measure() == "asymmetric"
+    with pytest.raises(InputError, match=r"has 8 bits, and .* has 4"):
+        trial.load("id,b\nx3,10100000\n", bits="b")
+
+
+@pytest.mark.parametrize(
+    ("notation", "cells", "message"),
+    [
+        ("bits", "1010 10100000", "line 3: .* has 8 bits, and the others have 4"),
+        ("bits", "1010 1020", 'line 3: "1020" is not'),
+        ("hex", "0f 0g", 'line 3: "0g" is not hex'),
+        ("hex", "0f 0f0", "has 12 bits, and the others have 8"),
+        ("int64", "1 18446744073709551616", "line 3: .* does not fit"),
+        ("int64", "1 -9223372036854775809", "does not fit"),
+        ("int64", "1 1.23457E+18", "all its digits"),
+    ],
+)
+def test_bad_bit_strings(trial, notation, cells, message):
+    first, second = cells.split()
+    with pytest.raises(InputError, match=message):
+        trial.load(f"id,h\na,{first}\nb,{second}\n", **{notation: "h"})
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("id,h\na,00ff00ff\nb,0f0f0f0f\nc,12345678\n", '--hex "h"'),
+        ("id,h\na,00ff00ff\nb,0f0f0f0f\n", '--hex "h"'),
+        ("id,h\na,001011\nb,110100\nc,111111\n", '--bits "h"'),
+        ("id,tags\na,x;y\nb,y;z\nc,q\n", "--item-separator ';'"),
+        ("order,product\n1,milk\n1,tea\n2,jam\n3,tea\n4,jam\n", '--items "product"'),
+        ("3 5 8\n1 2\n4 9 7\n", "--format baskets"),
+    ],
+)
+def test_a_table_with_no_binary_column_is_told_its_layout(trial, text, advice):
+    with pytest.raises(InputError, match=advice):
+        trial.load(text)

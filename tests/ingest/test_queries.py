@@ -1,0 +1,52 @@
+"""A file of queries is coded against the collection, and changes nothing."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from binsim_db.errors import InputError, NotFoundError
+from binsim_db.ingest import read_queries
+from binsim_db.session import Session
+from tests.ingest.conftest import TEXTBOOK
+
+
+@pytest.fixture
+def queries(trial, module_database_url):
+    def read(source, **options):
+        before, coded = trial.contents(), {}
+        for batch in read_queries(session, trial.name, source, **options):
+            states = np.unpackbits(batch.present, axis=1, count=batch.width)
+            if batch.unknown is not None:
+                states += 2 * np.unpackbits(batch.unknown, axis=1, count=batch.width)
+            coded |= {
+                str(key): "".join("01?"[s] for s in row) for key, row in zip(batch.keys, states, strict=True)
+            }
+        assert trial.contents() == before
+        return coded
+
+    with closing(Session(module_database_url)) as session:
+        yield read
+
+
+def test_stored_labels_and_lacking_columns(trial, queries):
+    trial.load(TEXTBOOK)
+    assert queries(trial.file("cough,Gender,age\nY,F,30\n")) == {"1": "0?1????"}
+
+
+def test_a_column_that_the_collection_lacks(trial, queries):
+    trial.load(TEXTBOOK)
+    with pytest.raises(NotFoundError, match=r'no attribute "fevr". Did you mean "fever"'):
+        queries(trial.file("name,fevr\nAnn,Y\n"))
+
+
+def test_items_that_no_object_has_go_at_the_end(trial, queries):
+    trial.ingest({"a": ["milk", "tea"]})
+    assert queries({"q": ["jam", "tea"]}) == {"q": "011"}
+
+
+def test_fingerprints_are_checked(trial, queries):
+    trial.load("#num_bits=10\n#type=A\n0102\ta\n", "a.fps")
+    assert queries(trial.file("id,h\nq,0102\n"), hex="h") == {"q": "1000000001"}
+    with pytest.raises(InputError, match='type "B"'):
+        queries(trial.file("#type=B\n0102\tq\n", "q.fps"))
