@@ -7,12 +7,22 @@ from numpy.typing import NDArray
 
 from binsim_db.batch import Indices, PackedBits
 
+FEWEST_GROUPED = 64_000  # fewer objects are counted quickly enough with a bucket each
+
 
 @dataclass(frozen=True)
-class Layout:
-    members: Indices  # a row for each bucket
-    common_share: float
+class Plan:
+    bucket_size: int
+    common_share: float  # see binsim._add_up
 
 
-def lay_out(possible: PackedBits, ones: NDArray[np.int32]) -> Layout:
-    return Layout(np.arange(len(ones))[:, None], 1.0)
+def lay_out(possible: PackedBits, ones: NDArray[np.int32], plan: Plan | None = None) -> tuple[Indices, Plan]:
+    """A row of objects for each bucket. The last bucket is filled up by repeating its last member."""
+    if plan is None and len(ones) < FEWEST_GROUPED:
+        return np.arange(len(ones))[:, None], Plan(1, 1.0)
+
+    from binsim_db.index import grouping, tuning  # Numba takes longer to load than a small ingest takes
+
+    order = grouping.sort(possible)
+    plan = plan or tuning.choose(possible, ones, order)
+    return grouping.group(possible, ones, order, plan.bucket_size), plan

@@ -11,7 +11,7 @@ from binsim_db import storage
 from binsim_db.batch import Batch, Indices
 from binsim_db.errors import LimitError
 from binsim_db.index.bit_matrix import column_sums, ones_per_row, signatures, transposed
-from binsim_db.index.layout import lay_out
+from binsim_db.index.layout import Plan, lay_out
 from binsim_db.session import Connection
 
 MOST_BUCKETS = 64_000  # a slice of this many bits fills one page
@@ -20,16 +20,18 @@ ATTRIBUTE_BITS = 20  # a slice's id is its segment, then this many bits of attri
 SLICE_BYTES_AT_ONCE = 1 << 21
 
 
-def write(conn: Connection, collection_id: int, batch: Batch) -> tuple[Indices, NDArray[np.int64]]:
+def write(
+    conn: Connection, collection_id: int, batch: Batch, plan: Plan | None = None
+) -> tuple[Indices, NDArray[np.int64]]:
     """Write segments for the batch. Returns the order in which to store its objects, and their buckets."""
     possible, ones = batch.possible(), ones_per_row(batch.present)
-    layout = lay_out(possible, ones)
-    floors = ones[layout.members].min(axis=1)
+    layout, plan = lay_out(possible, ones, plan)
+    floors = ones[layout].min(axis=1)
     by_floor = np.argsort(floors, kind="stable")
     parts = np.array_split(by_floor, -(-len(by_floor) // MOST_BUCKETS))
     orders, buckets = [], []
     for part, first_bucket in zip(parts, _free_segments(conn, collection_id, len(parts)), strict=True):
-        members = layout.members[part]
+        members = layout[part]
         # A bucket that is not full repeats its last member.
         is_real = np.diff(members, axis=1, prepend=-1) != 0
         order = members[is_real]
@@ -41,7 +43,7 @@ def write(conn: Connection, collection_id: int, batch: Batch) -> tuple[Indices, 
                 len(part),
                 len(order),
                 batch.unknown is not None and bool(batch.unknown[order].any()),
-                layout.common_share,
+                plan.common_share,
                 distinct.tolist(),
                 sizes.cumsum().tolist(),
                 "{" + str(column_sums(possible, order)[: batch.width].tolist())[1:-1] + "}",

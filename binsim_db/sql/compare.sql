@@ -31,12 +31,12 @@ CREATE OR REPLACE FUNCTION binsim._score_pair(
 DECLARE
     rare record := binsim._pair_counts(a_bits, a_gaps, b_bits, b_gaps, ~symmetric_mask);
     every record := rare;
-    n record;
+    n record := rare;
 BEGIN
     IF bit_count(symmetric_mask) > 0 THEN
         every := binsim._pair_counts(a_bits, a_gaps, b_bits, b_gaps, symmetric_mask | ~symmetric_mask);
     END IF;
-    n := CASE WHEN counts_all THEN every ELSE rare END;
+    IF counts_all THEN n := every; END IF;
     q := n.q;
     r := n.r;
     s := n.s;

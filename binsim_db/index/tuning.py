@@ -1,0 +1,103 @@
+"""Chooses how to index objects, by working out what a few of their own searches would cost.
+
+The estimate is for Jaccard. It only steers speed: every plan gives exact answers under every measure.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from binsim_db.analysis.compiler import kernel
+from binsim_db.analysis.lanes import ones_in
+from binsim_db.batch import Indices, PackedBits
+from binsim_db.index.bit_matrix import as_words, parts, signatures, transposed
+from binsim_db.index.grouping import group
+from binsim_db.index.layout import Plan
+
+BUCKET_SIZES = (1, 2, 4, 8, 12, 16, 24, 32)
+COMMON_SHARES = (1.0, 0.6, 0.35, 0.2)
+QUERIES = 24
+NEIGHBORS = 30  # more than a usual k, because a stored object has closer neighbours than a new query
+STRETCHES = 12
+STRETCH_ROWS = 3_840  # a multiple of every bucket size
+LONGEST_QUERY = 256  # counting more attributes than this costs more than a scan
+
+# In nanoseconds, as in binsim._search_index.
+BIT_OPERATION = 0.1
+FETCH = 1_500
+ROW = 100
+
+
+@dataclass(frozen=True)
+class _Query:
+    attributes: Indices
+    last_similarity: float
+
+
+def choose(bits: PackedBits, ones: NDArray[np.int32], order: Indices) -> Plan:
+    best, lowest_cost = Plan(1, 1.0), np.inf
+    if np.median(ones) > LONGEST_QUERY:
+        return best
+    queries = _sample_queries(bits, ones)
+    starts = np.linspace(0, len(order) - STRETCH_ROWS, STRETCHES).astype(int)
+    for size in BUCKET_SIZES:
+        members = np.concatenate([group(bits, ones, order[at : at + STRETCH_ROWS], size) for at in starts])
+        slices, floors = transposed(signatures(bits, members)), ones[members].min(axis=1)
+        visit = FETCH + size * (ROW + 8 * BIT_OPERATION * bits.shape[1])
+        costs = [
+            np.mean([_cost(query, slices, floors, share, visit) for query in queries])
+            for share in COMMON_SHARES
+        ]
+        # Near a draw the larger bucket wins, for its smaller index.
+        if min(costs) / size > lowest_cost * 1.05:
+            break
+        best, lowest_cost = Plan(size, COMMON_SHARES[np.argmin(costs)]), min(lowest_cost, min(costs) / size)
+    return best
+
+
+def _sample_queries(bits: PackedBits, ones: NDArray[np.int32]) -> list[_Query]:
+    rows = np.random.default_rng(0).choice(len(bits), QUERIES)
+    words, best = as_words(bits[rows]), np.zeros((QUERIES, NEIGHBORS))
+    for part in parts(*bits.shape):
+        _keep_best(words, ones[rows], as_words(bits[part]), ones[part], best)
+    return [
+        _Query(np.flatnonzero(np.unpackbits(bits[row])), last)
+        for row, last in zip(rows, best[:, -1], strict=True)
+    ]
+
+
+def _cost(query: _Query, slices: PackedBits, floors: NDArray[np.int32], share: float, visit: float) -> float:
+    """Counts as binsim._add_up does, then pays for each bucket whose bound reaches the last match."""
+    common, added = [], []
+    for bits in slices[query.attributes]:
+        if common and np.bitwise_count(bits).sum() > share * len(floors):
+            bits = bits & common.pop()
+        (common if np.bitwise_count(bits).sum() > share * len(floors) else added).append(bits)
+    added += common
+    ones, merged = len(query.attributes), len(query.attributes) - len(added)
+    counts = np.full(len(floors), merged, np.int32)
+    if added:
+        counts += np.unpackbits(np.array(added), axis=1, count=len(floors)).sum(axis=0, dtype=np.int16)
+    visited = np.count_nonzero(
+        counts >= query.last_similarity * (ones + np.maximum(0, floors - counts)) - 1e-6
+    )
+    return float((5 * len(added) + merged + 20) * len(floors) * BIT_OPERATION + visited * visit)
+
+
+@kernel
+def _keep_best(queries: Any, query_ones: Any, words: Any, ones: Any, best: Any) -> None:
+    """Updates each query's row of `best`, its highest similarities in falling order."""
+    for query in range(len(queries)):
+        for row in range(len(words)):
+            shared = 0
+            for word in range(words.shape[1]):
+                shared += ones_in(words[row, word] & queries[query, word])
+            either = max(1, query_ones[query] + ones[row] - shared)
+            place = best.shape[1] - 1
+            if shared > best[query, place] * either:
+                while place and best[query, place - 1] < shared / either:
+                    best[query, place] = best[query, place - 1]
+                    place -= 1
+                best[query, place] = shared / either
