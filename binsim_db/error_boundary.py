@@ -1,13 +1,12 @@
 """The one place where psycopg's errors become ours."""
 
+import re
+
 import psycopg
 
 from binsim_db.errors import BY_SQLSTATE, BinsimError, InputError, LimitError, SchemaError, ServerError
 
-NO_SCHEMA = (
-    "This database has no binsim schema: nothing has been ingested yet.\n"
-    "Run `binsim ingest` or `binsim demo`, or `binsim db upgrade` to install the schema alone."
-)
+_UNDEFINED = ("3F000", "42P01")  # a schema, a table
 _LOST = "The connection to PostgreSQL was lost; work that was not committed is undone. Try again."
 _RETRY = "It clashed with another transaction and changed nothing. Try again."
 
@@ -47,8 +46,8 @@ def translate(error: psycopg.Error | UnicodeEncodeError) -> BinsimError:
         if isinstance(error, psycopg.OperationalError):
             return ServerError(f"{cause}\n{_LOST}")
         return InputError(cause)
-    if state == "3F000" and '"binsim"' in cause:
-        return SchemaError(NO_SCHEMA)
+    if state in _UNDEFINED and re.search(r'"binsim[."]', cause):  # it went after the session checked it
+        return SchemaError(f"{one_line(cause)}\nIf the binsim schema was removed, run `binsim db upgrade`.")
     if state in BY_SQLSTATE:
         kind, way_out = BY_SQLSTATE[state], None
     else:

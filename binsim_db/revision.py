@@ -1,7 +1,9 @@
 """Which revision of the schema this client speaks, and which one a database has. Needs no Alembic."""
 
-from binsim_db.connections import Connection
-from binsim_db.error_boundary import NO_SCHEMA
+from typing import Any
+
+from psycopg import Connection
+
 from binsim_db.errors import SchemaError
 
 HEAD = "0001"  # the newest file of migrations/versions; revisions are numbered so that they sort
@@ -9,7 +11,7 @@ VERSION_TABLE = "_alembic_version"
 OLDEST_POSTGRESQL = 15
 
 
-def installed(connection: Connection) -> str | None:
+def installed(connection: Connection[tuple[Any, ...]]) -> str | None:
     """The database's revision, or None if it has no schema."""
     found = connection.execute(
         "SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = 'binsim' AND tablename = %s", [VERSION_TABLE]
@@ -28,7 +30,10 @@ def refuse_newer(revision: str | None) -> None:
 
 def require_head(revision: str | None) -> None:
     if revision is None:
-        raise SchemaError(NO_SCHEMA)
+        raise SchemaError(
+            "This database has no binsim schema: nothing has been ingested yet.\n"
+            "Run `binsim ingest` or `binsim demo`, or `binsim db upgrade` to install the schema alone."
+        )
     refuse_newer(revision)
     if revision != HEAD:
         raise SchemaError(

@@ -21,7 +21,7 @@ from sqlalchemy import (
     func,
     literal_column,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB, JSONPATH
+from sqlalchemy.dialects.postgresql import ARRAY, BIT, JSONB, JSONPATH
 from sqlalchemy.types import TypeEngine
 
 __all__ = [
@@ -66,7 +66,13 @@ attributes = _view(
     absent_label=_TEXT,
 )
 objects = _view(
-    "objects", collection=_TEXT, key=_TEXT, present=_TEXTS, unknown=_TEXTS, bits=_TEXT, metadata=JSONB()
+    "objects",
+    collection=_TEXT,
+    key=_TEXT,
+    present=_TEXTS,
+    unknown=_TEXTS,
+    bits=BIT(varying=True),
+    metadata=JSONB(),
 )
 pairs = _view(
     "pairs",

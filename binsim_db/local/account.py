@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import stat
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,18 +31,12 @@ def make_private_folder(folder: Path) -> None:
     owner = account()
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
-    if found.st_uid not in (owner.pw_uid, os.geteuid()):
-        raise ServerError(f"{folder} belongs to another user. Set BINSIM_HOME to a folder of your own.")
-    if is_root():
-        os.chown(folder, owner.pw_uid, owner.pw_gid)
-    folder.chmod(0o700)
-
-
-def write_private_file(path: Path, text: str) -> None:
-    path.write_text(text)
-    if is_root():
-        owner = account()
-        os.chown(path, owner.pw_uid, owner.pw_gid)
+    if found.st_uid not in (owner.pw_uid, os.geteuid()) or not stat.S_ISDIR(found.st_mode):
+        raise ServerError(f"{folder} is a link, or another user's. Set BINSIM_HOME to a folder of your own.")
+    if found.st_uid == os.geteuid():
+        folder.chmod(0o700)
+        if is_root():
+            os.chown(folder, owner.pw_uid, owner.pw_gid)
 
 
 def run(
@@ -51,7 +46,7 @@ def run(
     log: IO[bytes] | None = None,
     inherit: Sequence[int] = (),
 ) -> subprocess.CompletedProcess[str]:
-    """Run one of PostgreSQL's programs as the account, out of the reach of the terminal's Ctrl-C."""
+    """Run a program as the account, out of the reach of the terminal's Ctrl-C."""
     owner = account() if is_root() else None
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
     return subprocess.run(
@@ -63,6 +58,7 @@ def run(
         stderr=subprocess.STDOUT,
         text=True,
         pass_fds=inherit,
+        umask=0o077,
         start_new_session=True,
         user=owner.pw_uid if owner else None,
         group=owner.pw_gid if owner else None,

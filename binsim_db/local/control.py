@@ -56,35 +56,36 @@ def stop(server: LocalServer) -> bool:
 
 def _launch(server: LocalServer) -> None:
     is_new = not server.data.exists()
-    folder = programs.find(None if is_new else int((server.data / "PG_VERSION").read_text()))
+    tools = programs.find(None if is_new else int((server.data / "PG_VERSION").read_text()))
     account.make_private_folder(server.socket.parent)
-    keep_log = server.log.exists() and server.log.stat().st_size < LARGEST_LOG_BYTES
-    with _opened(server.folder) as descriptor, server.log.open("ab" if keep_log else "wb") as log:
+    server.log.touch(mode=0o600)
+    log_mode = "ab" if server.log.stat().st_size < LARGEST_LOG_BYTES else "wb"
+    with _opened(server.folder) as descriptor, server.log.open(log_mode) as log:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        within = _as_the_account_reaches(server.folder, descriptor)
+        folder = _as_the_account_reaches(server.folder, descriptor)
+        data = folder / server.data.name
 
-        def run(program: str, *arguments: str, data: str) -> None:
-            command: list[str | Path] = [folder / program, *arguments]
-            if account.run(command, data=within / data, log=log, inherit=[descriptor]).returncode:
+        def run(*command: str | Path) -> None:
+            if account.run(command, data=data, log=log, inherit=[descriptor]).returncode:
                 raise _failure(server, "could not be created" if is_new else "did not start")
 
+        # Files are written by the account: root must not follow links in a folder that is not its own.
         if is_new:
-            draft = server.folder / "draft"
-            shutil.rmtree(draft, ignore_errors=True)
-            run("initdb", *settings.INITDB_OPTIONS, data=draft.name)
-            with (draft / "postgresql.conf").open("a") as configuration:
-                configuration.write(f"include '{settings.FILE_NAME}'\n")
-            draft.rename(server.data)
+            shutil.rmtree(server.folder / "draft", ignore_errors=True)
+            run(tools / "initdb", "--pgdata", folder / "draft", *settings.INITDB_OPTIONS)
+            include = f"include '{settings.FILE_NAME}'\n"
+            run("/bin/sh", "-c", 'printf %s "$1" >> "$0"', folder / "draft" / "postgresql.conf", include)
+            (server.folder / "draft").rename(server.data)
             print(
                 f"No database is configured, so binsim runs its own PostgreSQL in {server.home}.\n"
                 "`binsim db stop` stops it; --database or BINSIM_DATABASE_URL chooses another.",
                 file=sys.stderr,
             )
-        account.write_private_file(server.data / settings.FILE_NAME, settings.text(server))
+        run("/bin/sh", "-c", 'printf %s "$1" > "$0"', data / settings.FILE_NAME, settings.text(server))
         # Nothing is running, and PostgreSQL would believe these if their pid had been reused.
         (server.data / "postmaster.pid").unlink(missing_ok=True)
         Path(f"{server.socket}.lock").unlink(missing_ok=True)
-        run("pg_ctl", "start", "--no-wait", "--silent", data=server.data.name)
+        run(tools / "pg_ctl", "start", "--no-wait", "--silent")
 
 
 def _as_the_account_reaches(folder: Path, descriptor: int) -> Path:

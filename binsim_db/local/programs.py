@@ -7,7 +7,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -99,8 +99,13 @@ def _download(major: int, prefix: Path, downloads: Path) -> None:
         )
 
     try:
-        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
-            thread.submit(asyncio.run, solve_and_install()).result()
+        # In another thread, because a notebook's own already runs an event loop.
+        with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
+            task = loop.create_task(solve_and_install())
+            try:
+                thread.submit(loop.run_until_complete, task).result()
+            finally:
+                loop.call_soon_threadsafe(task.cancel)  # on Ctrl-C
     except Exception as error:  # rattler's errors have no common base
         raise ServerError(
             f"PostgreSQL {major} could not be fetched from conda-forge: {one_line(str(error))[:300]}\n"

@@ -24,7 +24,7 @@ class LocalServer:
         self.home = (home or places.home()).expanduser().resolve()
         self.folder = self.home / "server"
         self.data = self.folder / "data"
-        self.log = self.folder / "log"
+        self.log = self.home / "server.log"
         self.socket = self.folder / SOCKET_NAME
         path = os.fsencode(self.socket)
         if len(path) > LONGEST_SOCKET_PATH or b"," in path or not path.isascii():  # libpq splits at commas
