@@ -17,8 +17,10 @@ from binsim_db.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES
 FORMATS_BY_EXTENSION = {
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
+    ".xls": "xlsx",  # to be told that it is not one
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".json": "jsonl",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".baskets": "baskets",

@@ -52,7 +52,8 @@ class Target:
         self._unsaved: list[tuple[str, bool]] = []  # a name, and whether earlier objects leave it unknown
         self._relabelled: set[str] = set()
         self._reported: set[int] = set()
-        self._fields: dict[str, None] = {}
+        self._unsaved_fields: list[str] = []
+        self._reported_fields: set[str] = set()
         self._last_number: int | None = None
 
     def attributes(self) -> list[Attribute]:
@@ -119,9 +120,10 @@ class Target:
 
     def use_fields(self, names: Iterable[str]) -> None:
         for name in names:
-            if name not in self.report.metadata:
+            if name not in self._reported_fields:
+                self._reported_fields.add(name)
                 self.report.metadata.append(name)
-                self._fields[name] = None
+                self._unsaved_fields.append(name)
 
     def use_keys(self, origin: str) -> None:
         self.report.key = self.report.key or origin
@@ -165,9 +167,9 @@ class Target:
             count -= run
         while self._relabelled:
             catalog.set_labels(self.connection, collection_id, self._by_name[self._relabelled.pop()])
-        if self._fields:
-            catalog.add_fields(self.connection, collection_id, list(self._fields))
-            self._fields.clear()
+        if self._unsaved_fields:
+            catalog.add_fields(self.connection, collection_id, self._unsaved_fields)
+            self._unsaved_fields.clear()
 
     def finish(self, stored: StoredCollection) -> None:
         self.save(stored.id, self.width)

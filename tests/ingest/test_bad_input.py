@@ -15,6 +15,7 @@ from tests.ingest.conftest import TEXTBOOK
 NESTED = "[" * limits.MAX_METADATA_DEPTH + "]" * limits.MAX_METADATA_DEPTH
 PAST_A_LIMIT = {
     "width": ("a.fps", f"#num_bits={limits.MAX_WIDTH + 1}\n"),
+    "columns": ("a.csv", "a," * 2 * limits.MAX_WIDTH),
     "key": ("a.csv", f"id,a\n{'é' * (limits.MAX_KEY_BYTES // 2 + 1)},1\n"),
     "name": ("a.csv", f"id,{'n' * (limits.MAX_NAME_BYTES + 1)}\nk,1\n"),
     "item": ("a.baskets", "n" * (limits.MAX_NAME_BYTES + 1)),

@@ -48,6 +48,10 @@ SAVED_AS = {
     "decimal commas": with_words("1.0", "0.0").replace(",", ";").replace(".", ","),
     "signs": with_words("+", "-"),
     "lab words": with_words("Detected", "not  detected"),
+    "abbreviations": with_words("pos.", "Neg."),
+    "full-width letters": with_words("Ｙ", "Ｎ"),
+    "a row of sums": with_words("1", "0") + "Total,,3,1,2,0,1,0\n\n",
+    "a row of totals": TEXTBOOK + "TOTAL:,,,,,,,\n",
     "ticks": with_words("✓", ""),
 }
 
@@ -77,6 +81,11 @@ def test_other_scripts_match_in_any_case(trial):
     assert trial.bits() == {"李": "101", "Zoë": "010", "Ω": "110"}
 
 
+def test_an_object_may_be_called_total(trial):
+    trial.load("company,listed,staff\nShell,0,90\nTotal,1,100\n")
+    assert trial.bits() == {"Shell": "0", "Total": "1"}
+
+
 def test_keys_are_exact_text(trial):
     trial.load("id,a\n007,1\n7,0\nNA,1\n7.0,0\n")
     assert trial.bits() == {"007": "1", "7": "0", "NA": "1", "7.0": "0"}
@@ -103,7 +112,7 @@ def test_a_ragged_row_is_named(trial):
 
 def test_an_unclosed_quote_is_named(trial):
     with pytest.raises(InputError, match="line 3: a quote"):
-        trial.load('id,a,note\n1,Y,fine\n2,N,"oops\n3,Y,fine\n4,N,fine\n')
+        trial.load('id,a,note\n1,Y,5" nail\n2,N,"oops\n3,Y,fine\n4,N,fine\n')
 
 
 @pytest.mark.parametrize("note", ['"two\nlines, ""quoted"""', '5" nail'])

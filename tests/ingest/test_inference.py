@@ -95,6 +95,7 @@ def test_blanks(trial, text, options, bits):
         ("Unnamed: 0,age", "0,30 1,31 2,32", "0 1 2"),
         ("species,age", "oak,30 elm,31 ash,32", "oak elm ash"),
         ("species,age", "oak,30 oak,31 ash,32", "1 2 3"),
+        ("sex,age", "M,30 F,31", "1 2"),
         ("weight,age", "70,30 80,31 90,32", "1 2 3"),
     ],
 )
@@ -146,6 +147,21 @@ def test_numbers_stay_numbers_and_codes_stay_text(trial):
     trial.load('id;a;v\n1;Y;40\n2;N;-1,5\n3;Y;007\n4;Y;2310009E13\n5;N;NA\n6;N;"a ""b"" \\"\n7;N;1e-04\n')
     values = [trial.metadata()[key].get("v") for key in "1234567"]
     assert values == [40, -1.5, "007", "2310009E13", None, 'a "b" \\', 0.0001]
+
+
+@pytest.mark.parametrize("cell", ["1200.25", "1,200.25", "1.200,25", "1\u00a0200,25", "１２００．２５"])
+def test_other_spellings_of_a_number(trial, cell):
+    trial.load(f"id\ta\tv\nk\tY\t{cell}\n")
+    assert trial.metadata()["k"] == {"v": 1200.25}
+
+
+@pytest.mark.parametrize(
+    ("cell", "advice"), [("1,200", "comma"), ("about 7", "number"), ("3/4/2024", "dates")]
+)
+def test_text_that_filters_would_pass_over_gets_a_remark(trial, cell, advice):
+    (note,) = trial.load(f"id\ta\tv\nk\tY\t5\nm\tN\t6\nn\tN\t{cell}\n").notes
+    assert f'line 4, column "v": "{cell}" is kept as text' in note
+    assert advice in note
 
 
 def test_the_summary(trial):

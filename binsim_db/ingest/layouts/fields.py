@@ -6,11 +6,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from binsim_db.ingest.arrays import mask_of
 from binsim_db.ingest.metadata import json_objects, json_strings
+from binsim_db.ingest.parcel import quoted
+from binsim_db.ingest.tables.numerals import NUMBER, plain_numerals
 from binsim_db.ingest.tables.sheet import Page, Sheet
-from binsim_db.ingest.tables.vocabulary import BLANK, NULL, NUMBER, UNSTATED, with_decimal_points
+from binsim_db.ingest.tables.vocabulary import BLANK, NULL, UNSTATED
 from binsim_db.ingest.target import Target
 from binsim_db.words import fold
+
+DOUBTFUL_NUMBER = r"^-?[0-9]+,[0-9]+$"
+LOCAL_DATE = (
+    r"^(\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[- ]\pL{3,9}[- ]\d{4})\b"
+)
 
 
 def name_fields(sheet: Sheet, columns: Sequence[int], target: Target) -> dict[int, str]:
@@ -22,7 +30,34 @@ def name_fields(sheet: Sheet, columns: Sequence[int], target: Target) -> dict[in
     if remembered:
         target.reading["metadata"] = list(remembered.values())
     target.use_fields(fields.values())
+    for column in columns:
+        if sheet.type_of(column) == "guessed" and (remark := _remark_on_text(sheet, column)):
+            target.report.note(remark)
     return fields
+
+
+def _remark_on_text(sheet: Sheet, column: int) -> str | None:
+    """Where a filter such as `age>=40` would not do what the user expects. The first page shows the habit."""
+    for page in sheet:
+        codes, rows = page.block.distinct(column)
+        texts = plain_numerals(page.block.texts.take(codes), decimal_comma=sheet.table.decimal_comma)
+        is_number = mask_of(pc.match_substring_regex(texts, NUMBER))
+        is_text = ~is_number & (page.meanings[codes] & UNSTATED == 0)
+        among_numbers = is_number[rows].sum() > is_text[rows].sum() > 0
+        for odd, advice in (
+            (
+                mask_of(pc.match_substring_regex(texts, LOCAL_DATE)),
+                "Only dates like 2024-01-31 compare as dates",
+            ),
+            (mask_of(pc.match_substring_regex(texts, DOUBTFUL_NUMBER)), "Its comma could mean two things"),
+            (is_text & among_numbers, "Filters will not compare it as a number"),
+        ):
+            if odd.any():
+                row = int(odd[rows].argmax())
+                cell = quoted(page.block.cell(column, row))
+                return f"{sheet.cell_place(page.block, column, row)}: {cell} is kept as text. {advice}."
+        break
+    return None
 
 
 def json_values(sheet: Sheet, page: Page, column: int) -> pa.Array:
@@ -35,7 +70,7 @@ def json_values(sheet: Sheet, page: Page, column: int) -> pa.Array:
     elif kind == "text":
         values = json_strings(texts)
     else:
-        numbers = with_decimal_points(texts) if sheet.table.decimal_comma else texts
+        numbers = plain_numerals(texts, decimal_comma=sheet.table.decimal_comma)
         values = pc.if_else(pc.match_substring_regex(numbers, NUMBER), numbers, json_strings(texts))
     unstated = page.meanings[codes] & np.uint8(BLANK | NULL if kind == "text" else UNSTATED)
     return pc.if_else(pa.array(unstated != 0), None, values).take(places)

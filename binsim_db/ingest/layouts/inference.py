@@ -9,11 +9,13 @@ from binsim_db.catalog import Attribute
 from binsim_db.errors import InputError
 from binsim_db.ingest.labels import takes_yes_or_no
 from binsim_db.ingest.parcel import quoted
+from binsim_db.ingest.tables.header import SEX_HEADERS
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.vocabulary import (
     BLANK,
     NEGATIVE,
     NO,
+    NULL,
     OTHER,
     POSITIVE,
     TEXT,
@@ -28,8 +30,6 @@ from binsim_db.words import fold
 Role: TypeAlias = Literal["yes_no", "labelled", "one_hot", "metadata", "empty"]
 
 ANSWER_HEADERS = frozenset({"class", "label", "target", "outcome", "diagnosis"})
-SEX_HEADERS = frozenset({"sex", "gender"})
-LABEL_PAIRS = ({"f", "m"}, {"1", "2"})  # the first of each is a yes/no word only in other company
 ALSO_LABELS = frozenset({"f", "n", "p", "t", "normal"})  # north, placebo, treatment, ...
 NEARLY_ALL = 0.8
 LONGEST_LABEL = 40
@@ -146,7 +146,7 @@ def _says_yes_or_no(sheet: Sheet, column: int, profile: Profile) -> bool:
 
 def _inferred_role(sheet: Sheet, column: int, profile: Profile, presence: bool) -> Role:
     meanings, labels = int(sheet.meanings[column]), set(profile.labels)
-    if meanings == BLANK:
+    if meanings == BLANK or (not meanings & ~(BLANK | NULL) and sheet.type_of(column) == "text"):
         return "empty"
     if _says_yes_or_no(sheet, column, profile):
         return "yes_no"
@@ -155,7 +155,7 @@ def _inferred_role(sheet: Sheet, column: int, profile: Profile, presence: bool) 
     if presence and meanings & OTHER == POSITIVE:
         return "yes_no"
     share = profile.yes_or_no / profile.cells
-    if labels == LABEL_PAIRS[0] or (labels == LABEL_PAIRS[1] and share < NEARLY_ALL):
+    if labels == {"f", "m"} or (labels == {"1", "2"} and share < NEARLY_ALL):
         return "labelled"
     if share >= NEARLY_ALL or (share > 0.5 and profile.cells - profile.yes_or_no == 1 and len(labels) > 2):
         return "yes_no"

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.ingest.parcel import quoted
-from binsim_db.ingest.tables.header import says_key
+from binsim_db.ingest.tables.header import SEX_HEADERS, says_key
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.table import Block
 from binsim_db.ingest.tables.vocabulary import BLANK, NULL, OTHER, TEXT, YES_OR_NO
@@ -66,6 +66,8 @@ def _is_headed_as_key(sheet: Sheet, column: int) -> bool:
 
 def _holds_distinct_text(sheet: Sheet, column: int) -> bool:
     if not sheet.meanings[column] & TEXT or sheet.meanings[column] & (BLANK | NULL):
+        return False
+    if fold(sheet.names[column]) in SEX_HEADERS:  # as distinct as that can be, in a file of two
         return False
     parts = []
     for page in sheet:

@@ -14,14 +14,14 @@ import pyarrow.csv as arrow_csv
 from binsim_db.errors import InputError, LimitError
 from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.settings import Settings
-from binsim_db.ingest.streams import File, Passage
+from binsim_db.ingest.streams import PASSAGE_CHARACTERS, File, Passage
 from binsim_db.ingest.tables.header import SAMPLE_ROWS, filled, find_header, is_comment, usual_length
-from binsim_db.ingest.tables.table import Block, Table
+from binsim_db.ingest.tables.table import Block, Table, check_columns
 from binsim_db.limits import MAX_LINE_CHARACTERS
 from binsim_db.safe_text import from_spreadsheet
 
 DELIMITERS = ",\t;|"
-SAMPLE_CHARACTERS = 400_000
+SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 400_000, 5  # a very wide table gives a shorter sample
 ARROW_COLUMNS = 2_000  # past this, Arrow's cost for each column outweighs its speed for each cell
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
@@ -30,9 +30,13 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 def read_delimited(file: File, settings: Settings) -> Table:
     passages = file.passages(settings.encoding)
     opening = next(passages, Passage("", 1))
-    while opening.text.count("\n") < SAMPLE_ROWS and (more := next(passages, None)):
+    while opening.text.count("\n") < FEWEST_SAMPLE_ROWS and (more := next(passages, None)):
         opening = Passage(opening.text + more.text, 1)
+    for line in opening.text.split("\n", FEWEST_SAMPLE_ROWS)[:FEWEST_SAMPLE_ROWS]:
+        check_columns(max(map(line.count, settings.delimiter or DELIMITERS)), file.name)  # before it is split
     delimiter = settings.delimiter or max(DELIMITERS, key=lambda candidate: _fit(opening, candidate))
+    passages = _whole_records(chain([opening], passages), delimiter, file.name)
+    opening = next(passages)
     sample = _sample(opening, delimiter)
     if not sample:
         raise InputError(f"{file.name} is empty.")
@@ -42,12 +46,10 @@ def read_delimited(file: File, settings: Settings) -> Table:
     body = Passage(opening.text.split("\n", skipped)[-1], skipped + 1)
     blocks = (
         block.tidied(guarded=True)
-        for passage in _whole_records(chain([body], passages), delimiter, file.name)
+        for passage in chain([body], passages)
         if (block := _parsed(passage, delimiter, len(header.names), file.name))
     )
     names = [from_spreadsheet(name) for name in header.names]
-    if unclosed := next((line for line, end, _ in sample if line <= skipped < end + 1 and end > line + 9), 0):
-        raise _unclosed_quote(file.name, unclosed)
     return Table(file.name, names, blocks, decimal_comma=delimiter == ";")
 
 
@@ -72,7 +74,7 @@ def _sample(opening: Passage, delimiter: str) -> list[tuple[int, int, list[str]]
         sample.append(record)
         rows += bool(rows) or not is_comment(record[2])
         cells += len(record[2])
-        if rows >= SAMPLE_ROWS or (rows >= 5 and cells > SAMPLE_CHARACTERS):
+        if rows >= SAMPLE_ROWS or (rows >= FEWEST_SAMPLE_ROWS and cells > SAMPLE_CELLS):
             break
     return sample
 
@@ -89,22 +91,19 @@ def _fit(opening: Passage, delimiter: str) -> tuple[float, int]:
     return sum(length - 1 <= len(row) <= length + 1 and filled(row) > 1 for row in rows) / len(rows), length
 
 
-def _unclosed_quote(source: str, line: int) -> InputError:
-    return InputError(f"{source}, line {line}: a quote is opened and not closed.")
-
-
 def _whole_records(passages: Iterator[Passage], delimiter: str, source: str) -> Iterator[Passage]:
     """Joins passages that were cut inside a quoted cell."""
     inside_cell = f'(?<=[^{re.escape(delimiter)}\\n])(?<!{re.escape(delimiter)} )"'
     closed = re.compile(f'(?:[^"]++|{inside_cell}|"(?:[^"]++|"")*+")*+')
     for passage in passages:
-        while '"' in passage.text and passage.text.count('"') % 2:
+        # Matching is slow, so it is kept for an odd number of quotes, and for the file's short last passage.
+        while '"' in passage.text and (len(passage.text) < PASSAGE_CHARACTERS or passage.text.count('"') % 2):
             end = match.end() if (match := closed.match(passage.text)) else 0
             if end == len(passage.text):
                 break
             more = next(passages, None)
             if more is None or len(passage.text) - end > MAX_LINE_CHARACTERS:
-                raise _unclosed_quote(source, passage.line_at(end))
+                raise InputError(f"{source}, line {passage.line_at(end)}: a quote is opened and not closed.")
             passage = Passage(passage.text + more.text, passage.first_line)
         yield passage
 

@@ -35,7 +35,9 @@ def parsed_json(text: str, place: str) -> Any:
     try:
         return json.loads(text)
     except ValueError as error:
-        raise InputError(f"{place}: this is not JSON ({getattr(error, 'msg', error)}).") from error
+        raise InputError(
+            f"{place}: this is not one whole JSON value ({getattr(error, 'msg', error)})."
+        ) from error
     except RecursionError as error:
         raise LimitError(f"{place}: the JSON is nested too deeply.") from error
 

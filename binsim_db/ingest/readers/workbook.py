@@ -75,9 +75,9 @@ def _chosen_sheet(workbook: CalamineWorkbook, source: str, target: Target) -> Ca
         by_name = {str(number): name for number, name in enumerate(names, 1)} | {fold(n): n for n in names}
         if fold(wanted) not in by_name:
             raise InputError(f"--sheet: {source} has no sheet {quoted(wanted)}. It has {listed(names)}.")
-        return workbook.get_sheet_by_name(by_name[fold(wanted)])
+        return workbook.get_sheet_by_name(by_name[fold(wanted)], load_merged_cells=False)
     visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    sheets = (workbook.get_sheet_by_name(name) for name in visible)
+    sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
     # A cover sheet has a title or some notes, and no table.
     filled_sheets = [sheet for sheet in sheets if sheet.height]
     if not filled_sheets:

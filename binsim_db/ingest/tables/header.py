@@ -9,6 +9,7 @@ from binsim_db.errors import InputError
 from binsim_db.words import NO_WORDS, YES_WORDS, fold
 
 SAMPLE_ROWS = 60
+SEX_HEADERS = frozenset({"sex", "gender"})
 Row = Sequence[str]
 
 _KEY_WORD = re.compile(

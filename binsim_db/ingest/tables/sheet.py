@@ -2,22 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from binsim_db import where
-from binsim_db.errors import InputError, LimitError
+from binsim_db.errors import InputError
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.spool import Spool
 from binsim_db.ingest.tables.header import is_blank_header
-from binsim_db.ingest.tables.table import Block, CellType, Table
-from binsim_db.ingest.tables.vocabulary import BLANK, NULL, UNSTATED, Vocabulary
+from binsim_db.ingest.tables.table import Block, CellType, Table, check_columns
+from binsim_db.ingest.tables.vocabulary import (
+    BLANK,
+    NULL,
+    OTHER,
+    POSITIVE,
+    TEXT,
+    UNSTATED,
+    YES_OR_NO,
+    Vocabulary,
+)
 from binsim_db.ingest_report import IngestReport, counted, listed
-from binsim_db.limits import MAX_WIDTH
 from binsim_db.words import OUTER_SPACE, fold, suggestion
 
-MAX_COLUMNS = MAX_WIDTH + 1_000  # room for a key and metadata
+TOTAL_WORDS = frozenset({"total", "totals", "grand total", "sum"})
 
 
 @dataclass(frozen=True)
@@ -30,8 +39,7 @@ class Page:
 
 class Sheet:
     def __init__(self, table: Table, vocabulary: Vocabulary, conditions: Sequence[str], report: IngestReport):
-        if len(table.names) > MAX_COLUMNS:
-            raise LimitError(f"{table.source} has {len(table.names):,} columns; the limit is {MAX_WIDTH:,}.")
+        check_columns(len(table.names), table.source)
         self.source = table.source
         self.table = table
         self.unnamed = {column for column, name in enumerate(table.names) if is_blank_header(name)}
@@ -83,10 +91,15 @@ class Sheet:
         parsed = [where.parse(text) for text in conditions]
         tests = [(self.require(condition.field, "--where"), condition) for condition in parsed]
         left_out = 0
-        for block in self.table.blocks:
+        for block, following in pairwise(chain(self.table.blocks, [None])):
+            assert block is not None
             meanings = vocabulary.meanings(block.texts)
             cells = meanings.take(block.codes)
             kept = np.ones(len(block), np.bool_) if self.table.types else (cells != BLANK).any(axis=0)
+            if following is None and not self.table.types and self._ends_in_totals(block, cells, kept):
+                last = np.flatnonzero(kept)[-1]
+                kept[last] = False
+                report.note(f"{block.places.of(last)} is left out as a row of totals.")
             rows = int(kept.sum())
             for column, condition in tests:
                 codes, places = block.distinct(column)
@@ -100,6 +113,20 @@ class Sheet:
                 self._pages.append(Page(block, meanings))
         if conditions:
             report.note(f"--where left out {counted(left_out, 'row')} of {self.source}.")
+
+    def _ends_in_totals(self, block: Block, cells: NDArray[np.uint8], kept: NDArray[np.bool_]) -> bool:
+        """Whether the last row is called a total, and could not be an object of that name."""
+        rows = np.flatnonzero(kept)
+        if not len(rows):
+            return False
+        last = cells[:, rows[-1]]
+        first = int(np.argmax(last != BLANK))
+        if fold(block.cell(first, rows[-1]) or "").rstrip(":") not in TOTAL_WORDS or (last == TEXT).sum() > 1:
+            return False
+        above = self.meanings | np.bitwise_or.reduce(cells[:, rows[:-1]], axis=1)
+        beneath_yes_or_no = last[(above & OTHER == 0) & (above & YES_OR_NO != 0)]
+        says_nothing = len(beneath_yes_or_no) and not (beneath_yes_or_no & YES_OR_NO).any()
+        return bool(says_nothing or (beneath_yes_or_no == POSITIVE).any())
 
 
 def _distinct_names(headers: Sequence[str], unnamed: set[int], report: IngestReport) -> list[str]:

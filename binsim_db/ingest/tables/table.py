@@ -9,13 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.batch import Indices
+from binsim_db.errors import LimitError
 from binsim_db.ingest.arrays import encoded, mask_of, texts_of, trimmed
 from binsim_db.ingest.parcel import Places
+from binsim_db.limits import MAX_WIDTH
 from binsim_db.safe_text import from_spreadsheet
 
 # What a column's cells are as metadata: whatever they look like, always text, or JSON already.
 CellType: TypeAlias = Literal["guessed", "text", "json"]
 
+OTHER_COLUMNS = 1_000  # room for a key and metadata
 BLOCK_CELLS = 4_000_000
 LIST_SEPARATOR = "\x1f"  # joins the members of a list value in the --items column
 
@@ -77,6 +80,11 @@ class Table:
     types: Sequence[CellType] | None = None  # None: typed by people, who leave empty rows
     key_column: int | None = None  # a data frame's index, say
     decimal_comma: bool = False
+
+
+def check_columns(columns: int, source: str) -> None:
+    if columns > MAX_WIDTH + OTHER_COLUMNS:
+        raise LimitError(f"{source} has too many columns: a collection may have {MAX_WIDTH:,} attributes.")
 
 
 def rows_per_block(columns: int) -> int:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binsim_db.ingest.arrays import lengths_of, mask_of, texts_of, trimmed
+from binsim_db.ingest.tables.numerals import NUMBER, plain_numerals
 from binsim_db.words import NO_WORDS, YES_WORDS
 
 # Each text has one of these meanings. They are bits, so that a column's can be united.
@@ -18,17 +19,13 @@ YES_OR_NO = YES | NO
 OTHER = POSITIVE | NEGATIVE | TEXT
 
 MISSING_WORDS = frozenset({"na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
-# A leading zero, or a bare exponent as in the gene 2310009E13, marks a code and not a number.
-NUMBER = r"^-?(0|[1-9][0-9]{0,39})(\.[0-9]{1,40}([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})?$"
 LONGEST_WORD = 100
 
 
 def _spelling(texts: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(pc.utf8_lower(trimmed(texts)), "[ _\u00a0]+", " ")
-
-
-def with_decimal_points(texts: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(texts, r"^(-?[0-9]+),([0-9]+)$", r"\1.\2")
+    """Without letter case, spacing, full-width forms or the stop of an abbreviation."""
+    words = pc.utf8_lower(pc.utf8_normalize(plain_numerals(trimmed(texts), decimal_comma=True), "NFKC"))
+    return pc.replace_substring_regex(pc.replace_substring_regex(words, "[ _]+", " "), r"(\pL)\.$", r"\1")
 
 
 def _numbers(words: pa.Array) -> NDArray[np.float64]:
@@ -48,7 +45,7 @@ class Vocabulary:
     def meanings(self, texts: pa.Array) -> NDArray[np.uint8]:
         meanings = np.full(len(texts), TEXT, np.uint8)
         short = np.flatnonzero(lengths_of(texts) <= LONGEST_WORD)
-        meanings[short] = self._of_words(with_decimal_points(_spelling(texts.take(short))))
+        meanings[short] = self._of_words(_spelling(texts.take(short)))
         return meanings
 
     def _of_words(self, words: pa.Array) -> NDArray[np.uint8]:

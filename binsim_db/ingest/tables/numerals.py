@@ -1,0 +1,30 @@
+"""Numbers as people write them."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from binsim_db.ingest.arrays import mask_of
+
+# As JSON has them. A leading zero, or a bare exponent as in the gene 2310009E13, marks a code.
+NUMBER = r"^-?(0|[1-9][0-9]{0,39})(\.[0-9]{1,40}([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})?$"
+
+_FULL_WIDTH = "^[０-９．－]+$"
+_MAY_BE_RESPELT = "^-?[0-9][0-9. ]*[,\u00a0\u202f][0-9., \u00a0\u202f]+$|" + _FULL_WIDTH
+_FIRST_GROUP = "^-?[1-9][0-9]{0,2}"
+# The spellings that can mean only one thing, and the marks that group their thousands.
+_GROUPED = (
+    (_FIRST_GROUP + r"((,[0-9]{3})+\.[0-9]+|(,[0-9]{3}){2,})$", ","),
+    (_FIRST_GROUP + "([. \u00a0\u202f][0-9]{3})+,[0-9]+$", "[. \u00a0\u202f]"),
+    (_FIRST_GROUP + "([\u00a0\u202f][0-9]{3})+([.][0-9]+)?$", "[\u00a0\u202f]"),
+)
+
+
+def plain_numerals(texts: pa.Array, *, decimal_comma: bool) -> pa.Array:
+    """Respells numbers as `NUMBER`. What a lone comma means is for the caller to say."""
+    if not mask_of(pc.match_substring_regex(texts, _MAY_BE_RESPELT)).any():
+        return texts
+    texts = pc.if_else(pc.match_substring_regex(texts, _FULL_WIDTH), pc.utf8_normalize(texts, "NFKC"), texts)
+    for pattern, marks in _GROUPED:
+        ungrouped = pc.replace_substring(pc.replace_substring_regex(texts, marks, ""), ",", ".")
+        texts = pc.if_else(pc.match_substring_regex(texts, pattern), ungrouped, texts)
+    return pc.replace_substring_regex(texts, "^(-?[0-9]+),([0-9]+)$", r"\1.\2") if decimal_comma else texts
