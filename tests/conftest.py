@@ -78,7 +78,7 @@ def away_from_the_users_data(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server_url(tmp_path_factory):
-    """A server on which the tests may create databases and roles."""
+    """A superuser's address: the tests create databases, roles and event triggers."""
     with ExitStack() as stack:
         if url := os.environ.get("BINSIM_TEST_DATABASE_URL"):
             yield configured_url(url)
@@ -128,8 +128,9 @@ def sql(database_url):
 
 @pytest.fixture
 def cli(database_url):
-    from binsim_db.cli.main import app
     from typer.testing import CliRunner
+
+    from binsim_db.cli.main import app
 
     def run(*args, input=None):
         env = {"BINSIM_DATABASE_URL": database_url}

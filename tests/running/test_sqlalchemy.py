@@ -105,6 +105,7 @@ def test_a_write_through_the_view_is_found_within_the_transaction(orm):
     assert orm.scalar(select(binsim.collections.c.objects)) == len(TAGS)
 
 
+@pytest.mark.filterwarnings("ignore:Did not recognize type")  # from reflecting our private tables
 def test_autogenerate_leaves_our_schema_alone(engine):
     def changes(**options):
         with engine.connect() as connection:
