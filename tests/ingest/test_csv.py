@@ -81,6 +81,13 @@ def test_other_scripts_match_in_any_case(trial):
     assert trial.bits() == {"李": "101", "Zoë": "010", "Ω": "110"}
 
 
+@pytest.mark.parametrize("title", ["Exported:,2024-03-01,", "Ward 4, March", ",Symptoms,"])
+def test_a_title_nearly_as_wide_as_the_table(trial, title):
+    report = trial.load(f"{title}\nid,fever,cough\nk,Y,N\nm,N,N\n")
+    assert trial.bits() == {"k": "10", "m": "00"}
+    assert "line 2 is the header" in str(report)
+
+
 def test_an_object_may_be_called_total(trial):
     trial.load("company,listed,staff\nShell,0,90\nTotal,1,100\n")
     assert trial.bits() == {"Shell": "0", "Total": "1"}
@@ -103,6 +110,20 @@ def test_a_table_without_a_header_needs_the_option(trial):
 def test_headers_that_happen_to_be_yes_no_words(trial, header):
     trial.load(header + "\na,1,0\nb,0,1\n")
     assert trial.bits() == {"a": "10", "b": "01"}
+
+
+def test_no_row_is_lost_to_the_header_or_a_comment(trial):
+    trial.load("fever\nk,Y\nm,N\n")
+    assert trial.bits() == {"k": "1", "m": "0"}
+    trial.load("# a note\n#1,1\n#2,0\nk,1\n", no_header=True, replace_all=True)
+    assert trial.bits() == {"#1": "1", "#2": "0", "k": "1"}
+    with pytest.raises(InputError, match="--no-header"):
+        trial.load("k,Y\nm,N\n")
+
+
+def test_a_header_that_lacks_its_last_name_is_not_shifted(trial):
+    with pytest.raises(InputError, match="line 2: the row has 4 cells"):
+        trial.load("id,a,b\nk,1,0,1\nm,0,1,1\n")
 
 
 def test_a_ragged_row_is_named(trial):

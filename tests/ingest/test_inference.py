@@ -23,6 +23,7 @@ def kind_of(report, name):
         ("c", "F F F F F F F F F M", "symmetric"),
         ("sex", "F F F", "symmetric"),
         ("c", "N S s NA", "symmetric"),
+        ("c", "X Y Y", "symmetric"),
         ("c", "1 2 2 1", "symmetric"),
         ("c", "left right left", "symmetric"),
         ("age", "40 58 40", "metadata"),

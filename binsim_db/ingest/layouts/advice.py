@@ -39,7 +39,7 @@ def _advice(sheet: Sheet, key: int | None) -> str:
             is_even = option == "--int64" or len(set(map(len, cells))) == 1
             if cells and is_even and all(re.fullmatch(pattern, cell) for cell in cells):
                 return f"If column {name} holds bit strings, give {option} {name}."
-    if len(sheet.names) == 1:
+    if len(sheet.names) == 1 and sheet.table.types is None:
         return "If each line is a list of items, give --format baskets; if it is a table, check --delimiter."
     for name, cells in samples.items():
         if any(cell.startswith("[") or LIST_SEPARATOR in cell for cell in cells):

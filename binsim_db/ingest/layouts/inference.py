@@ -31,6 +31,8 @@ Role: TypeAlias = Literal["yes_no", "labelled", "one_hot", "metadata", "empty"]
 
 ANSWER_HEADERS = frozenset({"class", "label", "target", "outcome", "diagnosis"})
 ALSO_LABELS = frozenset({"f", "n", "p", "t", "normal"})  # north, placebo, treatment, ...
+# Two words for the same answer in one column are labels: a chromosome, say, or treatment and placebo.
+SAME_ANSWER = ({"x", "y"}, {"t", "p"}, {"n", "f"})
 NEARLY_ALL = 0.8
 LONGEST_LABEL = 40
 # Dates, numbers, JSON and hashes, of which a short file may happen to hold just two.
@@ -117,7 +119,10 @@ def _check_kind(attribute: Attribute, wish: str | None, target: Target) -> None:
 def _needs_profile(sheet: Sheet, column: int, stored: Attribute | None) -> bool:
     if stored:
         return not takes_yes_or_no(stored)
-    return bool(sheet.meanings[column] & OTHER) or fold(sheet.names[column]) in SEX_HEADERS
+    meanings = int(sheet.meanings[column])
+    if meanings & ~UNSTATED in (YES, NO) and any(pair <= sheet.yes_or_no_words for pair in SAME_ANSWER):
+        return True
+    return bool(meanings & OTHER) or fold(sheet.names[column]) in SEX_HEADERS
 
 
 def _profiles(sheet: Sheet, columns: Sequence[int]) -> dict[int, Profile]:
@@ -141,7 +146,7 @@ def _profiles(sheet: Sheet, columns: Sequence[int]) -> dict[int, Profile]:
 
 def _says_yes_or_no(sheet: Sheet, column: int, profile: Profile) -> bool:
     only_women = set(profile.labels) == {"f"} and fold(sheet.names[column]) in SEX_HEADERS
-    return not sheet.meanings[column] & OTHER and not only_women
+    return not (sheet.meanings[column] & OTHER or only_women or set(profile.labels) in SAME_ANSWER)
 
 
 def _inferred_role(sheet: Sheet, column: int, profile: Profile, presence: bool) -> Role:
@@ -155,7 +160,7 @@ def _inferred_role(sheet: Sheet, column: int, profile: Profile, presence: bool) 
     if presence and meanings & OTHER == POSITIVE:
         return "yes_no"
     share = profile.yes_or_no / profile.cells
-    if labels == {"f", "m"} or (labels == {"1", "2"} and share < NEARLY_ALL):
+    if labels in ({"f", "m"}, *SAME_ANSWER) or (labels == {"1", "2"} and share < NEARLY_ALL):
         return "labelled"
     if share >= NEARLY_ALL or (share > 0.5 and profile.cells - profile.yes_or_no == 1 and len(labels) > 2):
         return "yes_no"

@@ -17,6 +17,7 @@ from binsim_db.ingest.settings import Settings
 from binsim_db.ingest.streams import PASSAGE_CHARACTERS, File, Passage
 from binsim_db.ingest.tables.header import SAMPLE_ROWS, filled, find_header, is_comment, usual_length
 from binsim_db.ingest.tables.table import Block, Table, check_columns
+from binsim_db.ingest_report import counted
 from binsim_db.limits import MAX_LINE_CHARACTERS
 from binsim_db.safe_text import from_spreadsheet
 
@@ -50,7 +51,7 @@ def read_delimited(file: File, settings: Settings) -> Table:
         if (block := _parsed(passage, delimiter, len(header.names), file.name))
     )
     names = [from_spreadsheet(name) for name in header.names]
-    return Table(file.name, names, blocks, decimal_comma=delimiter == ";")
+    return Table(file.name, names, blocks, decimal_comma=delimiter == ";", remark=header.remark)
 
 
 def _records(passage: Passage, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -119,8 +120,8 @@ def _parsed(passage: Passage, delimiter: str, columns: int, source: str) -> Bloc
     for line, _, row in _records(passage, delimiter):
         if len(row) < columns or (len(row) > columns and filled(row[columns:])):
             raise InputError(
-                f"{source}, line {line}: the row has {len(row)} cells, and the header {columns}. If each "
-                "line is a list of items, give --format baskets; else mend the row, or check --delimiter."
+                f"{source}, line {line}: the row has {counted(len(row), 'cell')}, and the header {columns}. "
+                "If each line is a list of items, give --format baskets; else check the row and --delimiter."
             )
         lines.append(line)
         rows.append(row[:columns])

@@ -1,6 +1,7 @@
 """NumPy and SciPy matrices, and .npy files: a row for each object."""
 
 from collections.abc import Iterator
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def read_npy(file: File, target: Target) -> Iterator[Parcel]:
                 if file.is_plain
                 else np.lib.format.read_array(stream)
             )
-        except (ValueError, MemoryError, SyntaxError) as error:
+        except (ValueError, MemoryError, SyntaxError, TokenError) as error:
             raise InputError(f"{file.name} is not a .npy file of numbers: {error}") from error
     return read_matrix(matrix, file.name, target)
 

@@ -1,6 +1,7 @@
 """Parquet files."""
 
 from collections.abc import Iterator
+from json import JSONDecodeError
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,5 +22,5 @@ def read_parquet(file: File, target: Target) -> Iterator[Parcel]:
             schema = parquet.schema_arrow
             rows = RECORDS_AT_ONCE if is_record_schema(schema) else rows_per_block(len(schema))
             yield from read_batches(schema, parquet.iter_batches(rows, use_threads=False), file.name, target)
-        except pa.ArrowException as error:
+        except (pa.ArrowException, JSONDecodeError) as error:
             raise InputError(f"{file.name} cannot be read as Parquet: {error}") from error

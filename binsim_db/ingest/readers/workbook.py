@@ -41,7 +41,7 @@ def read_workbook(file: File, target: Target) -> Table:
     places = [f"{source}, row {number}" for number, _ in sample]
     header = find_header([row for _, row in sample], target.settings.no_header, places)
     body = chain(sample[header.first_data_row :], rows)
-    return Table(source, header.names, _blocks(body, len(header.names), source))
+    return Table(source, header.names, _blocks(body, len(header.names), source), remark=header.remark)
 
 
 def _check_size(stream: BinaryIO, source: str) -> None:

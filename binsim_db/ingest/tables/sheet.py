@@ -40,12 +40,15 @@ class Page:
 class Sheet:
     def __init__(self, table: Table, vocabulary: Vocabulary, conditions: Sequence[str], report: IngestReport):
         check_columns(len(table.names), table.source)
+        if table.remark:
+            report.note(table.remark)
         self.source = table.source
         self.table = table
         self.unnamed = {column for column, name in enumerate(table.names) if is_blank_header(name)}
         self.names = _distinct_names(table.names, self.unnamed, report)
         self.rows = 0
         self.meanings = np.zeros(len(self.names), np.uint8)  # of all a column's cells, united
+        self.yes_or_no_words: set[str] = set()
         self._by_name = {fold(name): column for column, name in enumerate(self.names)}
         self._pages: Spool[Page] = Spool()
         try:
@@ -110,6 +113,9 @@ class Sheet:
             if len(block):
                 self.rows += len(block)
                 self.meanings |= np.bitwise_or.reduce(cells, axis=1)
+                self.yes_or_no_words.update(
+                    map(fold, block.texts.filter(meanings & YES_OR_NO != 0).to_pylist())
+                )
                 self._pages.append(Page(block, meanings))
         if conditions:
             report.note(f"--where left out {counted(left_out, 'row')} of {self.source}.")

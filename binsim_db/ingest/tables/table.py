@@ -80,6 +80,7 @@ class Table:
     types: Sequence[CellType] | None = None  # None: typed by people, who leave empty rows
     key_column: int | None = None  # a data frame's index, say
     decimal_comma: bool = False
+    remark: str | None = None
 
 
 def check_columns(columns: int, source: str) -> None:
