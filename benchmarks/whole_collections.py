@@ -10,13 +10,14 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import datasets
+from benchmarks.harness import timed
+from binsim_db.analysis.workers import cores
 
 K = 10
 OBJECTS = 100_000
@@ -33,12 +34,6 @@ seconds = time.perf_counter() - start
 peak = 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 print(json.dumps([seconds, peak, pairs["a"].to_pylist(), pairs["b"].to_pylist()]))
 """
-
-
-def timed(work):
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
 
 
 def row_numbers(keys):
@@ -67,13 +62,11 @@ def faiss_neighbors(rows):
     return seconds, distances[:, 1:]
 
 
-def fpsim2_pairs(rows, similarity):
+def fpsim2_engine(rows):
     import FPSim2
     import rdkit
     import tables
     from FPSim2.io.backends.pytables import create_schema, sort_db_file
-
-    from binsim_db.analysis.workers import cores
 
     words = rows.view(np.uint64)
     ones = np.bitwise_count(words).sum(axis=1, dtype=np.uint64)
@@ -89,8 +82,11 @@ def fpsim2_pairs(rows, similarity):
             for entry in ("Morgan", {"radius": 2, "fpSize": 2048}, rdkit.__version__, FPSim2.__version__):
                 config.append(entry)
         sort_db_file(path)
-        engine = FPSim2.FPSim2Engine(path)
+        return FPSim2.FPSim2Engine(path)
 
+
+def fpsim2_pairs(rows, similarity):
+    engine = fpsim2_engine(rows)
     with contextlib.redirect_stderr(io.StringIO()):  # its progress bar
         seconds, matrix = timed(lambda: engine.symmetric_distance_matrix(similarity, n_workers=cores()))
     matrix, numbers = matrix.tocoo(), engine.fps[:, 0].astype(np.int64)

@@ -144,3 +144,30 @@ def outside_data():
     if not (folder := os.environ.get("BINSIM_TEST_DATA")):
         pytest.fail("Set BINSIM_TEST_DATA to the folder that holds reference/ and wild/.")
     return Path(folder)
+
+
+@pytest.fixture
+def patients(db, tmp_path):
+    """The textbook table."""
+    path = tmp_path / "patients.csv"
+    path.write_text(
+        "name,gender,fever,cough,test-1,test-2,test-3,test-4\n"
+        "Jack,M,Y,N,P,N,N,N\nMary,F,Y,N,P,N,P,N\nJim,M,Y,P,N,N,N,N\n"
+    )
+    db.ingest("patients", path)
+    return db.collection("patients")
+
+
+@pytest.fixture
+def make(db):
+    """Makes an indexed collection with attributes a0, a1, ... from keys and texts of 0, 1 and ?."""
+
+    def make(symmetric=(), name="c", **objects):
+        width = len(next(iter(objects.values())))
+        collection = db.create_collection(name, [f"a{i}" for i in range(width)], symmetric)
+        for key, bits in objects.items():
+            collection.put(key, bits=bits)
+        collection.optimize()
+        return collection
+
+    return make

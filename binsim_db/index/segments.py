@@ -11,7 +11,7 @@ from binsim_db import storage
 from binsim_db.batch import Batch, Indices
 from binsim_db.errors import LimitError
 from binsim_db.index.bit_matrix import column_sums, ones_per_row, signatures, transposed
-from binsim_db.index.layout import Plan, lay_out
+from binsim_db.index.layout import lay_out
 from binsim_db.session import Connection
 
 MOST_BUCKETS = 64_000  # a slice of this many bits fills one page
@@ -21,11 +21,11 @@ SLICE_BYTES_AT_ONCE = 1 << 21
 
 
 def write(
-    conn: Connection, collection_id: int, batch: Batch, plan: Plan | None = None
+    conn: Connection, collection_id: int, batch: Batch
 ) -> tuple[Indices, NDArray[np.int64]]:
     """Write segments for the batch. Returns the order in which to store its objects, and their buckets."""
     possible, ones = batch.possible(), ones_per_row(batch.present)
-    layout, plan = lay_out(possible, ones, plan)
+    layout, plan = lay_out(possible, ones)
     floors = ones[layout].min(axis=1)
     by_floor = np.argsort(floors, kind="stable")
     parts = np.array_split(by_floor, -(-len(by_floor) // MOST_BUCKETS))

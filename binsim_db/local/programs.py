@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -38,10 +38,10 @@ def installed() -> dict[int, Path]:
     return versions
 
 
-def fetch(major: int) -> Path:
+def fetch(major: int, extensions: Sequence[str] = ()) -> Path:
     """Install in place, because a conda environment cannot be moved, and mark it done last."""
     cache = places.cache()
-    prefix = cache / f"postgresql-{major}"
+    prefix = cache / "-".join(["postgresql", str(major), *extensions])
     done = prefix / ".complete"
     umask = os.umask(0o022)  # the server's account may not be ours
     try:
@@ -50,7 +50,7 @@ def fetch(major: int) -> Path:
             if not done.exists():
                 print(f"Fetching PostgreSQL {major} from conda-forge into {prefix}", file=sys.stderr)
                 shutil.rmtree(prefix, ignore_errors=True)
-                _download(major, prefix, cache / "downloads")
+                _download(major, extensions, prefix, cache / "downloads")
                 done.touch()
     finally:
         os.umask(umask)
@@ -84,13 +84,13 @@ def _major_version(folder: Path) -> int:
     return 0
 
 
-def _download(major: int, prefix: Path, downloads: Path) -> None:
+def _download(major: int, extensions: Sequence[str], prefix: Path, downloads: Path) -> None:
     import rattler
 
     async def solve_and_install() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            [f"postgresql {major}.*"],
+            [f"postgresql {major}.*", *extensions],
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )

@@ -4,6 +4,7 @@ The `.sql` files take `{{name}}` from Python, so that formulas, words and limits
 """
 
 import ast
+import json
 import re
 from collections.abc import Iterable
 from importlib.resources import files
@@ -104,9 +105,7 @@ def _placeholders() -> dict[str, str]:
             f" {m.weighted}, {m.lowest_similarity}, {bool(m.similarity and m.distance)})"
             for n, m in numbered
         ),
-        "MEASURE_NAME_CASES": "\n".join(
-            f"WHEN {_text(name)} THEN {n}" for n, m in numbered for name in (m.name, *m.aliases)
-        ),
+        "MEASURE_NUMBERS": _text(json.dumps({name: n for n, m in numbered for name in (m.name, *m.aliases)})),
         **{
             f"MEASURE_{field.upper()}": f"(ARRAY[{', '.join(values)}])"
             for field, values in {

@@ -5,7 +5,7 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     a binsim._attribute;
 BEGIN
-    SELECT * INTO a FROM binsim._attribute WHERE lookup = _lookup.collection_id || ':' || binsim._fold(_lookup.name);
+    SELECT * INTO a FROM binsim._attribute WHERE lookup = _lookup.collection_id || ':' || binsim._fold(_lookup.name) COLLATE "C";
     RETURN a;
 END $$;
 
@@ -96,7 +96,7 @@ BEGIN
     named := binsim._zeros(width);
     states := named;
     FOR term, place IN
-        SELECT t, (SELECT a.position FROM binsim._attribute a WHERE a.lookup = prefix || binsim._fold(t))
+        SELECT t, (SELECT a.position FROM binsim._attribute a WHERE a.lookup = prefix || binsim._fold(t) COLLATE "C")
         FROM unnest(terms) t
     LOOP
         IF place IS NOT NULL AND NOT (with_states AND binsim._is_symmetric(c.symmetric_mask, place))

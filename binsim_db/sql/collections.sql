@@ -104,12 +104,10 @@ BEGIN
     RETURN found_object;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._choose_measure(
-    c binsim._collection, width integer, spelling text,
-    OUT number integer, OUT label text, OUT counts_all boolean, OUT weight_a float8, OUT weight_b float8
-) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+CREATE OR REPLACE FUNCTION binsim._choose_measure(c binsim._collection, width integer, spelling text)
+RETURNS binsim._chosen_measure LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    m record := binsim._parse_measure(
+    m binsim._chosen_measure := binsim._parse_measure(
         coalesce(spelling, binsim._default_measure(c.measure, c.symmetric_mask, width)));
 BEGIN
     IF NOT m.counts_all AND width > 0 AND bit_count(c.symmetric_mask) = width THEN
@@ -118,11 +116,7 @@ BEGIN
             (SELECT string_agg(name, ', ' ORDER BY _measure.number) FROM binsim._measure WHERE counted = 'all')
             USING ERRCODE = 'BS002';
     END IF;
-    number := m.number;
-    label := m.label;
-    counts_all := m.counts_all;
-    weight_a := m.weight_a;
-    weight_b := m.weight_b;
+    RETURN m;
 END $$;
 
 -- Appends attributes, all asymmetric, and returns the first one's position. The caller holds _lock_attributes.
@@ -237,7 +231,7 @@ CREATE OR REPLACE FUNCTION binsim._take_over(collection_id integer) RETURNS void
 BEGIN
     IF current_setting('transaction_isolation') NOT IN ('read committed', 'read uncommitted') AND NOT EXISTS (
         SELECT FROM binsim._collection c
-        WHERE c.id = collection_id AND c.created_by = pg_current_xact_id()
+        WHERE c.id = collection_id AND c.created_at = now()  -- no one else can see it yet
     ) THEN
         RAISE 'Dropping, replacing or widening a collection must see all its objects: use READ COMMITTED.'
             USING ERRCODE = 'BS002';

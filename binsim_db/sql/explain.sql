@@ -52,7 +52,7 @@ CREATE OR REPLACE FUNCTION binsim._describe_query(
 DECLARE
     c binsim._collection := binsim._find(collection);
     width integer := binsim._width(c.id);
-    m record := binsim._choose_measure(c, width, measure);
+    m binsim._chosen_measure := binsim._choose_measure(c, width, measure);
     counted varbit := binsim._counted(c.symmetric_mask, width, m.counts_all);
     query record;
 BEGIN

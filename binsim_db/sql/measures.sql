@@ -40,37 +40,37 @@ BEGIN
     CASE measure {{MEASURE_BRANCHES}} END CASE;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._parse_measure(
-    spelling text, OUT number integer, OUT label text, OUT counts_all boolean,
-    OUT weight_a float8, OUT weight_b float8
-) LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION binsim._parse_measure(spelling text) RETURNS binsim._chosen_measure
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     folded text := binsim._fold(left(spelling, 200));
     name text := translate(rtrim(split_part(folded, '(', 1)), ' -', '__');
     weights text[];
+    chosen binsim._chosen_measure;
 BEGIN
-    number := CASE name {{MEASURE_NAME_CASES}} END;
-    IF number IS NULL THEN
+    chosen.number := ({{MEASURE_NUMBERS}}::jsonb ->> name)::integer;
+    IF chosen.number IS NULL THEN
         RAISE 'There is no measure %.% The view binsim.measures and `binsim measures` list them.',
             binsim._quoted(spelling),
             binsim._suggestion(name, ARRAY(SELECT unnest(m.aliases || m.name) FROM binsim._measure m))
             USING ERRCODE = 'BS001';
     END IF;
-    label := {{MEASURE_NAMES}}[number];
-    counts_all := {{MEASURE_COUNTS_ALL}}[number];
-    IF {{MEASURE_WEIGHTED}}[number] THEN
+    chosen.label := {{MEASURE_NAMES}}[chosen.number];
+    chosen.counts_all := {{MEASURE_COUNTS_ALL}}[chosen.number];
+    IF {{MEASURE_WEIGHTED}}[chosen.number] THEN
         weights := regexp_match(folded, format('^[^(]*[(] *(%1$s) *, *(%1$s) *[)]$',
             '(?:[0-9]{1,9}(?:[.][0-9]{0,20})?|[.][0-9]{1,20})(?:e[-+]?[0-9]{1,2})?'));
         IF weights IS NULL THEN
-            RAISE '% needs two weights of 0 or more, as in %(0.7,0.3).', binsim._quoted(spelling), label
+            RAISE '% needs two weights of 0 or more, as in %(0.7,0.3).', binsim._quoted(spelling), chosen.label
                 USING ERRCODE = 'BS002';
         END IF;
-        weight_a := weights[1];
-        weight_b := weights[2];
-        label := format('%s(%s,%s)', label, weights[1], weights[2]);
+        chosen.weight_a := weights[1];
+        chosen.weight_b := weights[2];
+        chosen.label := format('%s(%s,%s)', chosen.label, weights[1], weights[2]);
     ELSIF strpos(folded, '(') > 0 THEN
-        RAISE 'The measure % takes no weights.', label USING ERRCODE = 'BS002';
+        RAISE 'The measure % takes no weights.', chosen.label USING ERRCODE = 'BS002';
     END IF;
+    RETURN chosen;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim.similarity(
@@ -101,7 +101,7 @@ BEGIN
         IF min_similarity NOT BETWEEN m.lowest_similarity AND 1 THEN
             RAISE 'min_similarity must be from % to 1 for the measure %, not %.',
                 m.lowest_similarity, m.name, min_similarity USING ERRCODE = 'BS002';
-        ELSIF m.own_distance AND max_distance NOT BETWEEN 0 AND 'Infinity' THEN
+        ELSIF m.own_distance AND max_distance NOT BETWEEN 0 AND 'Infinity'::float8 THEN
             RAISE 'max_distance must be 0 or more, not %.', max_distance USING ERRCODE = 'BS002';
         ELSIF NOT m.own_distance AND max_distance NOT BETWEEN 0 AND 1 - m.lowest_similarity THEN
             RAISE 'max_distance must be from 0 to % for the measure %, not %.',

@@ -5,7 +5,7 @@ CREATE OR REPLACE FUNCTION binsim._ask(
 ) RETURNS binsim._question LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     width integer := binsim._width(c.id);
-    m record := binsim._choose_measure(c, width, measure);
+    m binsim._chosen_measure := binsim._choose_measure(c, width, measure);
     question binsim._question;
     stored binsim._object;
     coded record;

@@ -62,7 +62,7 @@ BEGIN
         WHERE s.first_bucket BETWEEN base AND binsim._top(collection_id)
         UNION ALL SELECT base, 0, NULL, true
     LOOP
-        SELECT part.objects, part.sums INTO counted;
+        SELECT part.objects::bigint, part.sums INTO counted;
         IF part.objects <> binsim._segment_size(part.first_bucket) THEN
             counted := binsim._column_sums(part.first_bucket, part.first_bucket + 65535, width, true, NULL, NULL);
         END IF;
@@ -89,7 +89,7 @@ DECLARE
     width integer := binsim._width(c.id);
     base bigint := binsim._base(c.id);
     top bigint := binsim._top(c.id);
-    m record := binsim._parse_measure(coalesce(measure, 'coherence'));
+    m binsim._chosen_measure := binsim._parse_measure(coalesce(measure, 'coherence'));
     term record := binsim._read_term(c, attribute);
     own_place integer := coalesce(term.place, binsim._no_attribute(c, attribute));
     own_symmetric boolean := binsim._is_symmetric(c.symmetric_mask, own_place);

@@ -46,7 +46,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO binsim._field
     SELECT collection_id, name FROM unnest(names) name
-    WHERE name NOT IN (SELECT f.name FROM binsim._field f WHERE f.collection_id = _add_fields.collection_id);
+    WHERE name COLLATE "C" NOT IN (SELECT f.name FROM binsim._field f WHERE f.collection_id = _add_fields.collection_id);
 END $$;
 
 -- Metadata as it is stored: checked, its fields noted, and NULL if empty.

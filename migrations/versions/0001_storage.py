@@ -17,7 +17,7 @@ STATEMENTS = (
         reading jsonb NOT NULL DEFAULT '{}',  -- what ingest remembers of earlier files
         -- Writers hold FOR KEY SHARE. Changing this key waits for them, and fails their stale snapshots.
         generation bigint NOT NULL DEFAULT 0,
-        created_by xid8 NOT NULL DEFAULT pg_current_xact_id(),
+        created_at timestamptz NOT NULL DEFAULT now(),
         UNIQUE (id, generation)
     )""",
     """
@@ -86,6 +86,11 @@ STATEMENTS = (
         q bigint, r bigint, s bigint, t bigint, unknown bigint
     )""",
     "CREATE TYPE binsim.counts AS (q bigint, r bigint, s bigint, t bigint)",
+    # A named type, because the planner never works out an anonymous record ahead of time.
+    """
+    CREATE TYPE binsim._chosen_measure AS (
+        number integer, label text, counts_all boolean, weight_a float8, weight_b float8
+    )""",
     """
     CREATE TYPE binsim._question AS (
         collection_id integer, measure integer, weight_a float8, weight_b float8,

@@ -1,0 +1,39 @@
+"""Throw-away PostgreSQL servers with the peers' extensions, from conda-forge."""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import psycopg
+
+from binsim_db.local import LocalServer, programs
+
+PACKAGES = {
+    "pgvector": (18, ["pgvector"]),
+    "rdkit": (17, ["rdkit-postgresql"]),  # the cartridge has no build for 18
+    "oldest": (15, []),
+}
+
+
+@contextmanager
+def server(kind):
+    """The product's own local server, with its own settings, but room in its buffers for both sides' data."""
+    major, extensions = PACKAGES[kind]
+    folder = programs.fetch(major, extensions)
+    with tempfile.TemporaryDirectory(prefix="binsim-benchmark-") as home:
+        local = LocalServer(Path(home))
+        try:
+            with patch.object(programs, "installed", lambda: {major: folder}):
+                local.start()
+                with psycopg.connect(local.url, autocommit=True) as conn:
+                    conn.execute("ALTER SYSTEM SET shared_buffers = '5GB'")
+                restart(local)
+                yield local
+        finally:
+            local.stop()
+
+
+def restart(local):
+    local.stop()
+    local.start()

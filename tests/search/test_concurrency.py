@@ -1,0 +1,171 @@
+"""Everything at once: each search must equal brute force over its own snapshot."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import psycopg
+import pytest
+
+import binsim_db
+from binsim_db.index import layout, maintenance, segments
+from tests import oracle
+from tests.servers import backends_waiting_for_a_lock, wait_until
+
+WIDTH, KEYS, QUERIES_A_SNAPSHOT = 24, 500, 10
+NAMES = [f"a{i}" for i in range(WIDTH)]
+STATE = """
+    SELECT (SELECT json_agg(json_build_array(key, bits, unknown)) FROM binsim.objects WHERE collection = 'c'),
+        (SELECT array_agg(kind = 'symmetric' ORDER BY position) FROM binsim.attributes WHERE collection = 'c')"""
+SEARCHES = """
+    SELECT json_agg((SELECT coalesce(json_agg(m ORDER BY rank), '[]') FROM binsim.nearest(
+        'c', bits => q.bits, k => q.k, measure => q.measure) m) ORDER BY q.place)
+    FROM unnest(%s::text[], %s::integer[], %s::text[]) WITH ORDINALITY q (bits, k, measure, place)"""
+
+
+def random_rows(random, count):
+    return random.choice(3, (count, WIDTH), p=[0.74, 0.25, 0.01])
+
+
+def frame(random, keys):
+    rows = random_rows(random, len(keys))
+    return pd.DataFrame(np.where(rows == 2, None, rows), columns=NAMES).assign(id=keys)
+
+
+def some_keys(random, count):
+    return [f"k{number}" for number in sorted(random.choice(KEYS, count, replace=False))]
+
+
+def check_a_snapshot(conn, random, isolation):
+    queries = random_rows(random, QUERIES_A_SNAPSHOT)
+    ks = random.choice([1, 10, 40], QUERIES_A_SNAPSHOT).tolist()
+    measures = random.choice(list(oracle.SIMILARITIES), QUERIES_A_SNAPSHOT).tolist()
+    params = [list(map(oracle.as_text, queries)), ks, measures]
+    with conn.transaction():
+        conn.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
+        conn.execute("SET LOCAL lock_timeout = '200ms'")  # a search never waits for a writer
+        if isolation == "READ COMMITTED":
+            stored, kinds, answers = conn.execute(f"{STATE}, ({SEARCHES})", params).fetchone()
+        else:
+            stored, kinds = conn.execute(STATE).fetchone()
+            (answers,) = conn.execute(SEARCHES, params).fetchone()
+    objects = {key: oracle.as_row(bits) for key, bits, _ in stored}
+    for key, _, unknown in stored:
+        objects[key][[NAMES.index(name) for name in unknown]] = oracle.UNKNOWN
+    for query, k, measure, rows in zip(queries, ks, measures, answers, strict=True):
+        expected = oracle.nearest(objects, query, np.array(kinds), measure, k)
+        oracle.assert_same([tuple(row.values()) for row in rows], expected)
+
+
+@pytest.mark.parametrize("searches", [600, pytest.param(50_000, marks=pytest.mark.soak)])
+def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, searches):
+    monkeypatch.setattr(segments, "MOST_BUCKETS", 40)
+    monkeypatch.setattr(maintenance, "DIRECT_ROWS", 10)
+    monkeypatch.setattr(
+        segments, "lay_out", lambda bits, ones: layout.lay_out(bits, ones, layout.Plan(4, 0.5))
+    )
+    db.ingest("c", frame(np.random.default_rng(0), [f"k{number}" for number in range(KEYS)]))
+    collection, done = db.collection("c"), threading.Event()
+
+    def put(conn, random, linger=0.0):
+        with conn.transaction():
+            for key, row in zip(some_keys(random, 3), random_rows(random, 3), strict=True):
+                conn.execute("SELECT binsim.put('c', %s, bits => %s)", [key, oracle.as_text(row)])
+            done.wait(linger)
+
+    def touch(conn, random):
+        with conn.transaction(force_rollback=random.random() < 0.5):
+            metadata = f'{{"n": {random.integers(1000)}}}'
+            conn.execute(
+                "UPDATE binsim.objects SET metadata = %s WHERE key = %s", [metadata, *some_keys(random, 1)]
+            )
+            done.wait(0.05)
+
+    def alter(conn, random):
+        done.wait(0.3)
+        collection.alter(**{str(random.choice(["symmetric", "asymmetric"])): NAMES[random.integers(6)]})
+
+    writers = [
+        put,
+        lambda conn, random: put(conn, random, linger=0.4),  # commits long after later transactions
+        touch,
+        lambda conn, random: conn.execute(
+            "DELETE FROM binsim.objects WHERE key = ANY (%s)", [some_keys(random, 2)]
+        ),
+        lambda conn, random: db.ingest("c", frame(random, some_keys(random, 40)), on_conflict="replace"),
+        lambda conn, random: collection.optimize(full=random.random() < 0.3),
+        alter,
+    ]
+
+    def write(seed):
+        random, succeeded = np.random.default_rng(seed), 0
+        with psycopg.connect(database_url, autocommit=True) as conn:
+            while not (done.wait(0.02) and succeeded):
+                try:
+                    writers[seed](conn, random)
+                    succeeded += 1
+                except (psycopg.Error, binsim_db.BinsimError) as error:
+                    # Writers that take the same keys in different orders may clash, as on any table.
+                    if getattr(error.__cause__ or error, "sqlstate", None) not in ("40P01", "40001"):
+                        raise
+        return succeeded
+
+    def search(isolation):
+        random = np.random.default_rng(len(isolation))
+        with psycopg.connect(database_url, autocommit=True) as conn:
+            for _ in range(searches // 2 // QUERIES_A_SNAPSHOT):
+                check_a_snapshot(conn, random, isolation)
+
+    with ThreadPoolExecutor(len(writers) + 2) as pool:
+        writes = pool.map(write, range(len(writers)))
+        try:
+            list(pool.map(search, ["READ COMMITTED", "REPEATABLE READ"]))
+        finally:
+            done.set()
+        print(f"{searches} searches checked beside {list(writes)} writes of each kind")
+
+
+def test_a_write_that_commits_after_optimize_is_found(make, database_url):
+    collection = make(a="1100", b="0011", c="0001")
+    with psycopg.connect(database_url) as slow:
+        slow.execute("SELECT binsim.put('c', 'late', bits => '1110'), binsim.put('c', 'b', bits => '1101')")
+        slow.execute("UPDATE binsim.objects SET metadata = '{\"n\": 1}' WHERE key = 'c'")
+        collection.put("prompt", bits="1000")
+        collection.optimize(full=True)
+    assert [match.key for match in collection.search("a")] == ["b", "late", "prompt", "c"]
+
+
+def test_two_writers_add_different_items_at_once(db, database_url):
+    shop = db.create_collection("shop")
+    with psycopg.connect(database_url) as first, ThreadPoolExecutor() as pool:
+        first.execute("SELECT binsim.put('shop', 'a', '{milk,tea}')")
+        second = pool.submit(shop.put, "b", ["jam", "tea"])
+        wait_until(lambda: backends_waiting_for_a_lock(database_url))
+        assert shop.search(present="tea") == []
+        first.commit()
+        assert second.result() == "added"
+    assert [shop.show(key).present for key in "ab"] == [["milk", "tea"], ["tea", "jam"]]
+
+
+def test_an_update_never_loses_a_concurrent_one(db, database_url, sql):
+    db.create_collection("shop", ["a", "b", "c"]).put("k", "a")
+    add = "UPDATE binsim.objects SET present = present || %s::text[]"
+    with psycopg.connect(database_url) as first, ThreadPoolExecutor() as pool:
+        first.execute(add, [["b"]])
+        second = pool.submit(sql.execute, add, [["c"]])
+        wait_until(lambda: backends_waiting_for_a_lock(database_url))
+        first.commit()
+        with pytest.raises(psycopg.errors.SerializationFailure):
+            second.result()
+    assert db.collection("shop").show("k").present == ["a", "b"]
+
+
+def test_a_stale_snapshot_cannot_write_past_a_new_column(db, make, database_url):
+    make(a="10")
+    with psycopg.connect(database_url) as stale:
+        stale.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        stale.execute("SELECT * FROM binsim.collections")
+        db.ingest("c", pd.DataFrame({"id": ["b"], "a0": [1], "later": [0]}))
+        with pytest.raises(psycopg.errors.SerializationFailure):
+            stale.execute("SELECT binsim.put('c', 'x', bits => '11')")

@@ -1,0 +1,174 @@
+"""Writing through the view and through `put`."""
+
+import json
+
+import psycopg
+import pytest
+
+from binsim_db import InputError
+from binsim_db.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES, MAX_METADATA_DEPTH, MAX_NAME_BYTES
+
+
+def state(collection, key):
+    stored = collection.show(key)
+    return stored.bits, stored.metadata
+
+
+def test_a_written_row_is_coded_as_ingest_codes_it_and_found_at_once(patients, sql):
+    with sql.transaction(force_rollback=True):
+        sql.execute(
+            "INSERT INTO binsim.objects (collection, key, present) VALUES ('patients', 'Ann', '{GENDER=f,fever,test-1,test-3}')"
+        )
+        assert sql.execute(
+            "SELECT key, distance FROM binsim.nearest('patients', 'Mary', 1, 'hamming')"
+        ).fetchall() == [("Ann", 0)]
+    assert patients.info().objects == 3
+
+
+def test_insert_select_and_copy(patients, sql, db):
+    sql.execute(
+        "SELECT binsim.create_collection('copy', '{gender,fever,cough,test-1,test-2,test-3,test-4}', '{gender}')"
+    )
+    sql.execute(
+        "INSERT INTO binsim.objects (collection, key, present) SELECT 'copy', key, present FROM binsim.objects"
+    )
+    assert db.collection("copy").search("Jack", measure="mixed") == patients.search("Jack", measure="mixed")
+    with sql.cursor().copy("COPY binsim.objects (collection, key, bits, unknown) FROM STDIN") as copy:
+        copy.write_row(("patients", "Ann", "0100000", ["cough"]))
+    sql.execute(
+        "INSERT INTO binsim.objects SELECT collection, 'Twin', present, unknown, bits FROM binsim.objects WHERE key = 'Ann'"
+    )
+    assert state(patients, "Ann") == state(patients, "Twin") == ("01?0000", {})
+
+
+@pytest.mark.parametrize(
+    ("change", "bits"),
+    [
+        ("present = present || '{a1}'", "110?"),
+        ("present = '{a3}'", "0001"),
+        ("unknown = '{a0}'", "?000"),
+        ("bits = B'0110'", "011?"),
+        ("bits = set_bit(bits, 3, 1)", "1001"),
+        ("bits = B'0110', unknown = '{}'", "0110"),
+        ("metadata = '{}'", "100?"),
+    ],
+)
+def test_update(make, sql, change, bits):
+    collection = make(a="100?", b="0000")
+    assert sql.execute(f"UPDATE binsim.objects SET {change} WHERE key = 'a'").rowcount == 1
+    assert collection.show("a").bits == bits
+    assert collection.search(bits=bits, k=1, max_distance=0)[0].distance == 0
+
+
+def test_only_a_change_of_bits_takes_an_object_out_of_the_index(make, sql):
+    collection = make(a="10", b="01")
+    sql.execute("""UPDATE binsim.objects SET metadata = '{"n": 1}', key = 'z' WHERE key = 'a'""")
+    assert (state(collection, "z"), collection.info().unindexed) == (("10", {"n": 1}), 0)
+    collection.put("z", bits="11")
+    assert collection.info().unindexed == 1
+    assert (
+        sql.execute("DELETE FROM binsim.objects WHERE collection = 'c' AND 'a1' = ANY (present)").rowcount
+        == 2
+    )
+
+
+def test_put(make):
+    collection = make(a="1?00")
+    outcomes = [
+        collection.put("a", bits="1?00"),
+        collection.put("a", "a2", on_conflict="skip"),
+        collection.put("a", "a2", metadata={"x": 1}, on_conflict="merge"),
+        collection.put("a", absent="a0", metadata={"y": 2}, on_conflict="merge"),
+        collection.put("b", "a2", on_conflict="merge"),
+    ]
+    assert outcomes == ["unchanged", "skipped", "merged", "merged", "added"]
+    assert (state(collection, "a"), state(collection, "b")) == (("0?10", {"x": 1, "y": 2}), ("0010", {}))
+    assert (collection.put("a", "a3"), state(collection, "a")) == ("replaced", ("0001", {}))
+
+
+def test_an_open_collection_grows_without_touching_earlier_objects(db):
+    shop = db.create_collection("shop")
+    shop.put("empty", [])
+    shop.put("a", ["Milk", "milk ", "size=2"])
+    shop.optimize()
+    shop.put("b", ["tea", "milk=1"])
+    shop.put("a", "jam", on_conflict="merge")
+    assert [shop.show(key).bits for key in ("empty", "a", "b")] == ["00000", "11001", "00110"]
+    assert shop.info().unindexed == 2
+
+
+def test_labels_are_learnt_and_then_hold(db):
+    collection = db.create_collection("c", ["sex", "smoker", "x"], ["sex", "smoker"])
+    collection.put("a", ["sex=F", "smoker=no"])
+    collection.put("b", ["sex=M", "smoker"])
+    assert [collection.show(key).present for key in "ab"] == [["sex=F", "smoker=no"], ["sex=M", "smoker=yes"]]
+    with pytest.raises(InputError, match="sex=F or sex=M"):
+        collection.put("c", "sex=X")
+
+
+def test_alter(patients):
+    patients.alter(symmetric="fever", asymmetric="gender", measure="Gower")
+    assert patients.show("Jim").present == ["gender", "fever=yes", "cough"]
+    assert patients.info().measure == "mixed"
+    assert patients.search(present=["gender=M", "fever", "cough"])[0].distance == 0
+    with pytest.raises(InputError, match="counts only asymmetric"):
+        patients.alter(symmetric="*", measure="dice")
+    assert [attribute.kind for attribute in patients.attributes()].count("symmetric") == 1
+
+
+def nested(depth):
+    return '{"a":' * depth + "1" + "}" * depth
+
+
+@pytest.mark.parametrize(
+    ("statement", "params", "sqlstate"),
+    [
+        ("INSERT INTO binsim.objects (collection, key, bits) VALUES ('c', 'a', B'11')", [], "BS003"),
+        ("INSERT INTO binsim.objects (collection, key, bits) VALUES ('c', 'n', B'110')", [], "BS002"),
+        (
+            "INSERT INTO binsim.objects (collection, key, present, bits) VALUES ('c', 'n', '{a0}', B'01')",
+            [],
+            "BS002",
+        ),
+        ("INSERT INTO binsim.objects (collection, key, present) VALUES ('c', 'n', '{nope}')", [], "BS001"),
+        ("INSERT INTO binsim.objects (collection, key, present) VALUES ('c', NULL, '{a0}')", [], "BS002"),
+        ("INSERT INTO binsim.objects (collection, key) VALUES ('nope', 'n')", [], "BS001"),
+        ("UPDATE binsim.objects SET key = 'b' WHERE key = 'a'", [], "BS003"),
+        ("UPDATE binsim.objects SET collection = 'other'", [], "BS002"),
+        ("SELECT binsim.put('c', 'n', '{a0}', metadata => '[1]')", [], "BS002"),
+        ("SELECT binsim.put('c', 'n', '{a0}', on_conflict => 'maybe')", [], "BS002"),
+        ("SELECT binsim.put('c', %s, '{a0}')", ["k" * (MAX_KEY_BYTES + 1)], "BS004"),
+        ("SELECT binsim.put('c', 'n', metadata => %s)", [nested(MAX_METADATA_DEPTH + 1)], "BS004"),
+        (
+            "SELECT binsim.put('c', 'n', metadata => %s)",
+            [json.dumps({"a": "x" * MAX_METADATA_BYTES})],
+            "BS004",
+        ),
+        ("SELECT binsim.create_collection('c')", [], "BS003"),
+        ("SELECT binsim.create_collection('d', '{a,\" A\"}')", [], "BS003"),
+        ("SELECT binsim.create_collection('d', %s)", [["n" * (MAX_NAME_BYTES + 1)]], "BS004"),
+        ("SELECT binsim.create_collection('d', measure => 'nope')", [], "BS001"),
+    ],
+    ids=lambda value: str(value)[:60],
+)
+def test_bad_writes_carry_our_sqlstates(make, sql, statement, params, sqlstate):
+    make(a="10", b="01")
+    with pytest.raises(psycopg.Error) as caught:
+        sql.execute(statement, params or None)
+    assert caught.value.sqlstate == sqlstate
+
+
+def test_input_at_the_limits_is_taken(db):
+    collection = db.create_collection("c")
+    key, name = "é" * (MAX_KEY_BYTES // 2), "n" * MAX_NAME_BYTES
+    collection.put(key, name, metadata=json.loads(nested(MAX_METADATA_DEPTH)))
+    assert collection.search(present=name)[0].key == key
+
+
+def test_drop_leaves_nothing_behind(patients, make, sql):
+    make(a="1").put("a", bits="1", metadata={"n": 1})
+    sql.execute("SELECT binsim.drop_collection('c')")
+    assert len(patients.search("Jack")) == 2
+    patients.drop()
+    for table in ("collection", "attribute", "object", "field", "segment", "slice"):
+        assert sql.execute(f"SELECT count(*) FROM binsim._{table}").fetchone() == (0,)
