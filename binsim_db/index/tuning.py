@@ -16,18 +16,18 @@ from binsim_db.index.bit_matrix import as_words, parts, signatures, transposed
 from binsim_db.index.grouping import group
 from binsim_db.index.layout import Plan
 
-BUCKET_SIZES = (1, 2, 4, 8, 12, 16, 24, 32)
+BUCKET_SIZES = (1, 2, 4, 8, 16, 32)
 COMMON_SHARES = (1.0, 0.6, 0.35, 0.2)
 QUERIES = 24
-NEIGHBORS = 30  # more than a usual k, because a stored object has closer neighbours than a new query
+NEIGHBORS = 150  # more than a usual k, because a stored object has closer neighbours than a new query
 STRETCHES = 12
-STRETCH_ROWS = 3_840  # a multiple of every bucket size
+STRETCH_ROWS = 4_096  # a multiple of every bucket size
 LONGEST_QUERY = 256  # counting more attributes than this costs more than a scan
 
-# In nanoseconds, as in binsim._search_index.
-BIT_OPERATION = 0.1
-FETCH = 1_500
-ROW = 100
+# In nanoseconds, with the rows out of cache.
+BIT_OPERATION = 0.06
+FETCH = 3_000
+ROW = 300
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,9 @@ def choose(bits: PackedBits, ones: NDArray[np.int32], order: Indices) -> Plan:
             np.mean([_cost(query, slices, floors, share, visit) for query in queries])
             for share in COMMON_SHARES
         ]
-        # Near a draw the larger bucket wins, for its smaller index.
-        if min(costs) / size > lowest_cost * 1.05:
+        if min(costs) / size > lowest_cost:
             break
-        best, lowest_cost = Plan(size, COMMON_SHARES[np.argmin(costs)]), min(lowest_cost, min(costs) / size)
+        best, lowest_cost = Plan(size, COMMON_SHARES[np.argmin(costs)]), min(costs) / size
     return best
 
 

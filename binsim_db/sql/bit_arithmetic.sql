@@ -31,36 +31,44 @@ BEGIN
     RETURN places;
 END $$;
 
--- Adds equally long strings place by place, with carry-save adders: five bit operations a string.
--- planes[1] holds the lowest bit of every sum.
+-- Adds the cursor's equally long strings place by place, with carry-save adders: five bit operations a string.
+-- planes[1] holds the lowest bit of every sum. A cursor, because gathering the strings first costs a third more.
 --
 -- Strings with more than `common` ones are first ANDed together until they have fewer, at one operation each.
 -- A place then loses 1 for the whole group rather than for each member, so sum + merged is an upper bound.
 CREATE OR REPLACE FUNCTION binsim._add_up(
-    strings varbit[], common integer, OUT planes varbit[], OUT merged integer
-) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+    strings refcursor, common integer, OUT planes varbit[], OUT added bigint, OUT merged integer
+) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    remaining integer := cardinality(strings);
     spare varbit[] := '{}';
     grouped varbit;
     x varbit;
     either varbit;
     carry varbit;
     level integer;
+    more boolean := true;
 BEGIN
     planes := '{}';
+    added := 0;
     merged := 0;
-    FOREACH x IN ARRAY strings LOOP
-        remaining := remaining - 1;
-        IF grouped IS NOT NULL AND (remaining = 0 OR bit_count(x) > common) THEN
-            x := x & grouped;
-            grouped := NULL;
-            merged := merged + 1;
+    WHILE more LOOP
+        FETCH strings INTO x;
+        more := FOUND;
+        IF NOT more THEN
+            x := grouped;
+            EXIT WHEN x IS NULL;
+        ELSIF bit_count(x) > common THEN
+            IF grouped IS NOT NULL THEN
+                x := x & grouped;
+                grouped := NULL;
+                merged := merged + 1;
+            END IF;
+            IF bit_count(x) > common THEN
+                grouped := x;
+                CONTINUE;
+            END IF;
         END IF;
-        IF remaining > 0 AND bit_count(x) > common THEN
-            grouped := x;
-            CONTINUE;
-        END IF;
+        added := added + 1;
         level := 1;
         WHILE spare[level] IS NOT NULL LOOP
             either := planes[level] # spare[level];
@@ -76,6 +84,7 @@ BEGIN
             spare[level] := x;
         END IF;
     END LOOP;
+    CLOSE strings;
 
     carry := NULL;
     FOR plane IN 1 .. cardinality(planes) LOOP

@@ -124,7 +124,8 @@ END $$;
 -- An object from a caller's description. `possible` is 1 where present or unknown; `gaps` is NULL if all is known.
 -- With `partial`, whatever is not named is unknown.
 CREATE OR REPLACE FUNCTION binsim._encode(
-    c binsim._collection, width integer, present text[], absent text[], unknown text[], bits text, partial boolean,
+    c binsim._collection, width integer, present text[], absent text[], unknown text[],
+    bits anycompatible, partial boolean,
     OUT possible varbit, OUT gaps varbit, OUT new_items text[], OUT unsettled text[]
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
@@ -135,16 +136,20 @@ BEGIN
     IF bits IS NOT NULL THEN
         IF present IS NOT NULL OR absent IS NOT NULL THEN
             RAISE 'Give either bits or attribute names (present, absent), not both.' USING ERRCODE = 'BS002';
-        ELSIF ltrim(bits, '01?') <> '' THEN
+        ELSIF pg_typeof(bits) IN ('bit'::regtype, 'varbit'::regtype) THEN
+            possible := bits;
+        ELSIF ltrim(convert_to(bits::text, 'UTF8'), '01?') <> '' THEN
             RAISE 'Bits are written with 0, 1 and ? (unknown), but these hold %.',
-                binsim._quoted(left(ltrim(bits, '01?'), 1)) USING ERRCODE = 'BS002';
-        ELSIF length(bits) <> width THEN
-            RAISE 'These are % bits, but the collection % has %.', length(bits), binsim._quoted(c.name), width
-                USING ERRCODE = 'BS002';
+                binsim._quoted(left(ltrim(bits::text, '01?'), 1)) USING ERRCODE = 'BS002';
+        ELSE
+            possible := replace(bits::text, '?', '1')::varbit;
+            IF strpos(bits::text, '?') > 0 THEN
+                gaps := possible # replace(bits::text, '?', '0')::varbit;
+            END IF;
         END IF;
-        possible := replace(bits, '?', '1')::varbit;
-        IF strpos(bits, '?') > 0 THEN
-            gaps := possible # replace(bits, '?', '0')::varbit;
+        IF length(possible) <> width THEN
+            RAISE 'These are % bits, but the collection % has %.', length(possible), binsim._quoted(c.name), width
+                USING ERRCODE = 'BS002';
         END IF;
     ELSE
         terms := binsim._read_terms(c, width, present, true);

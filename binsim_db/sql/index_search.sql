@@ -1,22 +1,31 @@
 -- The search of the indexed objects. docs/index.md explains the method.
 
--- Returns every indexed object that can be among the k best, with some that are not, and the cap that they set.
--- If a scan turns out to be cheaper, it stops with `finished` false; the cap still holds.
+CREATE OR REPLACE FUNCTION binsim._slices(first_bucket bigint, attributes bigint[]) RETURNS SETOF varbit
+LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT s.bits FROM binsim._slice s WHERE s.id = ANY (ARRAY(SELECT (first_bucket << 4) + unnest(attributes)));
+END;
+
+-- The k best indexed objects within the cap, in order. If a scan turns out to be cheaper, it stops with `finished`
+-- false and the best that it has seen.
 CREATE OR REPLACE FUNCTION binsim._search_index(
-    question binsim._question, k bigint, INOUT cap float8, INOUT most_ones integer[],
-    OUT hits binsim._hit[], OUT finished boolean, OUT indexed bigint
-) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+    question binsim._question, k bigint, cap float8,
+    OUT most_ones integer[], OUT hits binsim._hit[], OUT finished boolean, OUT indexed bigint
+) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     probed integer := bit_count(question.probe);
     attributes bigint[];
     required bigint[] := binsim._places(question.required_mask & question.required_values);
     segment record;
     sums record;
-    slices varbit[];
+    slices refcursor;
     total_buckets bigint;
+    misses integer;
+    used integer;
+    common_share real;
 
     -- Costs in nanoseconds. Only their ratios matter.
-    row_cost float8 := 80 + length(question.probe) * 0.09;
+    row_cost float8 := 70 + length(question.probe) * 0.07;
     scan_cost float8;
     bucket_cost float8;
     spent float8 := 0;
@@ -52,9 +61,12 @@ DECLARE
     pending bigint[] := '{}';
     enough integer;  -- buckets worth a visit at the end of a level
     batch integer;  -- buckets that force a visit
-    found_now record;
-    best_distances float8[] := '{}';
+    pending_level integer;  -- the highest among them
 BEGIN
+    hits := '{}';
+    IF cap < 'Infinity' OR question.min_similarity IS NOT NULL THEN
+        most_ones := binsim._most_ones(question, cap, NULL);
+    END IF;
     SELECT sum(s.objects), sum(s.buckets) INTO indexed, total_buckets FROM binsim._segment s
     WHERE s.first_bucket BETWEEN binsim._base(question.collection_id) AND binsim._top(question.collection_id);
     finished := indexed IS NULL;
@@ -62,14 +74,12 @@ BEGIN
         RETURN;
     END IF;
     scan_cost := least(indexed * row_cost, 4e6 + indexed * row_cost / 2) + 1e6;
-    bucket_cost := 1200 + row_cost * indexed / total_buckets;
+    bucket_cost := 1500 + (100 + row_cost) * indexed / total_buckets;
 
-    -- A threshold that allows few misses is decided by a part of a long probe; the rest is taken as matched.
-    attributes := binsim._places(question.probe, 0, 0,
-        coalesce(8 + 4 * cardinality(array_remove(most_ones, -1)), probed));
-    IF cardinality(attributes) * total_buckets * 0.4 > scan_cost * 0.6 THEN
+    IF least(probed, 8 + 6 * cardinality(array_remove(most_ones, -1))) * total_buckets * 0.3 > scan_cost * 0.6 THEN
         RETURN;
     END IF;
+    attributes := binsim._places(question.probe);
 
     FOR segment IN
         SELECT s.first_bucket, s.buckets, s.common_share, s.floors, s.floor_ends FROM binsim._segment s
@@ -78,13 +88,18 @@ BEGIN
         CONTINUE WHEN most_ones[probed + 1] < segment.floors[1];
         mask := ~binsim._zeros(segment.buckets);
         IF required IS NOT NULL THEN
-            slices := binsim._slices(segment.first_bucket, required);
-            CONTINUE WHEN cardinality(slices) < cardinality(required);
-            mask := coalesce((SELECT bit_and(slice) FROM unnest(slices) slice), mask);
+            SELECT CASE WHEN count(*) = cardinality(required) THEN coalesce(bit_and(slice)::varbit, mask) END INTO mask
+            FROM binsim._slices(segment.first_bucket, required) slice;
+            CONTINUE WHEN mask IS NULL;
         END IF;
-        sums := binsim._add_up(binsim._slices(segment.first_bucket, attributes),
-            (segment.buckets * CASE WHEN k > 50 THEN greatest(segment.common_share, 0.8)
-                ELSE segment.common_share END)::integer);
+        -- A loose count is enough where few objects can come near it. Under a threshold that allows few misses, a
+        -- part of a long probe decides, and the rest is taken as matched. A large k reaches down into the crowd.
+        misses := probed - width_bucket(segment.floors[1] - 1, most_ones);
+        used := least(probed, 8 + 6 * misses);
+        common_share := CASE WHEN misses * 5 < probed THEN least(segment.common_share, 0.35)
+            WHEN k > 50 THEN greatest(segment.common_share, 0.7) ELSE segment.common_share END;
+        OPEN slices NO SCROLL FOR SELECT slice FROM binsim._slices(segment.first_bucket, attributes[:used]) slice;
+        sums := binsim._add_up(slices, (segment.buckets * common_share)::integer);
 
         segments := segments + 1;
         first_buckets[segments] := segment.first_bucket;
@@ -99,7 +114,7 @@ BEGIN
         lowest_floor := least(lowest_floor, segment.floors[1]);
 
         nodes := segments;
-        node_tops[nodes] := probed - cardinality(attributes) + sums.merged + (1 << cardinality(sums.planes)) - 1;
+        node_tops[nodes] := probed - used + sums.merged + (1 << cardinality(sums.planes)) - 1;
         node_masks[nodes] := mask;
         node_segments[nodes] := segments;
         node_depths[nodes] := cardinality(sums.planes);
@@ -108,7 +123,7 @@ BEGIN
     END LOOP;
 
     -- Without k the cap cannot tighten, so small batches gain nothing.
-    enough := coalesce(least(1 + k * total_buckets / indexed, 4096), 4096);
+    enough := least((50 + k) * total_buckets / indexed, 4096);
     batch := greatest(2 * enough, 64);
     WHILE level >= 0 LOOP
         node := array_position(node_tops, level);
@@ -142,11 +157,12 @@ BEGIN
                 node_tops[node] := -1;
                 CONTINUE;
             ELSIF spent > scan_cost * 0.05 AND spent + bucket_cost
-                * bit_count(substring(mask FROM node_bytes[node] * 8 + 1)) > scan_cost * 0.8 THEN
+                * bit_count(substring(mask FROM node_bytes[node] * 8 + 1)) > scan_cost * 0.7 THEN
                 RETURN;
             END IF;
             places := binsim._places(mask, first_buckets[seg], node_bytes[node], batch - cardinality(pending));
             pending := pending || places;
+            pending_level := coalesce(pending_level, least(level, probed));
             IF cardinality(pending) < batch THEN
                 node_tops[node] := -1;
                 CONTINUE;
@@ -156,35 +172,20 @@ BEGIN
             node_bytes[node] := (places[cardinality(places)] - first_buckets[seg]) / 8 + 1;
         END IF;
 
-        found_now := binsim._best_of_buckets(pending, NULL, question, most_ones, cap, k);
+        hits := binsim._best_of_buckets(pending, NULL, question, most_ones, most_ones[pending_level + 1], hits, cap, k);
         spent := spent + cardinality(pending) * bucket_cost;
-        enough := least(greatest(enough, cardinality(pending)) * 2, 1024 + enough);
-        batch := 2 * greatest(enough, 32);
+        enough := enough + 40;
+        batch := greatest(batch, 128 + cardinality(pending));
         pending := '{}';
-        hits := hits || found_now.hits;
-        IF found_now.hits IS NOT NULL AND k IS NOT NULL THEN
-            best_distances := ARRAY(SELECT d FROM unnest(best_distances || found_now.distances) d ORDER BY d LIMIT k);
-            IF best_distances[k] + {{TOLERANCE}} < cap THEN
-                cap := best_distances[k] + {{TOLERANCE}};
-                most_ones := binsim._most_ones(question, cap, most_ones);
-            END IF;
-        END IF;
+        pending_level := NULL;
+        IF (hits[k]).distance + {{TOLERANCE}} < cap THEN
+            cap := (hits[k]).distance + {{TOLERANCE}};
+            most_ones := binsim._most_ones(question, cap, most_ones, level, lowest_floor);
         -- A filter that lets almost nothing through would have the whole index read.
-        IF most_ones IS NULL AND spent > scan_cost * 0.01
-            AND (cardinality(best_distances) + 1) * scan_cost * 0.15 < k * spent AND level >= 0 THEN
+        ELSIF most_ones IS NULL AND spent > scan_cost * 0.01 AND level >= 0
+            AND (cardinality(hits) + 1) * scan_cost * 0.15 < k * spent THEN
             RETURN;
         END IF;
     END LOOP;
     finished := true;
-END $$;
-
-CREATE OR REPLACE FUNCTION binsim._slices(first_bucket bigint, attributes bigint[]) RETURNS varbit[]
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
-DECLARE
-    slices varbit[];
-BEGIN
-    SELECT ARRAY(
-        SELECT s.bits FROM binsim._slice s
-        WHERE s.id = ANY (ARRAY(SELECT (first_bucket << 4) + unnest(attributes)))) INTO slices;
-    RETURN slices;
 END $$;

@@ -1,7 +1,8 @@
 -- The search: from a caller's arguments to a question, and from the question to the cheapest exact answer.
 
 CREATE OR REPLACE FUNCTION binsim._ask(
-    c binsim._collection, measure text, key text, present text[], absent text[], unknown text[], bits text
+    c binsim._collection, measure text, key text, present text[], absent text[], unknown text[],
+    bits anycompatible
 ) RETURNS binsim._question LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     width integer := binsim._width(c.id);
@@ -69,50 +70,43 @@ BEGIN
     RETURN question;
 END $$;
 
--- At least the k best within the cap, in no order.
+-- The k best within the cap, in order.
 CREATE OR REPLACE FUNCTION binsim._search(question binsim._question, among text[], cap float8, k bigint)
 RETURNS binsim._hit[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     few CONSTANT integer := 4000;  -- objects that are scored sooner than a scan is planned
     base bigint := binsim._base(question.collection_id);
-    most_ones integer[];
+    last_bucket bigint := binsim._top(question.collection_id);
     pass record;
-    seed record;
+    rivals binsim._hit[];
     rest bigint;
 BEGIN
-    IF cap < 'Infinity' OR question.min_similarity IS NOT NULL THEN
-        most_ones := binsim._most_ones(question, cap, NULL);
-    END IF;
     IF among IS NOT NULL THEN
-        RETURN binsim._best_by_scan(NULL, NULL, among, question, most_ones, cap, k);
+        RETURN binsim._best_by_scan(NULL, NULL, among, question, NULL, cap, k);
     END IF;
 
-    pass := binsim._search_index(question, k, cap, most_ones);
-    most_ones := pass.most_ones;
+    pass := binsim._search_index(question, k, cap);
+    rivals := pass.hits;
     IF pass.finished THEN
         SELECT count(*) INTO rest FROM (SELECT FROM binsim._object o WHERE o.bucket = base LIMIT few) unindexed;
         IF rest = 0 THEN
             RETURN pass.hits;
         ELSIF rest < few THEN
-            RETURN pass.hits || (binsim._best_of_buckets(ARRAY[base], NULL, question, most_ones, pass.cap, k)).hits;
+            RETURN binsim._best_of_buckets(ARRAY[base], NULL, question, pass.most_ones, NULL, pass.hits, cap, k);
         END IF;
+        last_bucket := base;
     END IF;
 
     -- The k-th best of a sample lets the scan drop most objects after one AND.
-    IF pass.cap = cap AND k <= 200 AND question.filter IS NULL THEN
-        seed := binsim._best_of_buckets(base || ARRAY(
-                SELECT s.first_bucket + generate_series(0, s.buckets - 1, 1 + (pass.indexed / (40 * k))::integer)
-                FROM binsim._segment s
-                WHERE s.first_bucket BETWEEN base AND binsim._top(question.collection_id) AND NOT pass.finished),
-            50 * k, question, most_ones, cap, k);
-        IF cardinality(seed.distances) = k THEN
-            pass.cap := least(cap, (SELECT max(d) FROM unnest(seed.distances) d) + {{TOLERANCE}});
-            most_ones := binsim._most_ones(question, pass.cap, most_ones);
-        END IF;
+    IF cardinality(rivals) < k AND k <= 200 AND question.filter IS NULL THEN
+        rivals := binsim._best_of_buckets(base || ARRAY(
+                SELECT s.first_bucket + generate_series(0, s.buckets - 1, 1 + (pass.indexed / (80 * k))::integer)
+                FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND last_bucket),
+            100 * k, question, pass.most_ones, NULL, NULL, cap, k);
     END IF;
-    RETURN CASE WHEN pass.finished THEN pass.hits END || binsim._best_by_scan(
-        base, CASE WHEN pass.finished THEN base ELSE binsim._top(question.collection_id) END, NULL,
-        question, most_ones, pass.cap, k);
+    RETURN binsim._best_of_buckets('{}', NULL, question, NULL, NULL,
+        CASE WHEN pass.finished THEN pass.hits END || binsim._best_by_scan(base, last_bucket, NULL, question, rivals, cap, k),
+        cap, k);
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._check_predicate(filter jsonpath) RETURNS void
@@ -158,7 +152,7 @@ SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_
 SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     c binsim._collection := binsim._find(collection);
-    question binsim._question := binsim._ask(c, measure, key, present, absent, unknown, bits::text);
+    question binsim._question := binsim._ask(c, measure, key, present, absent, unknown, bits);
     cap float8 := coalesce(max_distance + {{TOLERANCE}}, 'Infinity');
     last_place float8 := 'Infinity';
     terms record;
@@ -194,27 +188,22 @@ BEGIN
     END IF;
 
     hits := binsim._search(question, among, cap, k);
-    IF with_ties AND cardinality(hits) >= k THEN
-        SELECT least(cap, hit.distance + {{TOLERANCE}}), round(hit.distance * {{TIE_SCALE}}) INTO cap, last_place
-        FROM unnest(hits) hit ORDER BY hit.distance OFFSET k - 1 LIMIT 1;
-        k := NULL;
-        hits := binsim._search(question, among, cap, k);
+    IF with_ties AND cardinality(hits) = k THEN
+        last_place := round((hits[k]).distance * {{TIE_SCALE}});
+        hits := binsim._search(question, among, least(cap, (hits[k]).distance + {{TOLERANCE}}), NULL);
     END IF;
     -- Checked only now: a filter may rightly ask that a field be missing.
-    IF hits IS NULL AND filter IS NOT NULL THEN
+    IF cardinality(hits) = 0 AND filter IS NOT NULL THEN
         PERFORM binsim._check_fields(c, filter);
     END IF;
 
     RETURN QUERY
-    SELECT row_number() OVER (), best.key COLLATE "default",
+    SELECT best.ordinality, best.key COLLATE "default",
         binsim._similarity(question.measure, question.weight_a, question.weight_b,
             best.q, best.r, best.s, best.t, best.t_symmetric),
         best.distance, best.q::bigint, best.r::bigint, best.s::bigint, best.t::bigint, best.unknown::bigint,
         coalesce(best.metadata, '{}')
-    FROM (
-        SELECT * FROM unnest(hits) hit WHERE round(hit.distance * {{TIE_SCALE}}) <= last_place
-        ORDER BY round(hit.distance * {{TIE_SCALE}}), hit.unknown, hit.key COLLATE "C" LIMIT k
-    ) best;
+    FROM unnest(hits) WITH ORDINALITY best WHERE round(best.distance * {{TIE_SCALE}}) <= last_place;
 END $$;
 COMMENT ON FUNCTION binsim.nearest IS
     'The exact k nearest objects (10 by default, all within a threshold) to a key, to attribute names or to bits. '

@@ -10,44 +10,31 @@ RETURN CASE WHEN place >= length(bits) THEN 0 WHEN get_bit(gaps, place) = 1 THEN
 CREATE OR REPLACE FUNCTION binsim._column_sums(
     first_bucket bigint, last_bucket bigint, width integer, of_bits boolean, place integer, state integer,
     OUT objects bigint, OUT sums bigint[]
-) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    strings CURSOR FOR
+    strings refcursor;
+    total record;
+    one bigint;
+BEGIN
+    OPEN strings NO SCROLL FOR
         SELECT binsim._fit(CASE WHEN of_bits THEN o.bits ELSE o.unknown END, width) FROM binsim._object o
         WHERE o.bucket BETWEEN first_bucket AND last_bucket AND (of_bits OR o.unknown IS NOT NULL)
             AND (place IS NULL OR binsim._state(o.bits, o.unknown, place) IS NOT DISTINCT FROM state);
-    string varbit;
-    chunk varbit[] := '{}';
-    planes varbit[];
-    one bigint;
-BEGIN
-    objects := 0;
+    total := binsim._add_up(strings, NULL);
+    objects := total.added;
     sums := array_fill(0, ARRAY[width]);
-    OPEN strings;
-    LOOP
-        FETCH strings INTO string;
-        IF string IS NOT NULL THEN
-            chunk := array_append(chunk, string);
-            CONTINUE WHEN cardinality(chunk) < 1e8::integer / (width + 200);
-        END IF;
-        objects := objects + cardinality(chunk);
-        planes := (binsim._add_up(chunk, NULL)).planes;
-        FOR plane IN 1 .. cardinality(planes) LOOP
-            FOREACH one IN ARRAY binsim._places(planes[plane], 1) LOOP
-                sums[one] := sums[one] + (1 << (plane - 1));
-            END LOOP;
+    FOR plane IN 1 .. cardinality(total.planes) LOOP
+        FOREACH one IN ARRAY binsim._places(total.planes[plane], 1) LOOP
+            sums[one] := sums[one] + (1::bigint << (plane - 1));
         END LOOP;
-        chunk := '{}';
-        EXIT WHEN string IS NULL;
     END LOOP;
-    CLOSE strings;
 END $$;
 
 -- For each attribute, how many objects have it and how many do not know. No object ever enters a segment, so
 -- one that still has as many as it was built with still has the sums stored then.
 CREATE OR REPLACE FUNCTION binsim._frequencies(
     collection_id integer, OUT objects bigint, OUT possible bigint[], OUT unknown bigint[]
-) LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     width integer := binsim._width(collection_id);
     base bigint := binsim._base(collection_id);
@@ -82,7 +69,7 @@ RETURN ARRAY(SELECT x + coalesce(y, 0) FROM (SELECT unnest(a), unnest(b)) pairs 
 
 CREATE OR REPLACE FUNCTION binsim.related(
     collection text, attribute text, k bigint DEFAULT 10, measure text DEFAULT 'coherence'
-) RETURNS SETOF binsim.relation LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 COST 100000
+) RETURNS SETOF binsim.relation LANGUAGE plpgsql STABLE ROWS 10 COST 100000
 SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     c binsim._collection := binsim._find(collection);

@@ -25,7 +25,7 @@ END $$;
 
 -- As _encode, for storing: new items and labels become part of the collection.
 CREATE OR REPLACE FUNCTION binsim._encode_to_store(
-    c binsim._collection, present text[], absent text[], unknown text[], bits text, partial boolean,
+    c binsim._collection, present text[], absent text[], unknown text[], bits anycompatible, partial boolean,
     OUT possible varbit, OUT gaps varbit
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -147,7 +147,7 @@ BEGIN
             USING ERRCODE = 'BS002';
     END IF;
     -- A merge into a stored object states only what it names.
-    coded := binsim._encode_to_store(c, present, absent, unknown, bits::text, policy = 'merge' AND EXISTS (
+    coded := binsim._encode_to_store(c, present, absent, unknown, bits, policy = 'merge' AND EXISTS (
         SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = put.key COLLATE "C" FOR NO KEY UPDATE));
     RETURN binsim._store(c, key, coded.possible, coded.gaps, metadata, policy);
 END $$;
@@ -161,7 +161,7 @@ CREATE OR REPLACE FUNCTION binsim._encode_row(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     coded record := binsim._encode_to_store(
-        c, present, NULL, unknown, CASE WHEN present IS NULL THEN bits::text END, false);
+        c, present, NULL, unknown, CASE WHEN present IS NULL THEN bits END, false);
 BEGIN
     possible := coded.possible;
     gaps := coded.gaps;
