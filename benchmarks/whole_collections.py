@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.harness import timed
-from binsim_db.analysis.workers import cores
+from binsim_db.native.workers import cores
 
 K = 10
 OBJECTS = 100_000

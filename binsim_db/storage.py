@@ -45,12 +45,13 @@ def highest_number_if_taken(conn: Connection, collection_id: int, keys: Sequence
 
 
 def read_objects(
-    conn: Connection, collection: StoredCollection, *, keys: Sequence[str] | None = None
+    conn: Connection, collection: StoredCollection, *, keys: Sequence[str] | None = None, lock: bool = False
 ) -> Iterator[Batch]:
     """In order of arrival."""
     condition = "true" if keys is None else "key = ANY (%(keys)b)"
     params = {"keys": None if keys is None else list(keys)}
-    for batch, _ in read_batches(conn, collection, f"{condition} ORDER BY ordinal", params):
+    ending = "ORDER BY ordinal FOR NO KEY UPDATE" if lock else "ORDER BY ordinal"
+    for batch, _ in read_batches(conn, collection, f"{condition} {ending}", params):
         yield batch
 
 

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from binsim_db.analysis.arithmetic import Rule, rank_in
 from binsim_db.analysis.kernels import compare_pairs
-from binsim_db.analysis.lanes import WORDS
 from binsim_db.analysis.operands import Floats, Integers, Operands, inverse
 from binsim_db.analysis.sieve import GAVE_UP, Scope, Workspace, sift
 from binsim_db.analysis.slices import GROUP, MASK, aligned_words, build_slices
 from binsim_db.measures import MEASURES
+from binsim_db.native.lanes import WORDS
 
 QUERIES_AT_ONCE = 2048  # enough to pay for bringing a block into the cache
 OFFSETS_AT_ONCE = 1 << 20

@@ -16,8 +16,8 @@ from binsim_db.session import Session
 
 CONNECTIONS = 4
 QUERIES_AT_ONCE = 64
-# Reading the whole collection and loading the kernel cost about as much as this many searches in SQL.
-KERNEL_QUERIES = 1_500
+# Loading the kernel costs about as much as this many searches in SQL, and reading a thousand objects one more.
+KERNEL_QUERIES = 300
 KERNEL_BYTES = 1 << 30
 _SQL_ONLY = ("filter", "require", "exclude", "among")
 
@@ -63,12 +63,13 @@ def search_many(
 
 
 def _suits_kernel(session: Session, name: str, batches: list[Batch]) -> bool:
-    if sum(map(len, batches)) < KERNEL_QUERIES:
+    spare = sum(map(len, batches)) - KERNEL_QUERIES
+    if spare < 0:
         return False
-    ((size,),) = session.query(
-        "SELECT objects * (attributes / 8 + 64) FROM binsim.collections WHERE name = %s", [name]
+    ((objects, width),) = session.query(
+        "SELECT objects, attributes FROM binsim.collections WHERE name = %s", [name]
     )
-    return bool(size <= KERNEL_BYTES)
+    return bool(objects <= 1000 * spare and objects * (width // 8 + 64) <= KERNEL_BYTES)
 
 
 def _queries(batch: Batch, items: list[catalog.Attribute] | None) -> Iterator[dict[str, Any]]:

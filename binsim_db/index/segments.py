@@ -20,9 +20,7 @@ ATTRIBUTE_BITS = 20  # a slice's id is its segment, then this many bits of attri
 SLICE_BYTES_AT_ONCE = 1 << 21
 
 
-def write(
-    conn: Connection, collection_id: int, batch: Batch
-) -> tuple[Indices, NDArray[np.int64]]:
+def write(conn: Connection, collection_id: int, batch: Batch) -> tuple[Indices, NDArray[np.int64]]:
     """Write segments for the batch. Returns the order in which to store its objects, and their buckets."""
     possible, ones = batch.possible(), ones_per_row(batch.present)
     layout, plan = lay_out(possible, ones)

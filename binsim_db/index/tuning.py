@@ -4,30 +4,31 @@ The estimate is for Jaccard. It only steers speed: every plan gives exact answer
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.analysis.compiler import kernel
-from binsim_db.analysis.lanes import ones_in
 from binsim_db.batch import Indices, PackedBits
 from binsim_db.index.bit_matrix import as_words, parts, signatures, transposed
 from binsim_db.index.grouping import group
 from binsim_db.index.layout import Plan
+from binsim_db.native.compiler import kernel
+from binsim_db.native.lanes import ones_in
 
-BUCKET_SIZES = (1, 2, 4, 8, 16, 32)
+LARGEST_BUCKET = 32
 COMMON_SHARES = (1.0, 0.6, 0.35, 0.2)
-QUERIES = 24
-NEIGHBORS = 150  # more than a usual k, because a stored object has closer neighbours than a new query
-STRETCHES = 12
-STRETCH_ROWS = 4_096  # a multiple of every bucket size
+QUERIES = 48
+NEIGHBORS = 20  # more than a usual k, because a stored object has closer neighbours than a new query
+STRETCHES = 5
+STRETCH_ROWS = 12_800  # a multiple of every bucket size
 LONGEST_QUERY = 256  # counting more attributes than this costs more than a scan
 
 # In nanoseconds, with the rows out of cache.
 BIT_OPERATION = 0.06
-FETCH = 3_000
-ROW = 300
+FETCH = 2_000
+ROW = 200
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,25 @@ class _Query:
 
 
 def choose(bits: PackedBits, ones: NDArray[np.int32], order: Indices) -> Plan:
-    best, lowest_cost = Plan(1, 1.0), np.inf
     if np.median(ones) > LONGEST_QUERY:
-        return best
+        return Plan(1, 1.0)
     queries = _sample_queries(bits, ones)
     starts = np.linspace(0, len(order) - STRETCH_ROWS, STRETCHES).astype(int)
-    for size in BUCKET_SIZES:
+
+    @cache
+    def sample_index(size: int) -> tuple[PackedBits, NDArray[np.int32]]:
         members = np.concatenate([group(bits, ones, order[at : at + STRETCH_ROWS], size) for at in starts])
-        slices, floors = transposed(signatures(bits, members)), ones[members].min(axis=1)
+        return transposed(signatures(bits, members)), ones[members].min(axis=1)
+
+    @cache
+    def cost(size: int, share: float = 1.0) -> float:
         visit = FETCH + size * (ROW + 8 * BIT_OPERATION * bits.shape[1])
-        costs = [
-            np.mean([_cost(query, slices, floors, share, visit) for query in queries])
-            for share in COMMON_SHARES
-        ]
-        if min(costs) / size > lowest_cost:
-            break
-        best, lowest_cost = Plan(size, COMMON_SHARES[np.argmin(costs)]), min(costs) / size
-    return best
+        return sum(_cost(query, *sample_index(size), share, visit) for query in queries)
+
+    size = 1
+    while size < LARGEST_BUCKET and cost(2 * size) < cost(size):
+        size *= 2
+    return Plan(size, min(COMMON_SHARES, key=lambda share: cost(size, share)))
 
 
 def _sample_queries(bits: PackedBits, ones: NDArray[np.int32]) -> list[_Query]:
@@ -69,7 +72,8 @@ def _sample_queries(bits: PackedBits, ones: NDArray[np.int32]) -> list[_Query]:
 
 def _cost(query: _Query, slices: PackedBits, floors: NDArray[np.int32], share: float, visit: float) -> float:
     """Counts as binsim._add_up does, then pays for each bucket whose bound reaches the last match."""
-    common, added = [], []
+    common: list[PackedBits] = []
+    added: list[PackedBits] = []
     for bits in slices[query.attributes]:
         if common and np.bitwise_count(bits).sum() > share * len(floors):
             bits = bits & common.pop()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
+from psycopg.errors import UniqueViolation
 
 from binsim_db import index, storage
 from binsim_db.batch import Batch, Indices, PackedBits, concatenate
@@ -67,11 +68,22 @@ class Loader:
         if self.report.key is not None:  # numbers are new by construction
             chunk, rows = self._without_repeats(chunk)
             if target.had_objects or self._has_written:
-                chunk = self._without_stored(chunk, rows)
+                chunk, rows = self._without_stored(chunk, rows)
+        while self._writes_to and len(chunk):
+            try:
+                with target.connection.transaction():
+                    index.add_objects(target.connection, self._writes_to.id, chunk)
+                self._has_written = True
+                break
+            except UniqueViolation:  # a writer in SQL has taken one of the keys since we looked
+                count = len(chunk)
+                if self.report.key is not None:
+                    chunk, rows = self._without_stored(chunk, rows)
+                if len(chunk) == count:
+                    raise ConflictError(
+                        "Another transaction wrote one of these keys meanwhile. Nothing was changed: try again."
+                    ) from None
         self.report.added += len(chunk)
-        if self._writes_to and len(chunk):
-            index.add_objects(target.connection, self._writes_to.id, chunk)
-            self._has_written = True
         self._places.clear()
         self._rows = self._text_bytes = 0
 
@@ -127,15 +139,18 @@ class Loader:
                 repeats = np.delete(repeats, turn)
         return objects, first
 
-    def _without_stored(self, chunk: Batch, rows: Indices) -> Batch:
+    def _without_stored(self, chunk: Batch, rows: Indices) -> tuple[Batch, Indices]:
         """Settles the keys that the collection has, and gives the rest."""
         target = self.target
         assert target.stored
         collection = replace(target.stored, width=chunk.width)
+        lock = self.policy == "merge" and bool(self._writes_to)  # or it would undo a write in between
         is_new = np.ones(len(chunk), np.bool_)
         for part in row_slices(len(chunk), max(chunk.present.shape[1], 300)):
             keys = chunk.keys[part]
-            found = list(storage.read_objects(target.connection, collection, keys=keys.to_pylist()))
+            found = list(
+                storage.read_objects(target.connection, collection, keys=keys.to_pylist(), lock=lock)
+            )
             if not any(map(len, found)):
                 continue
             old = self._as_if_saved(concatenate(found))
@@ -152,7 +167,7 @@ class Loader:
             self._count(different)
             if len(changed) and self.policy != "skip" and self._writes_to:
                 storage.replace_objects(target.connection, collection.id, new.take(changed))
-        return chunk if is_new.all() else chunk.take(np.flatnonzero(is_new))
+        return chunk if is_new.all() else chunk.take(np.flatnonzero(is_new)), rows[is_new]
 
     def _as_if_saved(self, stored: Batch) -> Batch:
         """A dry run has not told the stored objects of the new attributes."""

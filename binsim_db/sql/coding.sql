@@ -81,43 +81,59 @@ BEGIN
     END IF;
 END $$;
 
--- The attributes that the terms name, and the states that they give them. `strangers` are the terms that name
--- a new item, and `new_labels` those that bring a label. Without `with_states`, bare names are enough.
+CREATE OR REPLACE FUNCTION binsim._with_bit(bits varbit, place integer, state integer) RETURNS varbit
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN set_bit(CASE WHEN place < length(bits) THEN bits ELSE binsim._fit(bits, place + 1) END, place, state);
+
+-- The attributes that the terms name, and the states that they give them, at least `width` wide. `strangers` are
+-- the terms that name a new item, and `new_labels` those that bring a label. Without `with_states`, bare names do.
 CREATE OR REPLACE FUNCTION binsim._read_terms(
     c binsim._collection, width integer, terms text[], with_states boolean,
     OUT named varbit, OUT states varbit, OUT strangers text[], OUT new_labels text[]
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     prefix text := c.id || ':';
-    term text;
+    places integer[];
     place integer;
+    term text;
     reading record;
 BEGIN
+    -- Bare names that need no label are the usual case, and take one statement in all. It misses
+    -- those that need more than ASCII lower-casing, which go the long way with the rest.
+    SELECT ARRAY(
+        SELECT (SELECT a.position FROM binsim._attribute a WHERE a.lookup = prefix || lower(t COLLATE "C") LIMIT 1)
+        FROM (SELECT unnest(terms)) listed (t)) INTO places;
     named := binsim._zeros(width);
+    IF with_states AND bit_count(c.symmetric_mask) > 0 THEN
+        places := ARRAY(SELECT CASE WHEN binsim._is_symmetric(c.symmetric_mask, p) THEN NULL ELSE p END FROM unnest(places) p);
+    END IF;
+    FOREACH place IN ARRAY array_remove(places, NULL) LOOP
+        named := binsim._with_bit(named, place, 1);
+    END LOOP;
     states := named;
-    FOR term, place IN
-        SELECT t, (SELECT a.position FROM binsim._attribute a WHERE a.lookup = prefix || binsim._fold(t) COLLATE "C")
-        FROM unnest(terms) t
-    LOOP
-        IF place IS NOT NULL AND NOT (with_states AND binsim._is_symmetric(c.symmetric_mask, place))
-            AND get_bit(named, place) = 0 THEN
+    IF array_position(places, NULL) IS NULL THEN
+        RETURN;
+    END IF;
+
+    FOREACH term IN ARRAY ARRAY(SELECT t FROM (SELECT unnest(terms), unnest(places)) listed (t, p) WHERE p IS NULL) LOOP
+        place := CASE WHEN NOT with_states THEN (binsim._lookup(c.id, term)).position END;
+        IF place IS NOT NULL THEN
             named := set_bit(named, place, 1);
-            states := set_bit(states, place, 1);
             CONTINUE;
         END IF;
-        CONTINUE WHEN place IS NOT NULL AND NOT with_states;
         reading := binsim._read_term(c, term);
         IF reading.place IS NULL THEN
             strangers := strangers || term;
             CONTINUE;
-        ELSIF with_states AND get_bit(named, reading.place) = 1 AND get_bit(states, reading.place) <> reading.state THEN
+        ELSIF with_states AND substring(named FROM reading.place + 1 FOR 1) = B'1'
+            AND substring(states FROM reading.place + 1 FOR 1) <> reading.state::bit THEN
             RAISE '% contradicts another state given for the same attribute.', binsim._quoted(term)
                 USING ERRCODE = 'BS002';
         ELSIF reading.new_label IS NOT NULL AND with_states THEN
             new_labels := new_labels || term;
         END IF;
-        named := set_bit(named, reading.place, 1);
-        states := set_bit(states, reading.place, reading.state);
+        named := binsim._with_bit(named, reading.place, 1);
+        states := binsim._with_bit(states, reading.place, reading.state);
     END LOOP;
 END $$;
 

@@ -158,7 +158,7 @@ BEGIN
     FOREACH place IN ARRAY places LOOP
         mask := set_bit(mask, place, is_symmetric::integer);
     END LOOP;
-    UPDATE binsim._collection c SET symmetric_mask = mask WHERE c.id = collection_id;
+    UPDATE binsim._collection c SET symmetric_mask = mask WHERE c.id = collection_id AND cardinality(places) > 0;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._alter(collection text, to_symmetric text[], to_asymmetric text[], measure text)

@@ -123,8 +123,8 @@ BEGIN
     END LOOP;
 
     -- Without k the cap cannot tighten, so small batches gain nothing.
-    enough := least((50 + k) * total_buckets / indexed, 4096);
-    batch := greatest(2 * enough, 64);
+    enough := least(1 + (k + 8000 / row_cost) * total_buckets / indexed, 4096);
+    batch := 2 * enough;
     WHILE level >= 0 LOOP
         node := array_position(node_tops, level);
         IF node IS NULL THEN
@@ -156,8 +156,9 @@ BEGIN
             IF bit_count(mask) = 0 THEN
                 node_tops[node] := -1;
                 CONTINUE;
-            ELSIF spent > scan_cost * 0.05 AND spent + bucket_cost
-                * bit_count(substring(mask FROM node_bytes[node] * 8 + 1)) > scan_cost * 0.7 THEN
+            -- What lies ahead is taken to be this much again in every segment, on every level still within the cap.
+            ELSIF spent > scan_cost * 0.05 AND spent + bucket_cost * bit_count(mask) * segments
+                * coalesce(1 + least(level, probed) - width_bucket(lowest_floor - 1, most_ones), 1) > scan_cost THEN
                 RETURN;
             END IF;
             places := binsim._places(mask, first_buckets[seg], node_bytes[node], batch - cardinality(pending));
@@ -174,7 +175,7 @@ BEGIN
 
         hits := binsim._best_of_buckets(pending, NULL, question, most_ones, most_ones[pending_level + 1], hits, cap, k);
         spent := spent + cardinality(pending) * bucket_cost;
-        enough := enough + 40;
+        enough := enough + 12e4 / bucket_cost;
         batch := greatest(batch, 128 + cardinality(pending));
         pending := '{}';
         pending_level := NULL;

@@ -25,10 +25,11 @@ STATEMENTS = (
         collection_id integer NOT NULL,
         position integer NOT NULL,
         name text NOT NULL,
-        lookup text COLLATE "C" NOT NULL UNIQUE,  -- the collection's id and the folded name
+        lookup text COLLATE "C" NOT NULL,  -- the collection's id and the folded name
         present_label text,
         absent_label text,
-        PRIMARY KEY (collection_id, position)
+        PRIMARY KEY (collection_id, position),
+        EXCLUDE USING hash (lookup WITH =)  -- unique, and quicker to probe than a B-tree of text
     )""",
     # Not unique: two writers that bring the same field must not wait for each other.
     'CREATE TABLE binsim._field (collection_id integer NOT NULL, name text COLLATE "C" NOT NULL)',

@@ -107,7 +107,8 @@ def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, s
                     succeeded += 1
                 except (psycopg.Error, binsim_db.BinsimError) as error:
                     # Writers that take the same keys in different orders may clash, as on any table.
-                    if getattr(error.__cause__ or error, "sqlstate", None) not in ("40P01", "40001"):
+                    state = getattr(error.__cause__ or error, "sqlstate", None)
+                    if state not in ("40P01", "40001") and "meanwhile" not in str(error):
                         raise
         return succeeded
 
@@ -146,6 +147,20 @@ def test_two_writers_add_different_items_at_once(db, database_url):
         first.commit()
         assert second.result() == "added"
     assert [shop.show(key).present for key in "ab"] == [["milk", "tea"], ["tea", "jam"]]
+
+
+@pytest.mark.parametrize("stored_before", [False, True])
+def test_an_ingest_merges_with_a_write_that_commits_while_it_runs(db, database_url, stored_before):
+    shop = db.create_collection("shop", ["a", "b", "c"])
+    shop.put("k" if stored_before else "other", "a")
+    with psycopg.connect(database_url) as first, ThreadPoolExecutor() as pool:
+        first.execute("SELECT binsim.put('shop', 'k', '{a,b}')")
+        rows = pd.DataFrame({"id": ["k", "new"], "c": [1, 1]})
+        ingest = pool.submit(db.ingest, "shop", rows, on_conflict="merge")
+        wait_until(lambda: backends_waiting_for_a_lock(database_url))
+        first.commit()
+        assert (ingest.result().added, ingest.result().merged) == (1, 1)
+    assert shop.show("k").bits == "111"
 
 
 def test_an_update_never_loses_a_concurrent_one(db, database_url, sql):

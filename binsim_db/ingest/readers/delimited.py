@@ -19,11 +19,13 @@ from binsim_db.ingest.tables.header import SAMPLE_ROWS, filled, find_header, is_
 from binsim_db.ingest.tables.table import Block, Table, check_columns
 from binsim_db.ingest_report import counted
 from binsim_db.limits import MAX_LINE_CHARACTERS
+from binsim_db.native.workers import mapped
 from binsim_db.safe_text import from_spreadsheet
 
 DELIMITERS = ",\t;|"
 SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 400_000, 5  # a very wide table gives a shorter sample
 ARROW_COLUMNS = 2_000  # past this, Arrow's cost for each column outweighs its speed for each cell
+MOST_THREADS = 4  # each holds a parsed passage in memory
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 
@@ -45,11 +47,12 @@ def read_delimited(file: File, settings: Settings) -> Table:
     header = find_header([row for _, _, row in sample], settings.no_header, places)
     skipped = sample[header.first_data_row - 1][1] if header.first_data_row else 0
     body = Passage(opening.text.split("\n", skipped)[-1], skipped + 1)
-    blocks = (
-        block.tidied(guarded=True)
-        for passage in chain([body], passages)
-        if (block := _parsed(passage, delimiter, len(header.names), file.name))
-    )
+
+    def block_of(passage: Passage) -> Block | None:
+        block = _parsed(passage, delimiter, len(header.names), file.name)
+        return block and block.tidied(guarded=True)
+
+    blocks = filter(None, mapped(block_of, chain([body], passages), MOST_THREADS))
     names = [from_spreadsheet(name) for name in header.names]
     return Table(file.name, names, blocks, decimal_comma=delimiter == ";", remark=header.remark)
 

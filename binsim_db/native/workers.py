@@ -1,14 +1,15 @@
-"""Runs a job over many rows on all cores, a part at a time, and gives the results in order."""
+"""Runs a job on all cores, a part at a time, and gives the results in order."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CALM_PARTS = 8  # after a part was too large, this many must fit before a larger one is tried
@@ -16,6 +17,18 @@ CALM_PARTS = 8  # after a part was too large, this many must fit before a larger
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def mapped(job: Callable[[Item], Result], items: Iterable[Item], most_threads: int = 64) -> Iterator[Result]:
+    """Like `Executor.map`, but it reads only a few items ahead."""
+    threads = min(cores(), most_threads)
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads, "binsim") as pool:
+        for item in items:
+            pending.append(pool.submit(job, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def in_parts(

@@ -1,0 +1,1 @@
+"""Compiled kernels and threads, for the index build and whole-collection work."""
