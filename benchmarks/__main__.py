@@ -45,17 +45,14 @@ SUITES = {name: suite for suites in SECTIONS.values() for name, suite in suites.
 def facts(url):
     with psycopg.connect(url) as conn:
         (server,) = conn.execute("SHOW server_version").fetchone()
-        (vector,) = conn.execute(
-            "SELECT default_version FROM pg_available_extensions WHERE name = 'vector'"
-        ).fetchone()
+        (vector,) = conn.execute("SELECT default_version FROM pg_available_extensions WHERE name = 'vector'").fetchone()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     packages = ("numpy", "numba", "pyarrow", "pandas", "scipy", "faiss-cpu", "FPSim2")
     return {
         "Hardware": f"{os.cpu_count()} cores, {processor[1] if processor else platform.machine()}, {memory:.0f} GiB",
         "Server": f"PostgreSQL {server}, pgvector {vector}",
-        "Client": f"Python {platform.python_version()}, "
-        + ", ".join(f"{name} {version(name)}" for name in packages),
+        "Client": f"Python {platform.python_version()}, " + ", ".join(f"{name} {version(name)}" for name in packages),
     }
 
 

@@ -32,9 +32,7 @@ class Contest:
         if number not in self._shared:
             used = np.flatnonzero(query)
             parts = np.array_split(self.words, 1 + len(self.words) // 8192)
-            counts = [
-                np.bitwise_count(part[:, used] & query[used]).sum(axis=1, dtype=np.uint16) for part in parts
-            ]
+            counts = [np.bitwise_count(part[:, used] & query[used]).sum(axis=1, dtype=np.uint16) for part in parts]
             self._shared[number] = np.concatenate(counts)
         q = self._shared[number].astype(float)
         r, s = int(np.bitwise_count(query).sum()) - q, self.ones - q
@@ -53,23 +51,17 @@ class Contest:
                 distances = distances[distances <= within + 1e-12]
             elif k < len(distances):
                 distances = np.partition(distances, k)[:k]
-            np.testing.assert_allclose(
-                sorted(row[-1] for row in answer), np.sort(distances), rtol=0, atol=1e-9
-            )
+            np.testing.assert_allclose(sorted(row[-1] for row in answer), np.sort(distances), rtol=0, atol=1e-9)
 
     def ours(self, measure, k=None, within=None, predicate=None, count=OUR_QUERIES):
         query = """SELECT key, distance FROM binsim.nearest(%s, bits => %s::varbit, k => %s, measure => %s,
             max_distance => %s, filter => %s)"""
-        return lambda bits: self.bench.fetch(
-            query, [self.name, bits, k, measure, within, predicate]
-        ), self.texts(count)
+        return lambda bits: self.bench.fetch(query, [self.name, bits, k, measure, within, predicate]), self.texts(count)
 
     def scan(self, expression, k=None, within=None, where="true", order="2", scale=1):
         if within is not None:
             where = f"{expression} <= {within * scale}"
-        query = (
-            f"SELECT id, {expression} FROM peer_{self.name} WHERE {where} ORDER BY {order} LIMIT {k or 'ALL'}"
-        )
+        query = f"SELECT id, {expression} FROM peer_{self.name} WHERE {where} ORDER BY {order} LIMIT {k or 'ALL'}"
 
         def work(bits):
             rows = self.bench.fetch(query, {"bits": bits})
@@ -91,9 +83,7 @@ class Contest:
     def against_pgvector(self, task, target, measure="asymmetric", k=None, within=None, count=OUR_QUERIES):
         sides = self.ours(measure, k, within, count=count), self.pgvector(measure, k, within)
         ours, peer = self.run(sides, measure, k, within)
-        self.bench.report(
-            self.label, task, statistics.median(ours), "pgvector", statistics.median(peer), target
-        )
+        self.bench.report(self.label, task, statistics.median(ours), "pgvector", statistics.median(peer), target)
         return ours
 
     def against_hand(self, task, measure="asymmetric"):

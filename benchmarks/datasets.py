@@ -124,9 +124,7 @@ def survey():
     """100 answers, 20% yes, from 200 kinds of respondent who each lean their own way on every question."""
     random = np.random.default_rng(4)
     leanings = random.beta(0.2, 0.8, (200, 100))
-    return _generated(
-        "survey", MILLION, lambda n: random.random((n, 100)) < leanings[random.integers(0, 200, n)]
-    )
+    return _generated("survey", MILLION, lambda n: random.random((n, 100)) < leanings[random.integers(0, 200, n)])
 
 
 def survey_gaps():

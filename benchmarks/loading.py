@@ -31,9 +31,7 @@ def fps_file(millions):
             file.write("#FPS1\n#num_bits=2048\n")
             for copy in range(millions):
                 rows = lowest_bit_first(datasets.varied_molecules(copy))
-                file.writelines(
-                    f"{row.tobytes().hex()}\t{i}\n" for i, row in enumerate(rows, copy * len(rows) + 1)
-                )
+                file.writelines(f"{row.tobytes().hex()}\t{i}\n" for i, row in enumerate(rows, copy * len(rows) + 1))
 
     return datasets.cached_file(f"molecules-{millions}.fps", write)
 
@@ -44,9 +42,7 @@ def survey_file():
         from pyarrow import csv
 
         table, words = np.unpackbits(datasets.survey()[0], axis=1, count=100), pa.array(["no", "yes"])
-        columns = {"id": np.arange(1, len(table) + 1)} | {
-            f"q{i}": words.take(table[:, i]) for i in range(100)
-        }
+        columns = {"id": np.arange(1, len(table) + 1)} | {f"q{i}": words.take(table[:, i]) for i in range(100)}
         csv.write_csv(pa.table(columns), path, csv.WriteOptions(quoting_style="none"))
 
     return datasets.cached_file("survey.csv", write)
@@ -74,9 +70,7 @@ def ingest(bench, name, path, objects, *options):
     bench.rest()
     command = [sys.executable, "-c", INGEST, "ingest", name, path, *options, "--database", bench.url]
     seconds, result = timed(lambda: subprocess.run(command, check=True, capture_output=True, text=True))
-    assert bench.fetch("SELECT objects, unindexed FROM binsim.collections WHERE name = %s", [name]) == [
-        (objects, 0)
-    ]
+    assert bench.fetch("SELECT objects, unindexed FROM binsim.collections WHERE name = %s", [name]) == [(objects, 0)]
     return seconds, int(result.stdout.split()[-1]) * 1024 / 1e9
 
 
@@ -96,9 +90,7 @@ def files(bench):
     bench.note("survey, 1M x 100", "CSV: peak memory of the client", f"{peak:.2f} GB (goal: 1)")
 
     seconds, peak = ingest(bench, "baskets", basket_file(), 10**6, "--format", "baskets")
-    bench.report(
-        "baskets, 1M x 5,000", "basket file to searchable", seconds, "our FPS time", fps_seconds, 1 / 2
-    )
+    bench.report("baskets, 1M x 5,000", "basket file to searchable", seconds, "our FPS time", fps_seconds, 1 / 2)
     bench.note("baskets, 1M x 5,000", "baskets: peak memory of the client", f"{peak:.2f} GB (goal: 1.5)")
 
     seconds, peak = ingest(bench, "five", fps_file(5), 5 * 10**6)

@@ -1,5 +1,6 @@
 """Search on the million molecules: the headline, the other peers, filters, and the clients."""
 
+import compileall
 import json
 import statistics
 import subprocess
@@ -12,6 +13,7 @@ import numpy as np
 import psycopg
 import pyarrow as pa
 
+import binsim_db
 from benchmarks import datasets, servers
 from benchmarks.contest import PEER_QUERIES, Contest, enter
 from benchmarks.harness import Bench, duration, medians, race, timed
@@ -37,9 +39,7 @@ def headline(bench):
     contest = contest_for(bench)
     times = contest.against_pgvector("k = 10", 25, k=10, count=200)
     median, slow = np.percentile(times, [50, 95])
-    bench.note(
-        LABEL, "k = 10, 95th percentile", f"{duration(slow)}, {slow / median:.1f} times the median (goal: 3)"
-    )
+    bench.note(LABEL, "k = 10, 95th percentile", f"{duration(slow)}, {slow / median:.1f} times the median (goal: 3)")
     contest.against_pgvector("k = 100", 12, k=100)
     contest.against_pgvector("k = 1,000", 4, k=1000)
     contest.against_pgvector("`symmetric`, k = 10", 15, "symmetric", k=10)
@@ -68,9 +68,7 @@ def headline(bench):
         ("queries that unite 20 molecules", unions),
         ("an empty query", np.zeros_like(long_queries)),
     ):
-        Contest(bench, LABEL, "molecules", rows, 2048, bench.queries(queries, PEER_QUERIES)).against_hand(
-            task
-        )
+        Contest(bench, LABEL, "molecules", rows, 2048, bench.queries(queries, PEER_QUERIES)).against_hand(task)
     by_hand = "bit_count(bits & %(bits)s::varbit)::float8 / bit_count(bits | %(bits)s::varbit)"
     own_column(bench, contest, "jaccard(bits, %(bits)s::varbit)", by_hand)
 
@@ -89,9 +87,7 @@ def fpsim2(bench, contest):
 
     (ours, _), (peer, answers) = race(contest.ours("asymmetric", 10), (search, contest.queries[:60]))
     for number, answer in enumerate(answers):
-        np.testing.assert_allclose(
-            np.ravel(answer), np.sort(contest.distances(number, "asymmetric"))[:10], atol=1e-6
-        )
+        np.testing.assert_allclose(np.ravel(answer), np.sort(contest.distances(number, "asymmetric"))[:10], atol=1e-6)
     bench.report(LABEL, "k = 10", statistics.median(ours), "FPSim2 in memory", statistics.median(peer), 2)
 
 
@@ -104,9 +100,7 @@ def clients(bench):
         return bench.fetch("SELECT * FROM binsim.nearest('molecules', %s)", [key])
 
     def through_view(key):
-        return bench.fetch(
-            "SELECT * FROM binsim.neighbors WHERE collection = 'molecules' AND key = %s", [key]
-        )
+        return bench.fetch("SELECT * FROM binsim.neighbors WHERE collection = 'molecules' AND key = %s", [key])
 
     for key in keys:
         assert (
@@ -114,9 +108,7 @@ def clients(bench):
             == [r[1] for r in through_sql(key)]
             == [r[3] for r in through_view(key)]
         )
-    (sql, _), (python, _), (view, _) = race(
-        (through_sql, keys), (collection.search, keys), (through_view, keys)
-    )
+    (sql, _), (python, _), (view, _) = race((through_sql, keys), (collection.search, keys), (through_view, keys))
     added = statistics.median(np.subtract(python, sql))
     bench.note(LABEL, "what Python's `search` adds to the SQL call", f"{added * 1000:.2f} ms (goal: 0.5)")
     bench.report(
@@ -131,6 +123,7 @@ def clients(bench):
     def process(*command):
         subprocess.run(command, check=True, capture_output=True)
 
+    compileall.compile_dir(Path(binsim_db.__file__).parent, quiet=1)  # as pip does when it installs
     binsim = Path(sys.executable).with_name("binsim")
     with tempfile.NamedTemporaryFile("w", suffix=".py") as bare:
         print(BARE_PROGRAM, file=bare, flush=True)
@@ -138,16 +131,12 @@ def clients(bench):
             (lambda key: process(binsim, "search", "molecules", key, "--database", bench.url), keys[:21]),
             (lambda key: process(sys.executable, bare.name, bench.url), keys[:21]),
         )
-    bench.report(
-        LABEL, "`binsim search`, the whole process", ours, "typer and psycopg, `SELECT 1`", peer, 1 / 1.3
-    )
+    bench.report(LABEL, "`binsim search`, the whole process", ours, "typer and psycopg, `SELECT 1`", peer, 1 / 1.3)
 
     def client(texts):
         with psycopg.connect(bench.url, autocommit=True) as conn:
             for bits in texts:
-                conn.execute(
-                    "SELECT * FROM binsim.nearest('molecules', bits => %s::varbit)", [bits]
-                ).fetchall()
+                conn.execute("SELECT * FROM binsim.nearest('molecules', bits => %s::varbit)", [bits]).fetchall()
 
     with ThreadPoolExecutor(8) as pool:
         seconds, _ = timed(lambda: list(pool.map(client, [contest.texts(200)] * 8)))
@@ -158,9 +147,7 @@ def clients(bench):
         bench.connect()
         work, texts = contest.ours("asymmetric", 10)
         first, _ = timed(lambda: work(texts[0]))
-        bench.note(
-            LABEL, "the first query after a restart, files still in the system's cache", duration(first)
-        )
+        bench.note(LABEL, "the first query after a restart, files still in the system's cache", duration(first))
 
 
 def filters(bench):
@@ -186,9 +173,7 @@ def filters(bench):
             [contest.ours("asymmetric", 10, predicate=predicate), peer], "asymmetric", 10, passes=passes
         )
         ours, peer = map(statistics.median, times)
-        bench.report(
-            LABEL, f"k = 10, `{predicate}` passes {share}", ours, "pgvector, same WHERE", peer, target
-        )
+        bench.report(LABEL, f"k = 10, `{predicate}` passes {share}", ours, "pgvector, same WHERE", peer, target)
 
 
 def growth(bench):
@@ -209,24 +194,18 @@ def growth(bench):
     upkeep, _ = timed(bench.db.collection("worn").optimize)
     bench.report(LABEL, "`optimize` after 5% are replaced", upkeep, "a full load and build", build, 3)
     bench.rest()
-    compare_speed(
-        Contest(bench, LABEL, "worn", changed, 2048, queries), fresh, "k = 10 after that", "fresh", 1 / 1.5
-    )
+    compare_speed(Contest(bench, LABEL, "worn", changed, 2048, queries), fresh, "k = 10 after that", "fresh", 1 / 1.5)
     bench.db.drop("worn")
 
     five = np.concatenate([datasets.varied_molecules(copy) for copy in range(5)])
     bench.load("five", five, 2048)
-    compare_speed(
-        Contest(bench, "molecules, 5M", "five", five, 2048, queries), fresh, "k = 10", "at 1M", 1 / 5
-    )
+    compare_speed(Contest(bench, "molecules, 5M", "five", five, 2048, queries), fresh, "k = 10", "at 1M", 1 / 5)
 
 
 def compare_speed(contest, other, task, other_name, target):
     (ours, answers), (usual, _) = race(contest.ours("asymmetric", 10), other.ours("asymmetric", 10))
     contest.check(answers[:PEER_QUERIES], "asymmetric", 10)
-    contest.bench.report(
-        contest.label, task, statistics.median(ours), other_name, statistics.median(usual), target
-    )
+    contest.bench.report(contest.label, task, statistics.median(ours), other_name, statistics.median(usual), target)
 
 
 def oldest_server(bench):
@@ -254,15 +233,11 @@ def hnsw(bench):
         bench.sql.execute(f"SET hnsw.ef_search = {breadth}")
         search, texts = contest.pgvector("asymmetric", 10)[0], contest.texts(60)
         assert "graph" in json.dumps(
-            bench.fetch(
-                "EXPLAIN SELECT id FROM peer_molecules ORDER BY bits <%%> %s::bit(2048) LIMIT 10", texts[:1]
-            )
+            bench.fetch("EXPLAIN SELECT id FROM peer_molecules ORDER BY bits <%%> %s::bit(2048) LIMIT 10", texts[:1])
         )
         (ours, _), (peer, answers) = race(contest.ours("asymmetric", 10), (search, texts))
         tenths = [np.partition(contest.distances(number, "asymmetric"), 9)[9] for number in range(len(texts))]
-        recall = np.mean(
-            [d <= tenth + 1e-9 for rows, tenth in zip(answers, tenths, strict=True) for _, d in rows]
-        )
+        recall = np.mean([d <= tenth + 1e-9 for rows, tenth in zip(answers, tenths, strict=True) for _, d in rows])
         peer_name = f"pgvector HNSW, ef_search {breadth}, {recall:.0%} recall"
         bench.report(LABEL, "k = 10", statistics.median(ours), peer_name, statistics.median(peer), None)
     bench.sql.execute("DROP INDEX graph")

@@ -26,9 +26,7 @@ def write(sections):
                 parts.append("\n".join([header, *lines]))
     generated = "\n\n".join(["<!-- results -->", *parts, "<!-- end of results -->"])
     PAGE.write_text(
-        re.sub(
-            r"<!-- results -->.*<!-- end of results -->", lambda _: generated, PAGE.read_text(), flags=re.S
-        )
+        re.sub(r"<!-- results -->.*<!-- end of results -->", lambda _: generated, PAGE.read_text(), flags=re.S)
     )
     chart([row for row in ordered if row.get("peer_name") == "pgvector"])
 

@@ -29,24 +29,18 @@ def survey_with_gaps(bench):
         columns = {f"q{i}": pa.array(table[:, i], mask=unknown[:, i]) for i in range(100)}
         bench.db.ingest("gaps", pa.table(columns), symmetric=list(columns)[:10])
     bench.load_peer("peer_gaps", 100, bits=rows & ~gaps, known=~gaps & np.packbits(np.ones(100, bool)))
-    asked = [
-        (as_text(bits & ~gap, 100), as_text(~gap, 100)) for bits, gap in zip(queries, query_gaps, strict=True)
-    ]
-    by_hand = f"""
+    asked = [(as_text(bits & ~gap, 100), as_text(~gap, 100)) for bits, gap in zip(queries, query_gaps, strict=True)]
+    by_hand = """
         SELECT id, bit_count((bits # %(bits)s::varbit) & known & %(known)s::varbit)::float8 / nullif(
             bit_count((bits | %(counted)s::varbit) & known & %(known)s::varbit), 0)
         FROM peer_gaps ORDER BY 2, 1 LIMIT 10"""
 
     def ours(query):
         text = "".join(bit if known == "1" else "?" for bit, known in zip(*query, strict=True))
-        return bench.fetch(
-            "SELECT key, distance FROM binsim.nearest('gaps', bits => %s, measure => 'mixed')", [text]
-        )
+        return bench.fetch("SELECT key, distance FROM binsim.nearest('gaps', bits => %s, measure => 'mixed')", [text])
 
     def peer(query):
-        return bench.fetch(
-            by_hand, {"bits": query[0], "counted": "1" * 10 + query[0][10:], "known": query[1]}
-        )
+        return bench.fetch(by_hand, {"bits": query[0], "counted": "1" * 10 + query[0][10:], "known": query[1]})
 
     results = race((ours, asked), (peer, asked[:PEER_QUERIES]))
     symmetric = np.packbits(np.arange(100) < 10)
@@ -72,9 +66,7 @@ def phenotypes(bench):
     contest = enter(bench, f"phenotypes, {len(rows):,} x {width:,}", "phenotypes", rows, width, queries)
     contest.against_pgvector("k = 10", 5, k=10)
 
-    attributes = sorted(
-        bench.db.collection("phenotypes").attributes(), key=lambda attribute: -attribute.present
-    )
+    attributes = sorted(bench.db.collection("phenotypes").attributes(), key=lambda attribute: -attribute.present)
     plain = "bit_count(bits # %(bits)s::varbit)::float8 / bit_count(bits | %(bits)s::varbit)"
 
     def related(attribute):
@@ -122,9 +114,9 @@ def awkward(bench):
 
     tied = np.array(rows[:510_000])
     tied[::3] = queries[0]
-    enter(
-        bench, "510k molecules, a third alike", "tied", tied, 2048, [queries[0]] * datasets.QUERIES
-    ).against_hand("k = 10, the query is that third")
+    enter(bench, "510k molecules, a third alike", "tied", tied, 2048, [queries[0]] * datasets.QUERIES).against_hand(
+        "k = 10, the query is that third"
+    )
 
 
 def own_column(bench, contest: Contest, call, by_hand):

@@ -99,12 +99,8 @@ def unordered(a, b):
 
 def compile_once(bench, collection):
     with tempfile.TemporaryDirectory() as cache:
-        first, later = (
-            pairs_in_new_process(bench, collection.name, 0.9, NUMBA_CACHE_DIR=cache)[0] for _ in "12"
-        )
-    bench.note(
-        "any large collection", "compiling the kernels, once per installation", f"{first - later:.1f} s"
-    )
+        first, later = (pairs_in_new_process(bench, collection.name, 0.9, NUMBA_CACHE_DIR=cache)[0] for _ in "12")
+    bench.note("any large collection", "compiling the kernels, once per installation", f"{first - later:.1f} s")
     collection.neighbors(1).to_arrow()
     collection.matrix()
 

@@ -1,5 +1,6 @@
 """Exact similarity search over yes/no attributes, inside stock PostgreSQL."""
 
+from binsim_db.analysis.results import Membership, Neighbor, Pair, Stream
 from binsim_db.collection import Collection
 from binsim_db.database import Database, connect
 from binsim_db.errors import (
@@ -25,10 +26,14 @@ __all__ = [
     "LimitError",
     "Match",
     "Matches",
+    "Membership",
+    "Neighbor",
     "NotFoundError",
+    "Pair",
     "Relation",
     "Rows",
     "SchemaError",
     "ServerError",
+    "Stream",
     "connect",
 ]

@@ -60,9 +60,7 @@ def attributes(conn: Connection, collection_id: int) -> list[Attribute]:
 
 def attributes_named(conn: Connection, collection_id: int, folded_names: Sequence[str]) -> list[Attribute]:
     lookups = [f"{collection_id}:{name}" for name in folded_names]
-    rows = conn.execute(
-        _ATTRIBUTES.format("a.lookup = ANY (%(names)s)"), {"id": collection_id, "names": lookups}
-    )
+    rows = conn.execute(_ATTRIBUTES.format("a.lookup = ANY (%(names)s)"), {"id": collection_id, "names": lookups})
     return [Attribute(*row) for row in rows]
 
 
@@ -106,12 +104,8 @@ def open_for_ingest(conn: Connection, name: str, *, is_open: bool) -> tuple[Stor
     return require(conn, name), bool(created)
 
 
-def add_attributes(
-    conn: Connection, collection_id: int, new: Sequence[Attribute], *, unknown_for_stored: bool
-) -> None:
-    conn.execute(
-        "SELECT binsim._widen(%s, %s::text[], %s)", [collection_id, [a.name for a in new], unknown_for_stored]
-    )
+def add_attributes(conn: Connection, collection_id: int, new: Sequence[Attribute], *, unknown_for_stored: bool) -> None:
+    conn.execute("SELECT binsim._widen(%s, %s::text[], %s)", [collection_id, [a.name for a in new], unknown_for_stored])
     if symmetric := [attribute.position for attribute in new if attribute.kind == "symmetric"]:
         conn.execute("SELECT binsim._set_kind(%s, %s::integer[], true)", [collection_id, symmetric])
     set_labels(conn, collection_id, *(a for a in new if a.present_label or a.absent_label))
@@ -134,9 +128,7 @@ def update(conn: Connection, collection_id: int, **changes: Any) -> None:
     """Set any of `measure`, `is_open`, `fingerprint_order` and `reading`."""
     settings = sql.SQL(", ").join(sql.SQL("{} = %s").format(sql.Identifier(column)) for column in changes)
     values = [Jsonb(value) if isinstance(value, dict) else value for value in changes.values()]
-    conn.execute(
-        sql.SQL("UPDATE binsim._collection SET {} WHERE id = %s").format(settings), [*values, collection_id]
-    )
+    conn.execute(sql.SQL("UPDATE binsim._collection SET {} WHERE id = %s").format(settings), [*values, collection_id])
     if changes.get("measure"):
         conn.execute(
             "UPDATE binsim._collection c SET measure = (binsim._choose_measure(c, binsim._width(id), NULL)).label "

@@ -72,9 +72,7 @@ class Database:
     def measures() -> Rows[MeasureInfo]:
         from binsim_db.measures import MEASURES
 
-        return Rows(
-            MeasureInfo, (MeasureInfo(m.signature, list(m.aliases), m.formula, m.counted) for m in MEASURES)
-        )
+        return Rows(MeasureInfo, (MeasureInfo(m.signature, list(m.aliases), m.formula, m.counted) for m in MEASURES))
 
     def upgrade(self) -> "Status":
         """Install the schema, or bring it up to this client's."""

@@ -36,9 +36,7 @@ class Measure:
 
 
 MEASURES = (
-    Measure(
-        "asymmetric", "asymmetric", distance="(r+s)/(q+r+s)", aliases=("jaccard", "tanimoto", "coherence")
-    ),
+    Measure("asymmetric", "asymmetric", distance="(r+s)/(q+r+s)", aliases=("jaccard", "tanimoto", "coherence")),
     Measure("symmetric", "all", distance="(r+s)/p", aliases=("simple_matching", "sokal_michener")),
     Measure("mixed", "all", distance="(r+s)/(q+r+s+t_symmetric)", aliases=("gower",)),
     Measure("hamming", "all", "(q+t)/p", distance="r+s"),

@@ -23,8 +23,7 @@ def installed(connection: Connection[tuple[Any, ...]]) -> str | None:
 def refuse_newer(revision: str | None) -> None:
     if revision is not None and revision > HEAD:
         raise SchemaError(
-            f"The binsim schema (revision {revision}) is newer than this client ({HEAD}). "
-            "Install a newer binsim_db."
+            f"The binsim schema (revision {revision}) is newer than this client ({HEAD}). Install a newer binsim_db."
         )
 
 

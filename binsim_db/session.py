@@ -27,9 +27,7 @@ class Session:
         """Whether several threads may use it at once, each on its own connection."""
         return self._source.concurrent
 
-    def query(
-        self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None = None
-    ) -> list[tuple[Any, ...]]:
+    def query(self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
         """The rows of one statement."""
         try:
             with self._source.borrow() as connection:

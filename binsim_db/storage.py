@@ -201,9 +201,7 @@ def bit_fields(bits: PackedBits, width: int) -> pa.Array:
 def _text_fields(texts: pa.Array, version: bytes = b"") -> pa.Array:
     lengths = pc.binary_length(texts).fill_null(0).to_numpy() + len(version)
     prefix = pa.scalar(version, pa.large_binary())
-    return _joined(fixed_fields(lengths.astype(">i4")), prefix, texts.cast(pa.large_binary())).fill_null(
-        NULL_FIELD
-    )
+    return _joined(fixed_fields(lengths.astype(">i4")), prefix, texts.cast(pa.large_binary())).fill_null(NULL_FIELD)
 
 
 def _joined(*fields: pa.Array | pa.Scalar) -> pa.Array:

@@ -33,9 +33,7 @@ def table_lines(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Ite
     numeric = [any(isinstance(row[i], int | float) for row in first) for i in range(len(columns))]
     head = [_texts(row) for row in (columns, *first)]
     widths = [max(_width(row[i]) for row in head) for i in range(len(columns))]
-    head.insert(
-        1, ["-" * min(width, 40) if i == len(widths) - 1 else "-" * width for i, width in enumerate(widths)]
-    )
+    head.insert(1, ["-" * min(width, 40) if i == len(widths) - 1 else "-" * width for i, width in enumerate(widths)])
     for row in chain(head, map(_texts, rest)):
         gaps = (" " * (width - _width(text)) for text, width in zip(row, widths, strict=True))
         cells = zip(row, gaps, numeric, strict=True)

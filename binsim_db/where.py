@@ -45,9 +45,7 @@ class Condition:
         """The same as a jsonpath predicate, given the stored spellings of the field."""
         paths = [f"$.{json.dumps(spelling, ensure_ascii=False)}" for spelling in spellings]
         if self.operator in ("=", "!=") and not self.value:
-            holds = " || ".join(
-                f'exists({path} ? (@ != null && !(@.type() == "string" && @ == "")))' for path in paths
-            )
+            holds = " || ".join(f'exists({path} ? (@ != null && !(@.type() == "string" && @ == "")))' for path in paths)
             return f"({holds})" if self.operator == "!=" else f"!({holds})"
         if self.operator == "!=":
             return "!(" + " || ".join(f"exists({path} ? ({self._test('@')}))" for path in paths) + ")"
@@ -59,7 +57,8 @@ class Condition:
         if self.operator not in ("=", "!="):
             if number is None:
                 return f"{path} {self.operator} {text}"
-            return f'{path} {self.operator} {number} || {path} ? (@.type() == "string").double() {self.operator} {number}'
+            in_text = f'{path} ? (@.type() == "string").double()'
+            return f"{path} {self.operator} {number} || {in_text} {self.operator} {number}"
         if number is not None:
             return f"{path} == {number} || {path} == {text}"
         # Both cases are spelt out, because the "i" flag follows the database's locale.
@@ -73,9 +72,7 @@ class Condition:
 def parse(text: str) -> Condition:
     shape = _SHAPE.fullmatch(text.strip())
     if not shape or not shape[1].strip():
-        raise InputError(
-            f"Cannot read the condition {text[:80]!r}. Write one like age>=40 or class=positive."
-        )
+        raise InputError(f"Cannot read the condition {text[:80]!r}. Write one like age>=40 or class=positive.")
     field, sign, value = (part.strip() for part in shape.groups())
     sign = {"==": "=", "<>": "!="}.get(sign, sign)
     if _SECOND_CONDITION.search(value) and _unquoted(value) == value:
@@ -102,9 +99,7 @@ def to_jsonpath(conditions: str | Sequence[str], fields: Iterable[str]) -> str:
 
 def missing_field(field: str, fields: Sequence[str], holder: str) -> NotFoundError:
     known = f" The fields are: {', '.join(fields[:12])}." if fields else " There is no metadata."
-    return NotFoundError(
-        f'No {holder} has the metadata field "{field[:120]}".{suggestion(field, fields) or known}'
-    )
+    return NotFoundError(f'No {holder} has the metadata field "{field[:120]}".{suggestion(field, fields) or known}')
 
 
 def _unquoted(text: str) -> str:

@@ -15,9 +15,7 @@ from tests.servers import local_server, scratch_database
 
 OPT_IN_MARKERS = ("outside_data", "deployment", "soak")
 
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
-)
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("seeded")
 
 

@@ -78,9 +78,7 @@ def choose(condition: Value, if_true: Value, if_false: Value) -> Value:
 
 def score(rule: Rule, q: Value, r: Value, s: Value, t: Value, t_symmetric: Value) -> tuple[Value, Value]:
     """The similarity and the distance."""
-    similarity, distance = formulas(
-        rule.measure, 1.0 * q, 1.0 * r, 1.0 * s, 1.0 * t, 1.0 * t_symmetric, rule.a, rule.b
-    )
+    similarity, distance = formulas(rule.measure, 1.0 * q, 1.0 * r, 1.0 * s, 1.0 * t, 1.0 * t_symmetric, rule.a, rule.b)
     defined = np.isfinite(similarity)  # else the formula divided by zero
     alike = 1.0 * (r + s == 0)
     return choose(defined, similarity, alike), choose(defined, distance, 1.0 - alike)

@@ -121,12 +121,8 @@ def _count_neighbors(finder: Finder, copies: Integers, progress: Progress) -> In
     return neighbors
 
 
-def _neighborhoods(
-    finder: Finder, rows: Integers, alone: NDArray[np.bool_]
-) -> Iterator[tuple[int, Integers]]:
+def _neighborhoods(finder: Finder, rows: Integers, alone: NDArray[np.bool_]) -> Iterator[tuple[int, Integers]]:
     with closing(finder.find(rows[~alone])) as parts:
-        searched = (
-            near for _, found in parts for near in np.split(found.object, np.unique(found.starts())[1:])
-        )
+        searched = (near for _, found in parts for near in np.split(found.object, np.unique(found.starts())[1:]))
         for row, is_alone in zip(rows.tolist(), alone.tolist(), strict=True):
             yield row, rows[:0] if is_alone else next(searched)

@@ -31,9 +31,7 @@ class DistanceMatrix:
     backward: Floats  # the other way round: the same array, unless the measure has a direction
 
     def __repr__(self) -> str:
-        return (
-            f"<DistanceMatrix of {len(self.keys):,} objects by {self.measure}: see square() and to_pandas()>"
-        )
+        return f"<DistanceMatrix of {len(self.keys):,} objects by {self.measure}: see square() and to_pandas()>"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self.condensed, dtype, copy=copy)

@@ -11,9 +11,7 @@ from binsim_db.analysis.results import NeighborGraph, Progress
 from binsim_db.analysis.snapshot import Snapshot
 
 
-def neighbor_columns(
-    snapshot: Snapshot, with_ties: bool, progress: Progress
-) -> Generator[list[Any], None, None]:
+def neighbor_columns(snapshot: Snapshot, with_ties: bool, progress: Progress) -> Generator[list[Any], None, None]:
     finder = Finder(snapshot.rule, snapshot.objects)
     with closing(finder.find(snapshot.rows(), k=snapshot.k, with_ties=with_ties)) as parts:
         for rows, found in parts:
@@ -22,9 +20,7 @@ def neighbor_columns(
             yield [keys, found.ranks(), neighbors, found.similarity, found.distance]
 
 
-def neighbor_graph(
-    snapshot: Snapshot, with_ties: bool, include_self: bool, progress: Progress
-) -> NeighborGraph:
+def neighbor_graph(snapshot: Snapshot, with_ties: bool, include_self: bool, progress: Progress) -> NeighborGraph:
     from scipy.sparse import csr_matrix
 
     count = len(snapshot)

@@ -27,7 +27,5 @@ def _in_the_closer_direction(finder: Finder, found: Found) -> Found:
     back = finder.compare(found.object, found.query)
     forward, backward = rounded(found.distance), rounded(back.distance)
     rank = finder.objects.rank
-    yields_a_tie = (rank[found.query] > rank[found.object]) & within(
-        finder.rule, back.similarity, back.distance
-    )
+    yields_a_tie = (rank[found.query] > rank[found.object]) & within(finder.rule, back.similarity, back.distance)
     return found.take((forward < backward) | ((forward == backward) & ~yields_a_tie))

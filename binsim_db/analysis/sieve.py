@@ -140,9 +140,7 @@ def _settle_least(
     least = work.least[n]
     while least > 0 and _could_match(rule, queries, i, scope, floor, best_tie, work, n, least - 1):
         least -= 1
-    while least <= work.listed[n] and not _could_match(
-        rule, queries, i, scope, floor, best_tie, work, n, least
-    ):
+    while least <= work.listed[n] and not _could_match(rule, queries, i, scope, floor, best_tie, work, n, least):
         least += 1
     work.least[n] = least
     work.least_for[n] = _kind_of_block(floor, best_tie, work, n)

@@ -31,9 +31,7 @@ class Sifter:
         self.compare(no_rows, no_rows)
 
     def largest_part(self, k: int | None) -> int:
-        return max(
-            1, min(QUERIES_AT_ONCE, OFFSETS_AT_ONCE // self._offsets_per_query, MATCHES_AT_ONCE // (k or 1))
-        )
+        return max(1, min(QUERIES_AT_ONCE, OFFSETS_AT_ONCE // self._offsets_per_query, MATCHES_AT_ONCE // (k or 1)))
 
     def candidates(
         self, rows: Integers, k: int | None, with_ties: bool, later_keys_only: bool, stop: NDArray[np.bool_]

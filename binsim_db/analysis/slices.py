@@ -112,9 +112,7 @@ def _slice(bits: Words, offsets: NDArray[np.uint32], place: int) -> Any:
 
 
 @inlined
-def _add_four(
-    bits: Words, offsets: NDArray[np.uint32], at: int, ones: Any, twos: Any
-) -> tuple[Any, Any, Any]:
+def _add_four(bits: Words, offsets: NDArray[np.uint32], at: int, ones: Any, twos: Any) -> tuple[Any, Any, Any]:
     first, ones = add(ones, _slice(bits, offsets, at), _slice(bits, offsets, at + 1))
     second, ones = add(ones, _slice(bits, offsets, at + 2), _slice(bits, offsets, at + 3))
     carry, twos = add(twos, first, second)

@@ -152,9 +152,7 @@ class Analysis(Handle):
         self._refuse_more_than(MAX_PLOT_OBJECTS, "plot", where, "cluster")
         snapshot = self._snapshot(measure, min_known, where)
         if len(snapshot) < 2:
-            raise InputError(
-                f"A plot needs at least 2 objects, not {len(snapshot)}. Load more, or widen --where."
-            )
+            raise InputError(f"A plot needs at least 2 objects, not {len(snapshot)}. Load more, or widen --where.")
         title = f"{self.name}: {snapshot.measure.label} distance"
         picture = heat_map(distance_matrix(snapshot, no_progress), title, file_format)
         try:
@@ -187,9 +185,7 @@ class Analysis(Handle):
                 max_distance=max_distance,
             )
 
-    def _refuse_more_than(
-        self, most: int, what: str, where: str | Sequence[str] | None, instead: str
-    ) -> None:
+    def _refuse_more_than(self, most: int, what: str, where: str | Sequence[str] | None, instead: str) -> None:
         from binsim_db.analysis.snapshot import count_objects
 
         with self._session.transaction(snapshot=True) as conn:

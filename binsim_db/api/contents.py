@@ -49,9 +49,7 @@ class Contents(Handle):
             LEFT JOIN binsim.objects v ON v.collection = %(name)s AND v.key = %(key)s""",
             {"name": self.name, "key": str(key)},
         )
-        bits = "".join(
-            "?" if gap == "1" else bit for bit, gap in zip(known, gaps.ljust(len(known)), strict=False)
-        )
+        bits = "".join("?" if gap == "1" else bit for bit, gap in zip(known, gaps.ljust(len(known)), strict=False))
         return StoredObject(name, present, unknown, bits, metadata)
 
     def put(
@@ -104,9 +102,7 @@ class Contents(Handle):
         with self._session.transaction() as conn:
             return index.optimize(conn, self.name, full=full)
 
-    def export(
-        self, file: str | os.PathLike[str], *, format: ExportFormat | None = None, force: bool = False
-    ) -> int:
+    def export(self, file: str | os.PathLike[str], *, format: ExportFormat | None = None, force: bool = False) -> int:
         """Write the collection as csv, jsonl, parquet or fps. Returns how many objects."""
         from binsim_db.export import export
 

@@ -42,9 +42,7 @@ class Explanation:
         others = [("unknown in either", self.unknown), ("not counted (symmetric)", self.left_out)]
         cells += [(title, names) for title, names in others if names]
         indent = max(len(title) for title, _ in cells) + 2
-        listing = [
-            for_terminal(f"{title:<{indent}}{listed(names, NAMES_SHOWN) or '-'}") for title, names in cells
-        ]
+        listing = [for_terminal(f"{title:<{indent}}{listed(names, NAMES_SHOWN) or '-'}") for title, names in cells]
         return "\n".join([*grid, "", *listing, "", *self.arithmetic()])
 
     def arithmetic(self) -> list[str]:
@@ -88,19 +86,13 @@ def remarks(
     new_items: list[str],
     near_names: list[str],
 ) -> list[str]:
-    said = [
-        f'No object has the item "{item}".{near}' for item, near in zip(new_items, near_names, strict=False)
-    ]
+    said = [f'No object has the item "{item}".{near}' for item, near in zip(new_items, near_names, strict=False)]
     if len(new_items) > len(near_names):
         said.append(f"Nor has any: {listed(new_items[len(near_names) :])}.")
     if is_empty:
-        said.append(
-            f"The query is empty: it has no attribute that {measure} counts, so only empty objects match it."
-        )
+        said.append(f"The query is empty: it has no attribute that {measure} counts, so only empty objects match it.")
     if ignored:
-        said.append(
-            f"{measure} ignores symmetric attributes ({listed(ignored)}); --measure mixed counts them."
-        )
+        said.append(f"{measure} ignores symmetric attributes ({listed(ignored)}); --measure mixed counts them.")
     thin = [match for match in matches if match.unknown > match.q + match.r + match.s + match.t]
     if thin:
         fewest = min(thin, key=lambda match: -match.unknown)

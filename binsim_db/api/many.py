@@ -33,17 +33,13 @@ def search_many(
 ) -> Iterator[tuple[str, list[Match]]]:
     given = arguments(session, name, {"k": k, "measure": measure, **bounds})
     batches = list(read_queries(session, name, source, **reading))
-    if not any(bounds.get(option) is not None for option in _SQL_ONLY) and _suits_kernel(
-        session, name, batches
-    ):
+    if not any(bounds.get(option) is not None for option in _SQL_ONLY) and _suits_kernel(session, name, batches):
         from binsim_db import analysis
         from binsim_db.batch import concatenate
 
         kernel_bounds = {option: value for option, value in bounds.items() if option not in _SQL_ONLY}
         with session.transaction(snapshot=True) as conn:
-            answers = analysis.search_many(
-                conn, name, concatenate(batches), k=k, measure=measure, **kernel_bounds
-            )
+            answers = analysis.search_many(conn, name, concatenate(batches), k=k, measure=measure, **kernel_bounds)
         yield from answers
         return
 
@@ -66,9 +62,7 @@ def _suits_kernel(session: Session, name: str, batches: list[Batch]) -> bool:
     spare = sum(map(len, batches)) - KERNEL_QUERIES
     if spare < 0:
         return False
-    ((objects, width),) = session.query(
-        "SELECT objects, attributes FROM binsim.collections WHERE name = %s", [name]
-    )
+    ((objects, width),) = session.query("SELECT objects, attributes FROM binsim.collections WHERE name = %s", [name])
     return bool(objects <= 1000 * spare and objects * (width // 8 + 64) <= KERNEL_BYTES)
 
 

@@ -1,7 +1,7 @@
 """A collection's methods that search and compare."""
 
 from collections.abc import Callable
-from dataclasses import astuple
+from itertools import starmap
 from typing import Any, Unpack
 
 from binsim_db import catalog
@@ -40,9 +40,7 @@ class Searching(Handle):
         with self._session.transaction(snapshot=True) as conn:
             rows = conn.execute(nearest_statement(given), given).fetchall()
             names = conn.execute(_EXPLAIN, [*_query(given), [row[1] for row in rows], False]).fetchall()
-        return Matches(
-            ExplainedMatch, (ExplainedMatch(*(r + n[:3])) for r, n in zip(rows, names, strict=True))
-        )
+        return Matches(ExplainedMatch, (ExplainedMatch(*(r + n[:3])) for r, n in zip(rows, names, strict=True)))
 
     def remarks(
         self,
@@ -70,10 +68,8 @@ class Searching(Handle):
         from binsim_db.api.many import search_many
 
         found = Rows(QueryMatch)
-        for query, matches in search_many(
-            self._session, self.name, queries, reading or {}, k, measure, bounds
-        ):
-            found += (QueryMatch(*astuple(match), query=query) for match in matches)
+        for query, matches in search_many(self._session, self.name, queries, reading or {}, k, measure, bounds):
+            found += starmap(QueryMatch, ((*values, query) for values in Rows(Match, matches).tuples()))
             if progress:
                 progress(1)
         return found

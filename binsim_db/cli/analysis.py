@@ -34,9 +34,7 @@ class Method(StrEnum):
 
 MethodOption = Annotated[
     Method,
-    typer.Option(
-        help="components: joined by a chain of close pairs. butina: close to a centre, listed first."
-    ),
+    typer.Option(help="components: joined by a chain of close pairs. butina: close to a centre, listed first."),
 ]
 
 

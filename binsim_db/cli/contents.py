@@ -21,9 +21,7 @@ def list_collections(output: OutputOption = Output.table, database: DatabaseOpti
         remark("There is no collection yet. Try `binsim demo`, or `binsim ingest NAME FILE`.")
 
 
-def info(
-    collection: CollectionArgument, output: OutputOption = Output.table, database: DatabaseOption = None
-) -> None:
+def info(collection: CollectionArgument, output: OutputOption = Output.table, database: DatabaseOption = None) -> None:
     """Show a collection's measure and sizes."""
     with connect(database) as db:
         row = db.collection(collection).info()

@@ -37,8 +37,7 @@ def demo(database: DatabaseOption = None) -> None:
             print_text(f"\n=== {a} and {b}\n\n{patients.contingency(a, b, 'asymmetric')}")
         print_text("\n=== Distances. symmetric also counts gender and shared absences; mixed only gender.\n")
         distances = [
-            [f"{a}, {b}", *(patients.compare(a, b, measure)[0].distance for measure in MEASURES)]
-            for a, b in pairs
+            [f"{a}, {b}", *(patients.compare(a, b, measure)[0].distance for measure in MEASURES)] for a, b in pairs
         ]
         print_rows(["pair", *MEASURES], distances, Output.table)
         print_text(f"\n=== binsim search {NAME} Jack\n")
@@ -55,9 +54,7 @@ def _load(db: Database) -> None:
             except BinsimError:
                 is_ours = False
             if not is_ours:
-                raise ConflictError(
-                    f'The collection "{NAME}" holds other data. `binsim drop {NAME}` frees the name.'
-                )
+                raise ConflictError(f'The collection "{NAME}" holds other data. `binsim drop {NAME}` frees the name.')
     _ingest(db, dry_run=False)
 
 

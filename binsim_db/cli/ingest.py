@@ -21,9 +21,7 @@ def ingest(
     collection: CollectionArgument,
     files: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="FILE...", help="- is standard input, and .gz is unpacked.", show_default=False
-        ),
+        typer.Argument(metavar="FILE...", help="- is standard input, and .gz is unpacked.", show_default=False),
     ] = None,
     format: Annotated[
         InputFormat | None, _option("--format", SOURCE, None, "By default from the extension, else csv.")
@@ -37,13 +35,9 @@ def ingest(
     delimiter: Annotated[
         str | None, _option("--delimiter", SOURCE, "CHAR", "Between cells or items; found by default.")
     ] = None,
-    encoding: Annotated[
-        str | None, _option("--encoding", SOURCE, "NAME", "If the text is not UTF-8.")
-    ] = None,
+    encoding: Annotated[str | None, _option("--encoding", SOURCE, "NAME", "If the text is not UTF-8.")] = None,
     no_header: Annotated[bool, _option("--no-header", SOURCE, None, "Columns are called 1, 2, ...")] = False,
-    sheet: Annotated[
-        str | None, _option("--sheet", SOURCE, "NAME", "A workbook's sheet, or its number.")
-    ] = None,
+    sheet: Annotated[str | None, _option("--sheet", SOURCE, "NAME", "A workbook's sheet, or its number.")] = None,
     transpose: Annotated[
         bool | None,
         _option("--transpose/--no-transpose", LAYOUT, None, "Objects are the columns, as in .Rtab."),
@@ -61,9 +55,7 @@ def ingest(
         list[str] | None, _option("--one-hot", LAYOUT, "COLS", "Each value becomes an attribute, COL=value.")
     ] = None,
     packed: Annotated[bool, _option("--packed", LAYOUT, None, "The rows are from numpy.packbits.")] = False,
-    width: Annotated[
-        int | None, _option("--width", LAYOUT, "BITS", "Of packed rows with spare bits.")
-    ] = None,
+    width: Annotated[int | None, _option("--width", LAYOUT, "BITS", "Of packed rows with spare bits.")] = None,
     id: Annotated[str | None, _option("--id", COLUMNS, "COL", "The column of keys.")] = None,
     no_id: Annotated[bool, _option("--no-id", COLUMNS, None, "Number the objects from 1.")] = False,
     symmetric: Annotated[
@@ -78,30 +70,22 @@ def ingest(
     ignore: Annotated[list[str] | None, _option("--ignore", COLUMNS, "COLS", "Drop these.")] = None,
     true: Annotated[list[str] | None, _option("--true", COLUMNS, "WORDS", "Other words for yes.")] = None,
     false: Annotated[list[str] | None, _option("--false", COLUMNS, "WORDS", "Other words for no.")] = None,
-    missing: Annotated[
-        list[str] | None, _option("--missing", COLUMNS, "WORDS", "Other words for unknown.")
-    ] = None,
+    missing: Annotated[list[str] | None, _option("--missing", COLUMNS, "WORDS", "Other words for unknown.")] = None,
     blank: Annotated[
         Blank | None,
         _option("--blank", COLUMNS, None, "By default unknown if any cell says no, else absent."),
     ] = None,
-    presence: Annotated[
-        bool, _option("--presence", COLUMNS, None, "Every number above 0 is present.")
-    ] = False,
+    presence: Annotated[bool, _option("--presence", COLUMNS, None, "Every number above 0 is present.")] = False,
     on_conflict: Annotated[
         OnConflict | None,
         _option("--on-conflict", COLLECTION, None, "For a key seen again with other values."),
     ] = None,
-    append: Annotated[
-        bool, _option("--append", COLLECTION, None, "Go on numbering keyless objects.")
-    ] = False,
+    append: Annotated[bool, _option("--append", COLLECTION, None, "Go on numbering keyless objects.")] = False,
     replace_all: Annotated[
         bool, _option("--replace-all", COLLECTION, None, "Swap the collection's contents for the input's.")
     ] = False,
     measure: Annotated[str | None, _option("--measure", COLLECTION, "NAME", "Its default measure.")] = None,
-    dry_run: Annotated[
-        bool, _option("--dry-run", COLLECTION, None, "Only say how the input is read.")
-    ] = False,
+    dry_run: Annotated[bool, _option("--dry-run", COLLECTION, None, "Only say how the input is read.")] = False,
     database: DatabaseOption = None,
 ) -> None:
     """Create or extend a collection from files or a query. All of it lands, or nothing does."""

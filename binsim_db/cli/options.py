@@ -21,17 +21,13 @@ DatabaseOption = Annotated[
     str | None,
     typer.Option(metavar="URL", help="Else BINSIM_DATABASE_URL, else a private local PostgreSQL."),
 ]
-OutputOption = Annotated[
-    Output, typer.Option("--output", "-o", case_sensitive=False, help="How to print results.")
-]
+OutputOption = Annotated[Output, typer.Option("--output", "-o", case_sensitive=False, help="How to print results.")]
 KOption = Annotated[
     int | None, typer.Option("-k", "--k", help="How many matches: 10, or with a threshold all within it.")
 ]
 MeasureOption = Annotated[
     str | None,
-    typer.Option(
-        "--measure", "-m", metavar="NAME", help="One of `binsim measures`; else the collection's own."
-    ),
+    typer.Option("--measure", "-m", metavar="NAME", help="One of `binsim measures`; else the collection's own."),
 ]
 MinSimilarityOption = Annotated[
     float | None, typer.Option(help="Only matches at least this similar.", rich_help_panel=MATCHES)
@@ -58,7 +54,5 @@ def split_names(values: list[str] | None) -> list[str] | None:
     """Names from a repeatable option. Commas separate them, except inside double quotes."""
     if not values:
         return None
-    rows = csv.reader(
-        (value.replace("\n", " ").replace("\r", " ") for value in values), skipinitialspace=True
-    )
+    rows = csv.reader((value.replace("\n", " ").replace("\r", " ") for value in values), skipinitialspace=True)
     return [name for row in rows for name in row if name.strip()]

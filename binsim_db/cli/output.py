@@ -31,9 +31,7 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], output:
             sys.stdout.writelines(record + "\n" for record in records)
         else:
             sys.stdout.write("[")
-            sys.stdout.writelines(
-                (",\n " if number else "") + record for number, record in enumerate(records)
-            )
+            sys.stdout.writelines((",\n " if number else "") + record for number, record in enumerate(records))
             sys.stdout.write("]\n")
 
 

@@ -42,19 +42,13 @@ def search(
     collection: CollectionArgument,
     key: Annotated[str | None, typer.Argument(help="A stored object to search with.")] = None,
     present: Annotated[list[str] | None, _names("Attributes it has: fever,gender=F.", QUERY)] = None,
-    absent: Annotated[
-        list[str] | None, _names("Attributes it lacks. The rest are then unknown.", QUERY)
-    ] = None,
-    unknown: Annotated[
-        list[str] | None, _names("Attributes not known, such as tests not done.", QUERY)
-    ] = None,
+    absent: Annotated[list[str] | None, _names("Attributes it lacks. The rest are then unknown.", QUERY)] = None,
+    unknown: Annotated[list[str] | None, _names("Attributes not known, such as tests not done.", QUERY)] = None,
     bits: Annotated[str | None, _query("01?1", "One character for each attribute.")] = None,
     hex: Annotated[str | None, _query("0F3A", "In the bit order the collection was loaded with.")] = None,
     int64: Annotated[int | None, _query("N", "A 64-bit hash, signed or not.")] = None,
     queries: Annotated[str | None, _query("FILE", "Many queries, read like an ingest.")] = None,
-    format: Annotated[
-        str | None, _query("NAME", "The format of --queries, if its name does not tell.")
-    ] = None,
+    format: Annotated[str | None, _query("NAME", "The format of --queries, if its name does not tell.")] = None,
     id: Annotated[str | None, _query("COLUMN", "The column of --queries that names each query.")] = None,
     k: KOption = None,
     measure: MeasureOption = None,
@@ -69,12 +63,8 @@ def search(
     filter: Annotated[
         str | None, typer.Option(metavar="JSONPATH", help="A predicate on metadata.", rich_help_panel=MATCHES)
     ] = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Name the shared and differing attributes.")
-    ] = False,
-    vote: Annotated[
-        str | None, typer.Option(metavar="FIELD", help="Tally a metadata field over the matches.")
-    ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Name the shared and differing attributes.")] = False,
+    vote: Annotated[str | None, typer.Option(metavar="FIELD", help="Tally a metadata field over the matches.")] = None,
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:

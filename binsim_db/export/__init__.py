@@ -28,9 +28,7 @@ def export(
     file = File(os.fsdecode(path))
     form = format or FORMATS_BY_EXTENSION.get(file.extension, "csv")
     if form not in WRITERS:
-        raise InputError(
-            f'A collection cannot be exported as "{form}". The formats are {", ".join(WRITERS)}.'
-        )
+        raise InputError(f'A collection cannot be exported as "{form}". The formats are {", ".join(WRITERS)}.')
     with session.transaction(snapshot=True) as connection:
         collection = catalog.require(connection, name)
         contents = Contents(

@@ -32,9 +32,7 @@ class Contents:
 
 def label_of(attribute: Attribute, state: int) -> str:
     """An attribute that was made in SQL and filled by bits may not have its labels yet."""
-    return (attribute.present_label if state else attribute.absent_label) or (
-        YES_LABEL if state else NO_LABEL
-    )
+    return (attribute.present_label if state else attribute.absent_label) or (YES_LABEL if state else NO_LABEL)
 
 
 def write_lines(stream: BinaryIO, *parts: pa.Array | str) -> None:

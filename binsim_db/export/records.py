@@ -19,23 +19,18 @@ SCHEMA = pa.schema({"key": TEXT, "present": NAMES, "unknown": NAMES, "metadata":
 ROW_GROUP_BYTES = 32_000_000
 
 
-def _records(
-    contents: Contents, spell: Callable[[pa.Array], pa.Array]
-) -> Iterator[tuple[Batch, pa.Array, pa.Array]]:
+def _records(contents: Contents, spell: Callable[[pa.Array], pa.Array]) -> Iterator[tuple[Batch, pa.Array, pa.Array]]:
     """Each batch with its lists of what is present and unknown. A symmetric state is `gender=F`."""
     attributes = contents.attributes
     names = spell(texts_of([attribute.name for attribute in attributes]))
     states = [
-        f"{a.name}={label_of(a, state)}" if a.kind == "symmetric" else a.name
-        for a in attributes
-        for state in (0, 1)
+        f"{a.name}={label_of(a, state)}" if a.kind == "symmetric" else a.name for a in attributes for state in (0, 1)
     ]
     state_names = spell(texts_of(states))
     symmetric = np.array([attribute.kind == "symmetric" for attribute in attributes], np.bool_)
     for batch in contents.batches():
         present, unknown = (
-            np.unpackbits(bits, axis=1, count=batch.width).view(np.bool_)
-            for bits in (batch.present, unknown_of(batch))
+            np.unpackbits(bits, axis=1, count=batch.width).view(np.bool_) for bits in (batch.present, unknown_of(batch))
         )
         named = present | (symmetric & ~unknown)
         places = 2 * np.nonzero(named)[1] + present[named]

@@ -32,9 +32,7 @@ def write_csv(contents: Contents, stream: BinaryIO) -> None:
     for batch in contents.batches():
         columns = [_cells(batch.keys.to_pylist())]
         if attributes:
-            present, unknown = (
-                np.unpackbits(b, axis=1, count=batch.width) for b in (batch.present, unknown_of(batch))
-            )
+            present, unknown = (np.unpackbits(b, axis=1, count=batch.width) for b in (batch.present, unknown_of(batch)))
             cells = words.take((firsts + present + 2 * unknown).ravel())
             rows = pa.LargeListArray.from_arrays(np.arange(len(batch) + 1) * batch.width, cells)
             columns.append(pc.binary_join(rows, pa.scalar(delimiter, TEXT)))

@@ -25,9 +25,7 @@ def as_words(bits: PackedBits) -> NDArray[np.uint64]:
 
 
 def ones_per_row(bits: PackedBits) -> NDArray[np.int32]:
-    counts = [
-        np.bitwise_count(as_words(bits[part])).sum(axis=1, dtype=np.int32) for part in parts(*bits.shape)
-    ]
+    counts = [np.bitwise_count(as_words(bits[part])).sum(axis=1, dtype=np.int32) for part in parts(*bits.shape)]
     return np.concatenate(counts)
 
 

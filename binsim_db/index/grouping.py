@@ -36,9 +36,7 @@ def group(bits: PackedBits, ones: NDArray[np.int32], order: Indices, size: int) 
 
     def arranged(stretch: Indices) -> Indices:
         words = as_words(bits[stretch])
-        pooled = min(
-            len(stretch), max(2 * size, min(MOST_POOLED, 32 * words[0].nbytes, POOL_BYTES // words[0].nbytes))
-        )
+        pooled = min(len(stretch), max(2 * size, min(MOST_POOLED, 32 * words[0].nbytes, POOL_BYTES // words[0].nbytes)))
         counts, placed = ones[stretch].astype(np.int64), np.empty(len(stretch), np.int64)
         pool = words[:pooled].T.copy(), np.arange(pooled), counts[:pooled].copy(), np.empty(pooled, np.int64)
         _fill_buckets(words, counts, size, *pool, np.empty_like(words[0]), placed)

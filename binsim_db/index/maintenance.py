@@ -111,9 +111,7 @@ def _rebuild(conn: Connection, name: str, old: list[_Segment]) -> int:
     for segment in old:
         # An object that a writer has locked was left where it is, and still needs its signature.
         if not _count(conn, segment.first_bucket):
-            conn.execute(
-                "SELECT binsim._drop_segments(%(first)s, %(first)s)", {"first": segment.first_bucket}
-            )
+            conn.execute("SELECT binsim._drop_segments(%(first)s, %(first)s)", {"first": segment.first_bucket})
     _analyze(conn, moved)
     return moved
 
@@ -122,16 +120,12 @@ def _locked_chunks(
     conn: Connection, collection: StoredCollection, first_buckets: list[int]
 ) -> Iterator[tuple[Batch, list[str]]]:
     """Objects with their row addresses, which the locks keep fixed. It never waits for a writer."""
-    ranges = " OR ".join(
-        f"bucket BETWEEN {first} AND {first + segments.LAST_PLACE}" for first in first_buckets
-    )
+    ranges = " OR ".join(f"bucket BETWEEN {first} AND {first + segments.LAST_PLACE}" for first in first_buckets)
     # An object with items newer than `collection` could not be given a signature that covers it.
     condition = f"({ranges}) AND length(bits) <= {max(1, collection.width)} FOR NO KEY UPDATE SKIP LOCKED"
     batches: list[Batch] = []
     rows: list[str] = []
-    for batch, addresses in storage.read_batches(
-        conn, collection, condition, {}, metadata=False, extra="ctid::text"
-    ):
+    for batch, addresses in storage.read_batches(conn, collection, condition, {}, metadata=False, extra="ctid::text"):
         batches.append(batch)
         rows += addresses
         if len(rows) + len(batch) > rows_per_chunk(collection.width):

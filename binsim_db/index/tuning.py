@@ -64,10 +64,7 @@ def _sample_queries(bits: PackedBits, ones: NDArray[np.int32]) -> list[_Query]:
     words, best = as_words(bits[rows]), np.zeros((QUERIES, NEIGHBORS))
     for part in parts(*bits.shape):
         _keep_best(words, ones[rows], as_words(bits[part]), ones[part], best)
-    return [
-        _Query(np.flatnonzero(np.unpackbits(bits[row])), last)
-        for row, last in zip(rows, best[:, -1], strict=True)
-    ]
+    return [_Query(np.flatnonzero(np.unpackbits(bits[row])), last) for row, last in zip(rows, best[:, -1], strict=True)]
 
 
 def _cost(query: _Query, slices: PackedBits, floors: NDArray[np.int32], share: float, visit: float) -> float:
@@ -83,9 +80,7 @@ def _cost(query: _Query, slices: PackedBits, floors: NDArray[np.int32], share: f
     counts = np.full(len(floors), merged, np.int32)
     if added:
         counts += np.unpackbits(np.array(added), axis=1, count=len(floors)).sum(axis=0, dtype=np.int16)
-    visited = np.count_nonzero(
-        counts >= query.last_similarity * (ones + np.maximum(0, floors - counts)) - 1e-6
-    )
+    visited = np.count_nonzero(counts >= query.last_similarity * (ones + np.maximum(0, floors - counts)) - 1e-6)
     return float((5 * len(added) + merged + 20) * len(floors) * BIT_OPERATION + visited * visit)
 
 

@@ -60,9 +60,7 @@ def _emptied(connection: Connection, stored: StoredCollection, settings: Setting
     return catalog.require(connection, stored.name)
 
 
-def read_queries(
-    session: Session, name: str, source: Any, **options: Unpack[IngestOptions]
-) -> Iterator[Batch]:
+def read_queries(session: Session, name: str, source: Any, **options: Unpack[IngestOptions]) -> Iterator[Batch]:
     """Objects to search for, coded as an ingest would code them. Nothing is written.
 
     Items that an open collection lacks get positions past its last.

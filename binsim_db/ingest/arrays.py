@@ -63,9 +63,7 @@ def packed(rows: Indices, positions: Indices, count: int, width: int) -> PackedB
     """`count` bit strings with a one at each (row, position)."""
     size = bytes_for(width)
     bits = np.zeros(count * size, np.uint8)
-    np.bitwise_or.at(
-        bits, rows.astype(np.int64) * size + (positions >> 3), (128 >> (positions & 7)).astype("u1")
-    )
+    np.bitwise_or.at(bits, rows.astype(np.int64) * size + (positions >> 3), (128 >> (positions & 7)).astype("u1"))
     return bits.reshape(count, size)
 
 

@@ -66,9 +66,7 @@ class ItemCoder:
                 attribute, label = stem, name[cut + 1 :].strip()
         attribute = attribute or self.target.add(name, "asymmetric", place, unknown_before=False)
         self.target.used([attribute])
-        return 2 * attribute.position + (
-            1 if label is None else code_of_label(self.target, attribute, label, place)
-        )
+        return 2 * attribute.position + (1 if label is None else code_of_label(self.target, attribute, label, place))
 
     def positions(self, mentions: Mentions, places: Places) -> tuple[Indices, Indices]:
         """The rows and positions of bare names, as a list of unknowns has them."""
@@ -109,9 +107,7 @@ class ItemCoder:
                 self._check_agreement(present & absent | (present | absent) & doubted, places.take(part))
                 unknown |= doubted
             notes = None if metadata is None else metadata[part]
-            yield Parcel(
-                Batch(keys[part], width, present, unknown, notes), places.take(part), self._is_closed
-            )
+            yield Parcel(Batch(keys[part], width, present, unknown, notes), places.take(part), self._is_closed)
 
     def _check_agreement(self, contradicted: np.ndarray, places: Places) -> None:
         for row in np.flatnonzero(contradicted.any(axis=1))[:1]:

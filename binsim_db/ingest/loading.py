@@ -90,9 +90,7 @@ class Loader:
     def _inherit_unknowns(self, collection: StoredCollection) -> None:
         """An object whose category is unknown may have had the category's new value."""
         target = self.target
-        due = {
-            new: target.unknown_like.pop(new) for new in list(target.unknown_like) if new < collection.width
-        }
+        due = {new: target.unknown_like.pop(new) for new in list(target.unknown_like) if new < collection.width}
         changed = []
         for batch in storage.read_objects(target.connection, collection) if due else ():
             unknown = conflicts.unknown_of(batch)
@@ -120,9 +118,7 @@ class Loader:
         different = conflicts.differ(chunk.take(first[groups[repeats]]), chunk.take(repeats))
         for row in repeats[different][:1] if self.policy == "error" else ():
             earlier = first[groups[[row]]]
-            raise self._conflict(
-                chunk.take(earlier), chunk.take(np.array([row])), row, self._place(earlier[0])
-            )
+            raise self._conflict(chunk.take(earlier), chunk.take(np.array([row])), row, self._place(earlier[0]))
         self._count(different)
         if self.policy == "replace":
             last = first.copy()
@@ -148,9 +144,7 @@ class Loader:
         is_new = np.ones(len(chunk), np.bool_)
         for part in row_slices(len(chunk), max(chunk.present.shape[1], 300)):
             keys = chunk.keys[part]
-            found = list(
-                storage.read_objects(target.connection, collection, keys=keys.to_pylist(), lock=lock)
-            )
+            found = list(storage.read_objects(target.connection, collection, keys=keys.to_pylist(), lock=lock))
             if not any(map(len, found)):
                 continue
             old = self._as_if_saved(concatenate(found))

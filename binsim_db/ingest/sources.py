@@ -55,9 +55,7 @@ def _parcels(source: Any, target: Target) -> Iterator[Parcel]:
         settings.allow_only({*TABLE_OPTIONS, "query"}, "--query")
         with query_table(target.connection, settings.query, items_column(target)) as table:
             yield from read_table(table, target)
-    elif (
-        isinstance(source, list | tuple) and source and all(isinstance(p, str | os.PathLike) for p in source)
-    ):
+    elif isinstance(source, list | tuple) and source and all(isinstance(p, str | os.PathLike) for p in source):
         for path in source:
             yield from _read_file(File(os.fsdecode(path)), target)
     elif isinstance(source, Mapping):
@@ -128,9 +126,7 @@ def _read_table_file(file: File, form: str, target: Target) -> Iterator[Parcel]:
         return read_table(read_workbook(file, target), target)
     from binsim_db.ingest.readers.delimited import read_delimited
 
-    return read_table(
-        read_delimited(file, target.settings), target, transpose=file.extension == TRANSPOSED_EXTENSION
-    )
+    return read_table(read_delimited(file, target.settings), target, transpose=file.extension == TRANSPOSED_EXTENSION)
 
 
 def _check(parcel: Parcel) -> None:
@@ -146,7 +142,5 @@ def _check(parcel: Parcel) -> None:
     if batch.metadata is not None:
         for row in np.flatnonzero(lengths_of(batch.metadata) > MAX_METADATA_BYTES)[:1]:
             raise LimitError(f"{places.of(row)}: the metadata is larger than {MAX_METADATA_BYTES:,} bytes.")
-        for row in np.flatnonzero(mask_of(pc.match_substring_regex(batch.metadata, r"[^\\](\\\\)*\\u0000")))[
-            :1
-        ]:
+        for row in np.flatnonzero(mask_of(pc.match_substring_regex(batch.metadata, r"[^\\](\\\\)*\\u0000")))[:1]:
             raise InputError(f"{places.of(row)}: metadata cannot hold a zero byte.")

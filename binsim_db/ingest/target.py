@@ -89,9 +89,7 @@ class Target:
             return self._by_name[folded]
         if not self.is_open and (self.for_queries or self.reading.get("positional")):
             hint = suggestion(name, (attribute.name for attribute in self.attributes()))
-            raise NotFoundError(
-                f"{place}: {quoted(self.report.collection)} has no attribute {quoted(name)}.{hint}"
-            )
+            raise NotFoundError(f"{place}: {quoted(self.report.collection)} has no attribute {quoted(name)}.{hint}")
         if len(name.encode()) > MAX_NAME_BYTES:
             raise LimitError(f"{place}: the name {quoted(name)} is longer than {MAX_NAME_BYTES:,} bytes.")
         if "\0" in name:
@@ -174,9 +172,7 @@ class Target:
     def finish(self, stored: StoredCollection) -> None:
         self.save(stored.id, self.width)
         facts = ("measure", "fingerprint_order", "reading")
-        if changes := {
-            fact: getattr(self, fact) for fact in facts if getattr(self, fact) != getattr(stored, fact)
-        }:
+        if changes := {fact: getattr(self, fact) for fact in facts if getattr(self, fact) != getattr(stored, fact)}:
             catalog.update(self.connection, stored.id, **changes)
 
 

@@ -94,9 +94,7 @@ def _download(major: int, extensions: Sequence[str], prefix: Path, downloads: Pa
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(
-            records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty()
-        )
+        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty())
 
     try:
         # In another thread, because a notebook's own already runs an event loop.

@@ -16,9 +16,7 @@ INLINED = {**OPTIONS, "forceinline": True}
 
 # Numba's cache notices a change only in a kernel's own file, so the name carries the rest.
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = sorted(
-    path for part in ("measures.py", "analysis/*.py", "native/*.py") for path in _PACKAGE.glob(part)
-)
+_SOURCES = sorted(path for part in ("measures.py", "analysis/*.py", "native/*.py") for path in _PACKAGE.glob(part))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 

@@ -75,9 +75,7 @@ def _ones_in(_: Any, word: Any) -> Any:
 
 
 def _lowest_one(_: Any, word: Any) -> Any:
-    return types.int64(word), lambda context, builder, signature, values: builder.cttz(
-        values[0], ir.IntType(1)(0)
-    )
+    return types.int64(word), lambda context, builder, signature, values: builder.cttz(values[0], ir.IntType(1)(0))
 
 
 load: Callable[[Any, Any], Any] = intrinsic(_load)

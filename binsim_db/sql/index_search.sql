@@ -158,7 +158,7 @@ BEGIN
                 CONTINUE;
             -- What lies ahead is taken to be this much again in every segment, on every level still within the cap.
             ELSIF spent > scan_cost * 0.05 AND spent + bucket_cost * bit_count(mask) * segments
-                * coalesce(1 + least(level, probed) - width_bucket(lowest_floor - 1, most_ones), 1) > scan_cost THEN
+                * coalesce(1 + least(level, probed) - width_bucket(lowest_floor - 1, most_ones), 1) > 2 * scan_cost THEN
                 RETURN;
             END IF;
             places := binsim._places(mask, first_buckets[seg], node_bytes[node], batch - cardinality(pending));

@@ -90,19 +90,19 @@ BEGIN ATOMIC
             END AS distance,
             question.counted - p AS unknown, key, q, r, s, t, t_symmetric, metadata
         FROM (
-            SELECT key, metadata, t_symmetric, question.known - gaps AS p,
-                possible - gaps_in_ones AS q, question.ones - possible AS r,
-                ones - possible + gaps_in_ones AS s,
-                question.known - gaps - question.ones + gaps_in_ones - ones + possible - gaps_in_ones AS t
+            SELECT key, metadata, t_symmetric, query_ones + zeros - gaps AS p,
+                possible - gaps_in_ones AS q, query_ones - possible AS r, ones - possible + gaps_in_ones AS s,
+                zeros - gaps - ones + possible AS t
             FROM (
-                SELECT o.key, o.metadata,
+                SELECT o.key, o.metadata, question.ones AS query_ones, question.known - question.ones AS zeros,
                     binsim._overlap(o.bits, question.ones_mask) AS possible,
-                    coalesce(binsim._overlap(o.unknown, question.ones_mask), 0) AS gaps_in_ones,
-                    coalesce(binsim._overlap(o.unknown, question.known_mask), bit_count(o.unknown)::integer, 0) AS gaps,
-                    coalesce(binsim._overlap(o.bits # o.unknown, question.known_mask),
-                        binsim._overlap(o.bits, question.known_mask), o.ones) AS ones,
-                    coalesce(question.symmetric_zeros - binsim._overlap(o.bits, question.symmetric_zeros_mask), 0)
-                        AS t_symmetric
+                    CASE WHEN o.unknown IS NULL THEN 0 ELSE binsim._overlap(o.unknown, question.ones_mask) END AS gaps_in_ones,
+                    CASE WHEN o.unknown IS NULL THEN 0
+                        ELSE coalesce(binsim._overlap(o.unknown, question.known_mask), bit_count(o.unknown)::integer) END AS gaps,
+                    CASE WHEN question.known_mask IS NULL THEN o.ones
+                        ELSE binsim._overlap(coalesce(o.bits # o.unknown, o.bits), question.known_mask) END AS ones,
+                    CASE WHEN question.symmetric_zeros = 0 THEN 0
+                        ELSE question.symmetric_zeros - binsim._overlap(o.bits, question.symmetric_zeros_mask) END AS t_symmetric
                 FROM binsim._object o
                 WHERE CASE source
                         WHEN 'buckets' THEN o.bucket = ANY (buckets) AND o.ones <= ceiling
@@ -118,7 +118,6 @@ BEGIN ATOMIC
                         o.bits, o.unknown, question.banned_mask, question.banned_values) = bit_count(question.banned_mask))
                 LIMIT sample OFFSET '0'
             ) tallied
-            OFFSET '0'
         ) counted
         WHERE p >= question.min_known AND key IS DISTINCT FROM question.skip_key
         OFFSET '0')

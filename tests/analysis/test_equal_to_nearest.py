@@ -58,9 +58,7 @@ def test_random_collections(shared_db, shared_sql, measure, seed):
     ]
 
     scores = {
-        (key, match[1]): match[2:4]
-        for key in keys
-        for match in nearest(shared_sql, name, key=key, k=99, **common)
+        (key, match[1]): match[2:4] for key in keys for match in nearest(shared_sql, name, key=key, k=99, **common)
     }
     np.testing.assert_array_equal(
         collection.matrix(**common).square(),
@@ -96,6 +94,4 @@ def test_items_that_no_object_has_count_only_for_their_query(db, sql, measure):
 
 def test_thresholds_are_inclusive_despite_floating_point(shared_db, shared_sql):
     name = load(shared_sql, [[1] * 25, [1] * 7 + [0] * 18])
-    assert [(pair.a, pair.b) for pair in shared_db.collection(name).pairs(min_similarity=0.28)] == [
-        ("0", "1")
-    ]
+    assert [(pair.a, pair.b) for pair in shared_db.collection(name).pairs(min_similarity=0.28)] == [("0", "1")]

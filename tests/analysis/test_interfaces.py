@@ -89,9 +89,7 @@ def test_a_measure_with_a_direction(patients, tmp_path):
     assert (frame.at["Jack", "Mary"], frame.at["Mary", "Jack"]) == (0, pytest.approx(1 / 3))
     with pytest.raises(InputError, match="square"):
         np.asarray(matrix)
-    assert "distance from row to column" in svg_texts(
-        patients.plot(tmp_path / "a.svg", measure="tversky(1,0)")
-    )
+    assert "distance from row to column" in svg_texts(patients.plot(tmp_path / "a.svg", measure="tversky(1,0)"))
 
 
 def test_wrong_calls_are_refused_when_made(patients, tmp_path):

@@ -127,9 +127,7 @@ def test_butina_equals_rdkits(shared_db, shared_sql, cells, distance):
 
 @pytest.mark.outside_data
 @pytest.mark.parametrize("table", ["animals", "plantTraits", "dune", "Zoo"])
-@pytest.mark.parametrize(
-    ("ours", "theirs"), [("symmetric", "symm"), ("asymmetric", "asymm"), ("mixed", "mixed")]
-)
+@pytest.mark.parametrize(("ours", "theirs"), [("symmetric", "symm"), ("asymmetric", "asymm"), ("mixed", "mixed")])
 def test_matrix_equals_daisy(shared_db, shared_sql, outside_data, table, ours, theirs):
     folder = outside_data / "reference"
     _, *rows = csv.reader((folder / f"{table}.csv").read_text().splitlines())

@@ -8,10 +8,10 @@ import pytest
 
 from binsim_db.analysis import finder, sifter
 from binsim_db.analysis.arithmetic import make_rule
-from binsim_db.native.lanes import BLOCK
 from binsim_db.analysis.operands import prepare
-from binsim_db.native.workers import cores, in_parts
 from binsim_db.measures import MEASURES, ChosenMeasure
+from binsim_db.native.lanes import BLOCK
+from binsim_db.native.workers import cores, in_parts
 from tests.analysis.tables import WEIGHTS, as_batch, random_cells, random_keys
 
 CHOSEN = [
@@ -41,9 +41,7 @@ def test_several_blocks_of_random_objects(seed):
     random = np.random.default_rng(seed)
     width = random.choice([2, 9, 63, 64, 65, 200, 700])
     count = random.choice([BLOCK, BLOCK + 1, 4 * BLOCK - 7])
-    cells = random_cells(
-        random, count, width, random.choice([0.02, 0.2, 0.5, 0.95]), random.choice([0, 0, 0.02, 0.4])
-    )
+    cells = random_cells(random, count, width, random.choice([0.02, 0.2, 0.5, 0.95]), random.choice([0, 0, 0.02, 0.4]))
     mask = "0" + "".join(random.choice(["0", "1"], width - 1, p=[0.8, 0.2]))
     chosen = CHOSEN[random.integers(len(CHOSEN))]
     rule = make_rule(

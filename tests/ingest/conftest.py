@@ -71,9 +71,7 @@ class Trial:
         return [name for name, *_ in self.attributes()]
 
     def measure(self):
-        row = self.sql.execute(
-            "SELECT measure FROM binsim.collections WHERE name = %s", [self.name]
-        ).fetchone()
+        row = self.sql.execute("SELECT measure FROM binsim.collections WHERE name = %s", [self.name]).fetchone()
         return row and row[0]
 
     def exists(self):

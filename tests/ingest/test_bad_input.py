@@ -72,8 +72,7 @@ SEEDS = {
     "a.fps": b"#FPS1\n#num_bits=10\n#type=A/1\n0102\ta\tCCO\nff03\tb\n",
     "a.baskets": b'milk,"brown bread",tea\n"jam,tea"\n1 2 3\n',
     "a.csv": TEXTBOOK.encode(),
-    "a.jsonl": b'{"key": "a", "present": ["x", 1], "unknown": [], "metadata": {"n": 1.5}}\n'
-    b'{"key": 2, "present": []}\n',
+    "a.jsonl": b'{"key": "a", "present": ["x", 1], "unknown": [], "metadata": {"n": 1.5}}\n{"key": 2, "present": []}\n',
 }
 SPLINTERS = [
     *(bytes([byte]) for byte in b'\0\t\n\r "#=,;|019fx-[]{}\xff\x1f'),

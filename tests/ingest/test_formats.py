@@ -71,9 +71,7 @@ def test_typed_tables(trial, source):
 
 def test_a_query_in_the_callers_transaction(trial, module_database_url):
     with psycopg.connect(module_database_url) as connection:
-        connection.execute(
-            "CREATE TABLE ward (name text, sex text, fever bool, cough numeric, age int, seen date)"
-        )
+        connection.execute("CREATE TABLE ward (name text, sex text, fever bool, cough numeric, age int, seen date)")
         connection.cursor().executemany(
             "INSERT INTO ward VALUES (%s, %s, %s, %s, %s, %s)", [list(r.values()) for r in ROWS]
         )
@@ -109,9 +107,7 @@ def test_lists_of_items(trial, form):
         values = "('a', ARRAY['red', 'x, y']), ('b', '{}'), ('c', '{NA}')"
         trial.ingest(query=f"SELECT * FROM (VALUES {values}) t (id, tags)", items="tags")
     elif form == "jsonl":
-        trial.load(
-            "".join(json.dumps({"id": k, "tags": v}) + "\n" for k, v in tags.items()), "a.jsonl", items="tags"
-        )
+        trial.load("".join(json.dumps({"id": k, "tags": v}) + "\n" for k, v in tags.items()), "a.jsonl", items="tags")
     else:
         trial.ingest((pd if form == "pandas" else pl).DataFrame(columns), items="tags")
     assert trial.items() == {key: set(items) for key, items in tags.items()}

@@ -19,9 +19,7 @@ def queries(trial, module_database_url):
             states = np.unpackbits(batch.present, axis=1, count=batch.width)
             if batch.unknown is not None:
                 states += 2 * np.unpackbits(batch.unknown, axis=1, count=batch.width)
-            coded |= {
-                str(key): "".join("01?"[s] for s in row) for key, row in zip(batch.keys, states, strict=True)
-            }
+            coded |= {str(key): "".join("01?"[s] for s in row) for key, row in zip(batch.keys, states, strict=True)}
         assert trial.contents() == before
         return coded
 

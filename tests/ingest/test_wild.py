@@ -17,9 +17,7 @@ def test_each_file_gives_its_recorded_counts(cli, sql, outside_data):
             assert refusal.exit_code == 1
             assert options[0] in refusal.stderr
         assert cli("ingest", name, path, *options).exit_code == 0
-        bits = dict(
-            sql.execute("SELECT key, bits FROM binsim.objects WHERE collection = %s", [name]).fetchall()
-        )
+        bits = dict(sql.execute("SELECT key, bits FROM binsim.objects WHERE collection = %s", [name]).fetchall())
         query = "SELECT sum(cardinality(unknown)) FROM binsim.objects WHERE collection = %s"
         (unknown,) = sql.execute(query, [name]).fetchone()
         cells = "".join(bits.values())
@@ -30,8 +28,5 @@ def test_each_file_gives_its_recorded_counts(cli, sql, outside_data):
             "ones": cells.count("1"),
             "missing": unknown,
         }
-        found |= {
-            count: pairs.count(tuple(pair))
-            for count, pair in zip("qrst", ["11", "10", "01", "00"], strict=True)
-        }
+        found |= {count: pairs.count(tuple(pair)) for count, pair in zip("qrst", ["11", "10", "01", "00"], strict=True)}
         assert found == {fact: reading[fact] for fact in found}, name

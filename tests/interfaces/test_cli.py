@@ -101,9 +101,7 @@ def test_explain_vote_and_many_queries(cli, patients, tmp_path):
     search = ["search", "patients", "--present", "fever, test-1"]
     assert records(cli(*search, "--explain", "-o", "json"))[1]["only_match"] == ["test-3"]
     assert "only match: test-3" in cli(*search, "--explain").stdout
-    assert [
-        (row["value"], row["votes"]) for row in records(cli(*search, "--vote", "class", "-o", "json"))
-    ] == [
+    assert [(row["value"], row["votes"]) for row in records(cli(*search, "--vote", "class", "-o", "json"))] == [
         ("flu", 2),
         ("cold", 1),
     ]

@@ -118,9 +118,7 @@ def test_the_server_is_killed_during_an_ingest(tmp_path, monkeypatch, fingerprin
 @contextmanager
 def small_disk(megabytes):
     with open_folder() as folder:
-        subprocess.run(
-            ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=755", "tmpfs", folder], check=True
-        )
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=755", "tmpfs", folder], check=True)
         try:
             yield folder
         finally:

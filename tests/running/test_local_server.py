@@ -136,9 +136,7 @@ def test_an_unusable_home_names_the_variable(tmp_path):
 
 
 def test_finding_it_running_loads_nothing_heavy(server):
-    program = (
-        "import sys; from binsim_db.session import Session; Session().schema_revision(); print(*sys.modules)"
-    )
+    program = "import sys; from binsim_db.session import Session; Session().schema_revision(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"binsim_db.local.control", "filelock", "rattler", "sqlalchemy"} & set(loaded)
 

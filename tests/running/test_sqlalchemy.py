@@ -68,9 +68,7 @@ def test_nearest_has_the_parameters_and_columns_of_the_sql_function(sql):
 def test_matches_join_to_a_model(orm):
     in_stock = select(Product.sku).where(Product.in_stock)
     match = binsim.nearest("products", "boot", k=1, among=in_stock)
-    [(product, similarity)] = orm.execute(
-        select(Product, match.c.similarity).join(match, match.c.key == Product.sku)
-    )
+    [(product, similarity)] = orm.execute(select(Product, match.c.similarity).join(match, match.c.key == Product.sku))
     assert (product.sku, similarity) == ("glove", 0.5)
 
 

@@ -62,9 +62,7 @@ def check_a_snapshot(conn, random, isolation):
 def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, searches):
     monkeypatch.setattr(segments, "MOST_BUCKETS", 40)
     monkeypatch.setattr(maintenance, "DIRECT_ROWS", 10)
-    monkeypatch.setattr(
-        segments, "lay_out", lambda bits, ones: layout.lay_out(bits, ones, layout.Plan(4, 0.5))
-    )
+    monkeypatch.setattr(segments, "lay_out", lambda bits, ones: layout.lay_out(bits, ones, layout.Plan(4, 0.5)))
     db.ingest("c", frame(np.random.default_rng(0), [f"k{number}" for number in range(KEYS)]))
     collection, done = db.collection("c"), threading.Event()
 
@@ -77,9 +75,7 @@ def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, s
     def touch(conn, random):
         with conn.transaction(force_rollback=random.random() < 0.5):
             metadata = f'{{"n": {random.integers(1000)}}}'
-            conn.execute(
-                "UPDATE binsim.objects SET metadata = %s WHERE key = %s", [metadata, *some_keys(random, 1)]
-            )
+            conn.execute("UPDATE binsim.objects SET metadata = %s WHERE key = %s", [metadata, *some_keys(random, 1)])
             done.wait(0.05)
 
     def alter(conn, random):
@@ -90,9 +86,7 @@ def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, s
         put,
         lambda conn, random: put(conn, random, linger=0.4),  # commits long after later transactions
         touch,
-        lambda conn, random: conn.execute(
-            "DELETE FROM binsim.objects WHERE key = ANY (%s)", [some_keys(random, 2)]
-        ),
+        lambda conn, random: conn.execute("DELETE FROM binsim.objects WHERE key = ANY (%s)", [some_keys(random, 2)]),
         lambda conn, random: db.ingest("c", frame(random, some_keys(random, 40)), on_conflict="replace"),
         lambda conn, random: collection.optimize(full=random.random() < 0.3),
         alter,

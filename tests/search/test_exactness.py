@@ -27,9 +27,7 @@ class World:
         self.is_open = seed % 4 == 0
         self.symmetric = random.random(self.width) < random.choice([0, 0, 0.1, 0.5, 1]) * (not self.is_open)
         self.gap_share = random.choice([0, 0, 0.03, 0.4])
-        self.centres = random.random((random.integers(1, 12), self.width)) < random.choice(
-            [0.03, 0.2, 0.5, 0.9]
-        )
+        self.centres = random.random((random.integers(1, 12), self.width)) < random.choice([0.03, 0.2, 0.5, 0.9])
         self.noise = random.choice([0, 0.02, 0.15])
         self.names = np.array([f"a{i}" for i in range(self.width)])
         self.collection = db.create_collection(
@@ -54,13 +52,9 @@ class World:
         rows = []
         for key in keys:
             self.objects[key], self.groups[key] = self.row(), int(self.random.integers(20))
-            rows.append(
-                [self.name, key, *self.described(self.objects[key]), json.dumps({"group": self.groups[key]})]
-            )
+            rows.append([self.name, key, *self.described(self.objects[key]), json.dumps({"group": self.groups[key]})])
         with self.sql.transaction():
-            self.sql.cursor().executemany(
-                "SELECT binsim.put(%s, %s, %s, unknown => %s, metadata => %s)", rows
-            )
+            self.sql.cursor().executemany("SELECT binsim.put(%s, %s, %s, unknown => %s, metadata => %s)", rows)
 
     def churn(self):
         keys = self.random.permutation(list(self.objects)).tolist()
@@ -81,9 +75,7 @@ class World:
         if random.random() < 0.25:
             bounds["min_similarity"] = float(random.choice([0, 0.25, 0.5, 0.7, 0.9, 1]))
         if random.random() < 0.25:
-            bounds["max_distance"] = float(
-                random.choice([0, 2, 7] if measure == "hamming" else [0, 0.1, 0.5, 1])
-            )
+            bounds["max_distance"] = float(random.choice([0, 2, 7] if measure == "hamming" else [0, 0.1, 0.5, 1]))
         if random.random() < 0.15:
             bounds["min_known"] = int(random.integers(1, len(columns) + 2))
 
@@ -110,9 +102,7 @@ class World:
             candidates = {key: row for key, row in candidates.items() if key in asked["among"]}
 
         found = self.collection.search(measure=measure, **asked, **bounds)
-        oracle.assert_same(
-            list(found.tuples()), oracle.nearest(candidates, query, symmetric, measure, **bounds)
-        )
+        oracle.assert_same(list(found.tuples()), oracle.nearest(candidates, query, symmetric, measure, **bounds))
 
     def stored_names(self):
         query = "SELECT name FROM binsim.attributes WHERE collection = %s ORDER BY position"
@@ -199,6 +189,4 @@ def test_the_bound_holds_for_every_pair_of_small_objects(server, measure):
         everything = oracle.nearest(objects, query, symmetric, measure, k=len(rows))
         for distance in {row[2] for row in everything}:
             found = collection.search(bits=as_text(query), measure=measure, max_distance=distance)
-            assert [match.key for match in found] == [
-                row[0] for row in everything if row[2] <= distance + 1e-12
-            ]
+            assert [match.key for match in found] == [row[0] for row in everything if row[2] <= distance + 1e-12]

@@ -147,9 +147,7 @@ def test_a_misspelt_field(people):
     assert people.search("a", filter='$.class == "$.\\"nope\\""') == []
 
 
-@pytest.mark.parametrize(
-    "condition", ["age", "age=>40", "age>40 and class=x", "age>40,class=x", ">4", "age>"]
-)
+@pytest.mark.parametrize("condition", ["age", "age=>40", "age>40 and class=x", "age>40,class=x", ">4", "age>"])
 def test_a_condition_that_could_be_misread_is_refused(condition):
     with pytest.raises(InputError):
         where.parse(condition)

@@ -11,10 +11,7 @@ from tests import oracle
 from tests.servers import changed_url, scratch_role
 
 PUBLIC_READS = [
-    *(
-        f"SELECT * FROM binsim.{view}"
-        for view in ("collections", "attributes", "objects", "pairs", "neighbors")
-    ),
+    *(f"SELECT * FROM binsim.{view}" for view in ("collections", "attributes", "objects", "pairs", "neighbors")),
     "SELECT * FROM binsim.nearest('patients', present => '{fever}', require => '{fever}', among => '{Jim}')",
     "SELECT * FROM binsim.compare('patients', 'Jack', 'Jim')",
     "SELECT * FROM binsim.related('patients', 'fever')",
@@ -38,9 +35,7 @@ def plan_nodes(node):
 def calls(sql, query, function):
     """How often the plan ran a function in FROM."""
     ((plans,),) = sql.execute(f"EXPLAIN (ANALYZE, FORMAT json) {query}").fetchall()
-    return sum(
-        node["Actual Loops"] for node in plan_nodes(plans[0]["Plan"]) if node.get("Function Name") == function
-    )
+    return sum(node["Actual Loops"] for node in plan_nodes(plans[0]["Plan"]) if node.get("Function Name") == function)
 
 
 def test_pairs(patients, sql):
@@ -65,26 +60,18 @@ def test_conditions_push_down(db, sql):
     ):
         assert 0 < calls(sql, f"SELECT * FROM binsim.pairs WHERE {condition}", "_score_pair") <= most
     assert calls(sql, "SELECT * FROM binsim.neighbors WHERE key = '7'", "nearest") == 1
-    assert (
-        calls(
-            sql, "SELECT * FROM binsim.neighbors WHERE collection = 'many' AND key IN ('7', '8')", "nearest"
-        )
-        == 2
-    )
+    assert calls(sql, "SELECT * FROM binsim.neighbors WHERE collection = 'many' AND key IN ('7', '8')", "nearest") == 2
 
 
 def test_keys_join_to_text_of_any_collation(patients, sql):
-    sql.execute(
-        """CREATE TABLE visits (name text COLLATE "POSIX"); INSERT INTO visits VALUES ('Jack'), ('Mary')"""
-    )
+    sql.execute("""CREATE TABLE visits (name text COLLATE "POSIX"); INSERT INTO visits VALUES ('Jack'), ('Mary')""")
     found = sql.execute(
         """SELECT v.name, w.name FROM visits v, binsim.nearest('patients', v.name, 1, require => ARRAY['fever']) m
         JOIN visits w ON w.name = m.key ORDER BY 1"""
     )
     assert found.fetchall() == [("Jack", "Mary"), ("Mary", "Jack")]
     assert (
-        sql.execute("SELECT binsim.put('patients', name, ARRAY['fever']) FROM visits").fetchall()
-        == [("replaced",)] * 2
+        sql.execute("SELECT binsim.put('patients', name, ARRAY['fever']) FROM visits").fetchall() == [("replaced",)] * 2
     )
 
 
@@ -109,17 +96,13 @@ def test_functions_on_own_columns_agree_with_the_oracle(sql):
         pairs = [x + y for x, y in zip(a, b, strict=True)]
         assert [q, r, s, t] == [pairs.count(cell) for cell in ("11", "10", "01", "00")]
         assert scores == pytest.approx([*oracle.scores("asymmetric", q, r, s, t), (r + s) / 3, r + s])
-        assert similarities == pytest.approx(
-            [oracle.scores(m, q, r, s, t, t)[0] for m in oracle.SIMILARITIES]
-        )
+        assert similarities == pytest.approx([oracle.scores(m, q, r, s, t, t)[0] for m in oracle.SIMILARITIES])
     assert sql.execute(
         "SELECT binsim.jaccard(NULL, B'1'), binsim.similarity(0, 0, 0, 0), binsim.hamming('10', '11')"
     ).fetchone() == (None, None, 1)
 
 
-@pytest.mark.parametrize(
-    "function", ["jaccard", "hamming", "asymmetric_distance", "symmetric_distance", "contingency"]
-)
+@pytest.mark.parametrize("function", ["jaccard", "hamming", "asymmetric_distance", "symmetric_distance", "contingency"])
 def test_functions_on_own_columns_inline_and_name_both_widths(sql, function):
     sql.execute("CREATE TABLE own (x bit(4)); INSERT INTO own VALUES (B'1010')")
     call = f"binsim.{function}(x, B'{{}}')"
@@ -177,9 +160,7 @@ def test_roles(patients, sql, server_url, database_url, grant):
             sql.execute(f"SELECT binsim.{grant}(%s)", [role])
         allowed = {"grant_read": PUBLIC_READS, "grant_write": PUBLIC_READS + PUBLIC_WRITES}.get(grant, [])
         try:
-            with psycopg.connect(
-                changed_url(database_url, user=role, password=role), autocommit=True
-            ) as conn:
+            with psycopg.connect(changed_url(database_url, user=role, password=role), autocommit=True) as conn:
                 for statement in [*PUBLIC_READS, *PUBLIC_WRITES, f"SELECT binsim.grant_write('{role}')"]:
                     if statement in allowed:
                         assert conn.execute(statement).rowcount > 0

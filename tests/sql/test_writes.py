@@ -17,11 +17,12 @@ def state(collection, key):
 def test_a_written_row_is_coded_as_ingest_codes_it_and_found_at_once(patients, sql):
     with sql.transaction(force_rollback=True):
         sql.execute(
-            "INSERT INTO binsim.objects (collection, key, present) VALUES ('patients', 'Ann', '{GENDER=f,fever,test-1,test-3}')"
+            "INSERT INTO binsim.objects (collection, key, present) VALUES "
+            "('patients', 'Ann', '{GENDER=f,fever,test-1,test-3}')"
         )
-        assert sql.execute(
-            "SELECT key, distance FROM binsim.nearest('patients', 'Mary', 1, 'hamming')"
-        ).fetchall() == [("Ann", 0)]
+        assert sql.execute("SELECT key, distance FROM binsim.nearest('patients', 'Mary', 1, 'hamming')").fetchall() == [
+            ("Ann", 0)
+        ]
     assert patients.info().objects == 3
 
 
@@ -29,14 +30,13 @@ def test_insert_select_and_copy(patients, sql, db):
     sql.execute(
         "SELECT binsim.create_collection('copy', '{gender,fever,cough,test-1,test-2,test-3,test-4}', '{gender}')"
     )
-    sql.execute(
-        "INSERT INTO binsim.objects (collection, key, present) SELECT 'copy', key, present FROM binsim.objects"
-    )
+    sql.execute("INSERT INTO binsim.objects (collection, key, present) SELECT 'copy', key, present FROM binsim.objects")
     assert db.collection("copy").search("Jack", measure="mixed") == patients.search("Jack", measure="mixed")
     with sql.cursor().copy("COPY binsim.objects (collection, key, bits, unknown) FROM STDIN") as copy:
         copy.write_row(("patients", "Ann", "0100000", ["cough"]))
     sql.execute(
-        "INSERT INTO binsim.objects SELECT collection, 'Twin', present, unknown, bits FROM binsim.objects WHERE key = 'Ann'"
+        "INSERT INTO binsim.objects "
+        "SELECT collection, 'Twin', present, unknown, bits FROM binsim.objects WHERE key = 'Ann'"
     )
     assert state(patients, "Ann") == state(patients, "Twin") == ("01?0000", {})
 
@@ -66,10 +66,7 @@ def test_only_a_change_of_bits_takes_an_object_out_of_the_index(make, sql):
     assert (state(collection, "z"), collection.info().unindexed) == (("10", {"n": 1}), 0)
     collection.put("z", bits="11")
     assert collection.info().unindexed == 1
-    assert (
-        sql.execute("DELETE FROM binsim.objects WHERE collection = 'c' AND 'a1' = ANY (present)").rowcount
-        == 2
-    )
+    assert sql.execute("DELETE FROM binsim.objects WHERE collection = 'c' AND 'a1' = ANY (present)").rowcount == 2
 
 
 def test_put(make):

@@ -41,9 +41,7 @@ def read_bit_strings(sheet: Sheet, target: Target, column: int, notation: str) -
             present = _from_integers(texts, places)
         else:
             present, unknown = _from_bits(texts, target.width, places)
-        batch = Batch(
-            keys_of(block, key, target), target.width, present, unknown, metadata_of(sheet, page, fields)
-        )
+        batch = Batch(keys_of(block, key, target), target.width, present, unknown, metadata_of(sheet, page, fields))
         yield Parcel(batch, block.places)
 
 

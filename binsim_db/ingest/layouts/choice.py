@@ -39,9 +39,7 @@ def read_table(table: Table, target: Target, *, transpose: bool = False) -> Iter
             names = sheet.columns[0] if settings.id is None else sheet.require(settings.id, "--id")
             if not settings.no_id:
                 target.use_keys("the header")
-            sheet = stack.enter_context(
-                closing(Sheet(transposed(sheet, names), vocabulary, (), target.report))
-            )
+            sheet = stack.enter_context(closing(Sheet(transposed(sheet, names), vocabulary, (), target.report)))
             if settings.no_id:
                 sheet.drop([0])
         sheet.drop([sheet.require(name, "--ignore") for name in ignored])

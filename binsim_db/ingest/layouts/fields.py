@@ -16,17 +16,13 @@ from binsim_db.ingest.target import Target
 from binsim_db.words import fold
 
 DOUBTFUL_NUMBER = r"^-?[0-9]+,[0-9]+$"
-LOCAL_DATE = (
-    r"^(\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[- ]\pL{3,9}[- ]\d{4})\b"
-)
+LOCAL_DATE = r"^(\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[- ]\pL{3,9}[- ]\d{4})\b"
 
 
 def name_fields(sheet: Sheet, columns: Sequence[int], target: Target) -> dict[int, str]:
     """Each column's field, spelt as the collection already spells it."""
     remembered = {fold(name): name for name in target.reading.get("metadata", ())}
-    fields = {
-        column: remembered.setdefault(fold(sheet.names[column]), sheet.names[column]) for column in columns
-    }
+    fields = {column: remembered.setdefault(fold(sheet.names[column]), sheet.names[column]) for column in columns}
     if remembered:
         target.reading["metadata"] = list(remembered.values())
     target.use_fields(fields.values())

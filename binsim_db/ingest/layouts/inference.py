@@ -80,9 +80,7 @@ def infer_columns(sheet: Sheet, target: Target) -> list[Column]:
         elif wish:
             is_counts = settings.presence and not sheet.meanings[number] & (TEXT | NEGATIVE)
             labelled = not is_counts and not _says_yes_or_no(sheet, number, profile)
-            is_stray = (
-                len(labels) > 2 and 2 * profile.yes_or_no > profile.cells and fold(name) not in SEX_HEADERS
-            )
+            is_stray = len(labels) > 2 and 2 * profile.yes_or_no > profile.cells and fold(name) not in SEX_HEADERS
             role = "labelled" if wish == "symmetric" and labelled and not is_stray else "yes_no"
         elif fold(name) in remembered:
             role = remembered[fold(name)]
@@ -100,9 +98,7 @@ def _asked(sheet: Sheet, target: Target) -> dict[int, str]:
     for wish in ("symmetric", "asymmetric", "metadata", "one_hot"):
         option = "--" + wish.replace("_", "-")
         for name in getattr(target.settings, wish):
-            if (name, wish) != ("*", "symmetric") and asked.setdefault(
-                sheet.require(name, option), wish
-            ) != wish:
+            if (name, wish) != ("*", "symmetric") and asked.setdefault(sheet.require(name, option), wish) != wish:
                 raise InputError(f"{option}: {quoted(name)} is also named by another option.")
     return asked
 

@@ -26,9 +26,7 @@ def read_items(sheet: Sheet, target: Target, column: int, separator: str | None)
     holds_lists = separator is not None or any(LIST_SEPARATOR in cell for cell in sample)
     if not holds_lists and (mark := likely_separator(sample)):
         name = quoted(sheet.names[column])
-        target.report.note(
-            f"Each cell of {name} is read as one item; --item-separator '{mark}' would split it."
-        )
+        target.report.note(f"Each cell of {name} is read as one item; --item-separator '{mark}' would split it.")
     key = take_key_column(sheet, target, keys_repeat=not holds_lists)
     coder = ItemCoder(target)
     values: dict[int, list[pa.Array]] = {c: [] for c in sheet.columns if not sheet.states_nothing(c)}

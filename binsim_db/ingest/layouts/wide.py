@@ -91,14 +91,10 @@ class _Coder:
             for value in page.block.texts.take(codes[page.meanings[codes] & words.UNSTATED == 0]).to_pylist():
                 values.setdefault(fold(value), value.strip())
         prefix = fold(name) + "="
-        attributes = [
-            attribute for attribute in target.attributes() if fold(attribute.name).startswith(prefix)
-        ]
+        attributes = [attribute for attribute in target.attributes() if fold(attribute.name).startswith(prefix)]
         sibling, width = attributes[0] if attributes else None, target.width
         for _, value in sorted(values.items()):
-            attributes.append(
-                target.add(f"{name}={value}", "asymmetric", self.sheet.source, unknown_before=is_new)
-            )
+            attributes.append(target.add(f"{name}={value}", "asymmetric", self.sheet.source, unknown_before=is_new))
         target.used(attributes)
         if sibling and not is_new:
             target.unknown_like |= dict.fromkeys(range(width, target.width), sibling.position)
@@ -129,9 +125,7 @@ class _Coder:
             codes, places = block.distinct(number)
             values = block.texts.take(codes).to_pylist()
             stated = page.meanings[codes] & words.UNSTATED == 0
-            hot = np.array(
-                [positions[fold(v)] if known else 0 for v, known in zip(values, stated, strict=True)]
-            )
+            hot = np.array([positions[fold(v)] if known else 0 for v, known in zip(values, stated, strict=True)])
             rows = np.flatnonzero(stated[places])
             states[list(positions.values())] = np.where(stated[places], ABSENT, UNKNOWN)
             states[hot[places[rows]], rows] = PRESENT

@@ -63,9 +63,7 @@ def _split(lines: pa.Array, separator: str, places: Places) -> pa.Array:
         return pc.split_pattern(lines, separator)
     unquoted = [_unquoted(lines[row].as_py(), separator, places.of(row)) for row in np.flatnonzero(has_quote)]
     lines = pc.replace_substring(lines, separator, LIST_SEPARATOR)
-    return pc.split_pattern(
-        pc.replace_with_mask(lines, pa.array(has_quote), texts_of(unquoted)), LIST_SEPARATOR
-    )
+    return pc.split_pattern(pc.replace_with_mask(lines, pa.array(has_quote), texts_of(unquoted)), LIST_SEPARATOR)
 
 
 def _unquoted(line: str, separator: str, place: str) -> str:

@@ -45,9 +45,7 @@ def read_frame(frame: Any, target: Target) -> Iterator[Parcel]:
     return read_batches(reader.schema, reader, FRAME, target)
 
 
-def read_batches(
-    schema: pa.Schema, batches: Iterable[pa.RecordBatch], source: str, target: Target
-) -> Iterator[Parcel]:
+def read_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], source: str, target: Target) -> Iterator[Parcel]:
     if is_record_schema(schema) and target.settings.items is None:
         return read_record_batches(schema, batches, source, target)
     index = [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if name in schema.names]
@@ -61,9 +59,7 @@ def read_batches(
     return read_table(Table(source, names, blocks, types, key), target)
 
 
-def _blocks(
-    batches: Iterable[pa.RecordBatch], names: Sequence[str], source: str, items: str | None
-) -> Iterator[Block]:
+def _blocks(batches: Iterable[pa.RecordBatch], names: Sequence[str], source: str, items: str | None) -> Iterator[Block]:
     if not names:
         raise InputError(f"{source} has no columns.")
     holds_items = [is_named(name, items) for name in names]
@@ -72,8 +68,7 @@ def _blocks(
         for start in range(0, len(whole), step):
             batch = whole.slice(start, step)
             columns = [
-                arrow_texts(column, holds_items=flag)
-                for column, flag in zip(batch.columns, holds_items, strict=True)
+                arrow_texts(column, holds_items=flag) for column, flag in zip(batch.columns, holds_items, strict=True)
             ]
             yield Block.of_columns(columns, Places.run(source, "row", done + 1, len(batch)))
             done += len(batch)
@@ -86,9 +81,7 @@ def _pandas_table(frame: Any, items: str | None) -> Table:
     levels = [index.get_level_values(level) for level in range(index.nlevels)] if has_keys else []
     series = [*levels, *(column for _, column in frame.items())]
     names = ["" if column.name is None else str(column.name) for column in series]
-    converted = [
-        _from_pandas(column, is_named(name, items)) for column, name in zip(series, names, strict=True)
-    ]
+    converted = [_from_pandas(column, is_named(name, items)) for column, name in zip(series, names, strict=True)]
     batches = pa.table([column for column, _ in converted], names=names).to_batches()
     blocks = _blocks(batches, names, FRAME, items)
     return Table(FRAME, names, blocks, [kind for _, kind in converted], 0 if len(levels) == 1 else None)

@@ -43,9 +43,7 @@ def read_json_lines(file: File, target: Target) -> Iterator[Parcel]:
         yield from read_table(table, target)
 
 
-def _row(
-    line: int, fields: dict[str, Any], columns: dict[str, int], count: int, file: File
-) -> tuple[int, list[Any]]:
+def _row(line: int, fields: dict[str, Any], columns: dict[str, int], count: int, file: File) -> tuple[int, list[Any]]:
     """A field that is left out is a blank cell."""
     cells = {columns[name]: value for name, value in fields.items()}
     if len(cells) < len(fields):

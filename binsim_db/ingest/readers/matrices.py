@@ -16,19 +16,13 @@ from binsim_db.ingest.tables.values import text_of
 from binsim_db.ingest.target import Target
 from binsim_db.words import fold
 
-MATRIX_OPTIONS = frozenset(
-    {"keys", "attributes", "packed", "width", "presence", "symmetric", "transpose", "no_id"}
-)
+MATRIX_OPTIONS = frozenset({"keys", "attributes", "packed", "width", "presence", "symmetric", "transpose", "no_id"})
 
 
 def read_npy(file: File, target: Target) -> Iterator[Parcel]:
     with file.open_seekable() as stream:
         try:
-            matrix = (
-                np.lib.format.open_memmap(file.path, "r")
-                if file.is_plain
-                else np.lib.format.read_array(stream)
-            )
+            matrix = np.lib.format.open_memmap(file.path, "r") if file.is_plain else np.lib.format.read_array(stream)
         except (ValueError, MemoryError, SyntaxError, TokenError) as error:
             raise InputError(f"{file.name} is not a .npy file of numbers: {error}") from error
     return read_matrix(matrix, file.name, target)
@@ -37,9 +31,7 @@ def read_npy(file: File, target: Target) -> Iterator[Parcel]:
 def read_matrix(matrix: Any, source: str, target: Target) -> Iterator[Parcel]:
     settings = target.settings
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise InputError(
-            f"{source} is {matrix.ndim}-D {matrix.dtype}; it must be 2-D, of booleans or numbers."
-        )
+        raise InputError(f"{source} is {matrix.ndim}-D {matrix.dtype}; it must be 2-D, of booleans or numbers.")
     matrix = matrix.T if settings.transpose else matrix
     is_sparse = not isinstance(matrix, np.ndarray)
     matrix = matrix.tocsr() if is_sparse else matrix
@@ -57,14 +49,10 @@ def read_matrix(matrix: Any, source: str, target: Target) -> Iterator[Parcel]:
             present = np.array(matrix[rows], order="C")
             check_spare_bits(present, width, places)
         else:
-            present, unknown = (_from_sparse if is_sparse else _from_dense)(
-                matrix[rows], places, settings.presence
-            )
+            present, unknown = (_from_sparse if is_sparse else _from_dense)(matrix[rows], places, settings.presence)
         if positions is not None:
             present = _moved(present, positions, target.width, 0)
-            unknown = _moved(
-                np.zeros_like(present) if unknown is None else unknown, positions, target.width, 1
-            )
+            unknown = _moved(np.zeros_like(present) if unknown is None else unknown, positions, target.width, 1)
         some_keys = target.numbers(len(places)) if keys is None else keys[rows]
         unknown = unknown if unknown is not None and unknown.any() else None
         yield Parcel(Batch(some_keys, target.width, present, unknown), places)
@@ -77,13 +65,9 @@ def _width(matrix: Any, source: str, target: Target) -> int:
             raise InputError("--width needs --packed.")
         return columns
     if not isinstance(matrix, np.ndarray) or matrix.dtype != np.uint8:
-        raise InputError(
-            f"--packed takes rows of uint8, as numpy.packbits gives them; {source} is {matrix.dtype}."
-        )
+        raise InputError(f"--packed takes rows of uint8, as numpy.packbits gives them; {source} is {matrix.dtype}.")
     if settings.width is not None and bytes_for(settings.width) != columns:
-        raise InputError(
-            f"--width is {settings.width:,}, and the rows of {source} have {8 * columns:,} bits."
-        )
+        raise InputError(f"--width is {settings.width:,}, and the rows of {source} have {8 * columns:,} bits.")
     return 8 * columns if settings.width is None else settings.width
 
 

@@ -35,16 +35,12 @@ def parsed_json(text: str, place: str) -> Any:
     try:
         return json.loads(text)
     except ValueError as error:
-        raise InputError(
-            f"{place}: this is not one whole JSON value ({getattr(error, 'msg', error)})."
-        ) from error
+        raise InputError(f"{place}: this is not one whole JSON value ({getattr(error, 'msg', error)}).") from error
     except RecursionError as error:
         raise LimitError(f"{place}: the JSON is nested too deeply.") from error
 
 
-def read_records(
-    records: Iterator[tuple[int, dict[str, Any]]], source: str, target: Target
-) -> Iterator[Parcel]:
+def read_records(records: Iterator[tuple[int, dict[str, Any]]], source: str, target: Target) -> Iterator[Parcel]:
     target.settings.allow_only({"encoding", "no_id"}, "records with a list of what is present")
     coder = ItemCoder(target)
     while some := list(islice(records, RECORDS_AT_ONCE)):
@@ -76,8 +72,7 @@ def read_record_batches(
         places = Places.run(source, "row", done + 1, len(batch))
         keys = arrow_texts(columns["key"], holds_items=False) if "key" in columns else None
         present, unknown = (
-            columns.get(name, pa.nulls(len(batch))).cast(pa.large_list(TEXT))
-            for name in ("present", "unknown")
+            columns.get(name, pa.nulls(len(batch))).cast(pa.large_list(TEXT)) for name in ("present", "unknown")
         )
         values = columns["metadata"].to_pylist() if "metadata" in columns else []
         yield from _parcels(coder, places, keys, present, unknown, _metadata(values, places, target))

@@ -82,9 +82,7 @@ def _chosen_sheet(workbook: CalamineWorkbook, source: str, target: Target) -> Ca
     filled_sheets = [sheet for sheet in sheets if sheet.height]
     if not filled_sheets:
         raise InputError(f"{source} is empty.")
-    chosen = next(
-        (sheet for sheet in filled_sheets if sheet.height > 1 and sheet.width > 1), filled_sheets[0]
-    )
+    chosen = next((sheet for sheet in filled_sheets if sheet.height > 1 and sheet.width > 1), filled_sheets[0])
     if others := [sheet.name for sheet in filled_sheets if sheet is not chosen]:
         target.report.note(f"Read sheet {quoted(chosen.name)}; --sheet reads another: {listed(others)}.")
     return chosen

@@ -12,9 +12,7 @@ SAMPLE_ROWS = 60
 SEX_HEADERS = frozenset({"sex", "gender"})
 Row = Sequence[str]
 
-_KEY_WORD = re.compile(
-    r"(^|[ _.\-])(id|key|name|identifier)$|^(id|#)$|^id[ _.]|^(patient|sample|user|case)id$"
-)
+_KEY_WORD = re.compile(r"(^|[ _.\-])(id|key|name|identifier)$|^(id|#)$|^id[ _.]|^(patient|sample|user|case)id$")
 _CAMEL_CASE_KEY = re.compile(r"[a-z](ID|Id|Name|Key)$")
 _OPPOSITES = ({"1", "0"}, {"y", "n"}, {"yes", "no"}, {"t", "f"}, {"true", "false"})
 _STANDS_FOR_BLANK = re.compile(r"unnamed: \d+|")  # what pandas calls a column that has no header

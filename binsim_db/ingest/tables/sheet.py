@@ -113,9 +113,7 @@ class Sheet:
             if len(block):
                 self.rows += len(block)
                 self.meanings |= np.bitwise_or.reduce(cells, axis=1)
-                self.yes_or_no_words.update(
-                    map(fold, block.texts.filter(meanings & YES_OR_NO != 0).to_pylist())
-                )
+                self.yes_or_no_words.update(map(fold, block.texts.filter(meanings & YES_OR_NO != 0).to_pylist()))
                 self._pages.append(Page(block, meanings))
         if conditions:
             report.note(f"--where left out {counted(left_out, 'row')} of {self.source}.")

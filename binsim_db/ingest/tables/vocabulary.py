@@ -24,6 +24,8 @@ LONGEST_WORD = 100
 
 def _spelling(texts: pa.Array) -> pa.Array:
     """Without letter case, spacing, full-width forms or the stop of an abbreviation."""
+    if pc.all(pc.ascii_is_alnum(texts)).as_py():
+        return pc.ascii_lower(texts)
     words = pc.utf8_lower(pc.utf8_normalize(plain_numerals(trimmed(texts), decimal_comma=True), "NFKC"))
     return pc.replace_substring_regex(pc.replace_substring_regex(words, "[ _]+", " "), r"(\pL)\.$", r"\1")
 
