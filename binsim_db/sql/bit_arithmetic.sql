@@ -1,5 +1,18 @@
 -- Bit strings as sets of places, and as columns of counters.
 
+-- Pads with zeros or cuts, and costs nothing at the right width already.
+CREATE OR REPLACE FUNCTION binsim._fit(bits varbit, width integer) RETURNS varbit
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN pg_catalog.bit(bits, width, true);
+
+CREATE OR REPLACE FUNCTION binsim._zeros(width integer) RETURNS varbit
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN binsim._fit(B'', width);
+
+CREATE OR REPLACE FUNCTION binsim._with_bit(bits varbit, place integer, state integer) RETURNS varbit
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN set_bit(CASE WHEN place < length(bits) THEN bits ELSE binsim._fit(bits, place + 1) END, place, state);
+
 -- The places of the ones, plus `base`, from byte `first_byte` on. Stops after the byte in which it reaches `most`.
 -- ltrim on the raw bytes is by far the quickest way past zeros that PostgreSQL has.
 CREATE OR REPLACE FUNCTION binsim._places(

@@ -1,11 +1,12 @@
--- From names, labels and text to bits, and back.
+-- From names, labels and text to bits.
 
 CREATE OR REPLACE FUNCTION binsim._lookup(collection_id integer, name text) RETURNS binsim._attribute
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     a binsim._attribute;
 BEGIN
-    SELECT * INTO a FROM binsim._attribute WHERE lookup = _lookup.collection_id || ':' || binsim._fold(_lookup.name) COLLATE "C";
+    SELECT * INTO a FROM binsim._attribute
+    WHERE lookup = _lookup.collection_id || ':' || binsim._fold(_lookup.name) COLLATE "C";
     RETURN a;
 END $$;
 
@@ -81,10 +82,6 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._with_bit(bits varbit, place integer, state integer) RETURNS varbit
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN set_bit(CASE WHEN place < length(bits) THEN bits ELSE binsim._fit(bits, place + 1) END, place, state);
-
 -- The attributes that the terms name, and the states that they give them, at least `width` wide. `strangers` are
 -- the terms that name a new item, and `new_labels` those that bring a label. Without `with_states`, bare names do.
 CREATE OR REPLACE FUNCTION binsim._read_terms(
@@ -105,7 +102,8 @@ BEGIN
         FROM (SELECT unnest(terms)) listed (t)) INTO places;
     named := binsim._zeros(width);
     IF with_states AND bit_count(c.symmetric_mask) > 0 THEN
-        places := ARRAY(SELECT CASE WHEN binsim._is_symmetric(c.symmetric_mask, p) THEN NULL ELSE p END FROM unnest(places) p);
+        places := ARRAY(
+            SELECT CASE WHEN binsim._is_symmetric(c.symmetric_mask, p) THEN NULL ELSE p END FROM unnest(places) p);
     END IF;
     FOREACH place IN ARRAY array_remove(places, NULL) LOOP
         named := binsim._with_bit(named, place, 1);
@@ -202,34 +200,3 @@ BEGIN
         gaps := NULL;
     END IF;
 END $$;
-
--- How one state of an attribute is written, so that _read_term reads it back.
-CREATE OR REPLACE FUNCTION binsim._term(a binsim._attribute, state integer) RETURNS text
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN a.name || '=' || CASE state
-    WHEN 1 THEN coalesce(a.present_label, {{YES_LABEL}}) ELSE coalesce(a.absent_label, {{NO_LABEL}}) END;
-
--- The listed attributes: asymmetric ones by name, symmetric ones with the label of their state in `bits`.
-CREATE OR REPLACE FUNCTION binsim._terms(collection_id integer, symmetric_mask varbit, bits varbit, listed varbit)
-RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1000 SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RETURN ARRAY(
-        SELECT (SELECT CASE WHEN binsim._is_symmetric(symmetric_mask, a.position)
-                    THEN binsim._term(a, get_bit(bits, a.position)) ELSE a.name END
-                FROM binsim._attribute a WHERE a.collection_id = _terms.collection_id AND a.position = place::integer)
-        FROM unnest(binsim._places(listed)) place);
-END $$;
-
-CREATE OR REPLACE FUNCTION binsim._names(collection_id integer, listed varbit) RETURNS text[]
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN binsim._terms(collection_id, B'', NULL, listed);
-
-CREATE OR REPLACE FUNCTION binsim._known_bits(bits varbit, gaps varbit, width integer) RETURNS varbit
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE width WHEN 0 THEN B'' ELSE binsim._fit(coalesce(bits # gaps, bits), width) END;
-
--- An object's `present`: the asymmetric attributes that it has, and the symmetric ones that it knows.
-CREATE OR REPLACE FUNCTION binsim._present(collection_id integer, symmetric_mask varbit, bits varbit, gaps varbit)
-RETURNS text[] LANGUAGE sql STABLE PARALLEL SAFE
-RETURN binsim._terms(collection_id, symmetric_mask, bits,
-    binsim._known_bits(bits | binsim._fit(symmetric_mask, length(bits)), gaps, length(bits)));

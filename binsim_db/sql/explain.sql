@@ -15,6 +15,8 @@ DECLARE
     question binsim._question := binsim._ask(c, measure, key, present, absent, unknown, bits);
     counted varbit := binsim._counted(c.symmetric_mask, width, (binsim._choose_measure(c, width, measure)).counts_all);
     symmetric_mask varbit := binsim._fit(c.symmetric_mask, width);
+    -- Outside the 2x2 table, a symmetric attribute's 0 is a state that one can have or share, like its 1.
+    either_state varbit := CASE WHEN name_all THEN binsim._zeros(width) ELSE symmetric_mask END;
     new_items text[] := (binsim._describe_query(collection, measure, key, present, absent, unknown, bits)).new_items;
     ours varbit := binsim._fit(question.ones_mask, width);
     other_key text;
@@ -27,13 +29,10 @@ BEGIN
         theirs := binsim._fit(other.bits, width);
         known := coalesce(binsim._fit(question.known_mask, width), counted);
         known := coalesce(known & ~binsim._fit(other.unknown, width), known);
-        -- A symmetric attribute is named by its state: the query's, or the other's in `only_other`.
-        shared := binsim._terms(c.id, symmetric_mask, ours,
-            known & (ours & theirs | CASE WHEN name_all THEN binsim._zeros(width) ELSE symmetric_mask & ~(ours | theirs) END));
-        only_query := binsim._terms(c.id, symmetric_mask, ours,
-            known & (ours # theirs) & CASE WHEN name_all THEN ours ELSE ours | symmetric_mask END) || new_items;
-        only_other := binsim._terms(c.id, symmetric_mask, theirs,
-            known & (ours # theirs) & CASE WHEN name_all THEN theirs ELSE theirs | symmetric_mask END);
+        shared := binsim._terms(c.id, symmetric_mask, ours, known & ~(ours # theirs) & (ours | either_state));
+        only_query := binsim._terms(c.id, symmetric_mask, ours, known & (ours # theirs) & (ours | either_state))
+            || new_items;
+        only_other := binsim._terms(c.id, symmetric_mask, theirs, known & (ours # theirs) & (theirs | either_state));
         IF name_all THEN
             neither := binsim._terms(c.id, symmetric_mask, ours, known & ~(ours | theirs));
             not_known := binsim._names(c.id, counted & ~known);

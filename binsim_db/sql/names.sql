@@ -39,14 +39,17 @@ BEGIN
         ) near), '');
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._check_name(what text, name text, most_bytes integer) RETURNS text
+CREATE OR REPLACE FUNCTION binsim._refuse_name(what text, name text, most_bytes integer) RETURNS text
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
     IF coalesce(name, '') = '' THEN
         RAISE '% must not be empty.', what USING ERRCODE = 'BS002';
-    ELSIF octet_length(name) > most_bytes THEN
-        RAISE '% may have at most % bytes, but % has %.', what, most_bytes, binsim._quoted(name),
-            octet_length(name) USING ERRCODE = 'BS004';
     END IF;
-    RETURN name;
+    RAISE '% may have at most % bytes, but % has %.', what, most_bytes, binsim._quoted(name), octet_length(name)
+        USING ERRCODE = 'BS004';
 END $$;
+
+CREATE OR REPLACE FUNCTION binsim._check_name(what text, name text, most_bytes integer) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN octet_length(name) BETWEEN 1 AND most_bytes THEN name
+    ELSE binsim._refuse_name(what, name, most_bytes) END;

@@ -1,10 +1,5 @@
 -- The transposed table: how often attributes occur, alone and together.
 
--- 1, 0, or NULL for unknown.
-CREATE OR REPLACE FUNCTION binsim._state(bits varbit, gaps varbit, place integer) RETURNS integer
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN place >= length(bits) THEN 0 WHEN get_bit(gaps, place) = 1 THEN NULL ELSE get_bit(bits, place) END;
-
 -- The column sums of the objects in a range of buckets: of their bits, or else of their unknowns. With a `place`,
 -- only of those whose attribute there is in `state`.
 CREATE OR REPLACE FUNCTION binsim._column_sums(

@@ -8,7 +8,8 @@ RETURN bit_count(bits & binsim._fit(mask, length(bits)))::integer;
 CREATE OR REPLACE FUNCTION binsim._departures(bits varbit, gaps varbit, mask varbit, states varbit) RETURNS bigint
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 10 AS $$
 BEGIN
-    RETURN bit_count(((binsim._fit(bits, length(mask)) # states) | binsim._fit(coalesce(gaps, B''), length(mask))) & mask);
+    RETURN bit_count(
+        mask & ((binsim._fit(bits, length(mask)) # states) | binsim._fit(coalesce(gaps, B''), length(mask))));
 END $$;
 
 -- Element v + 1 is the most ones that an object (or a bucket's emptiest member) can have and still come within
@@ -96,26 +97,29 @@ BEGIN ATOMIC
             FROM (
                 SELECT o.key, o.metadata, question.ones AS query_ones, question.known - question.ones AS zeros,
                     binsim._overlap(o.bits, question.ones_mask) AS possible,
-                    CASE WHEN o.unknown IS NULL THEN 0 ELSE binsim._overlap(o.unknown, question.ones_mask) END AS gaps_in_ones,
                     CASE WHEN o.unknown IS NULL THEN 0
-                        ELSE coalesce(binsim._overlap(o.unknown, question.known_mask), bit_count(o.unknown)::integer) END AS gaps,
+                        ELSE binsim._overlap(o.unknown, question.ones_mask) END AS gaps_in_ones,
+                    CASE WHEN o.unknown IS NULL THEN 0
+                        WHEN question.known_mask IS NULL THEN bit_count(o.unknown)::integer
+                        ELSE binsim._overlap(o.unknown, question.known_mask) END AS gaps,
                     CASE WHEN question.known_mask IS NULL THEN o.ones
                         ELSE binsim._overlap(coalesce(o.bits # o.unknown, o.bits), question.known_mask) END AS ones,
-                    CASE WHEN question.symmetric_zeros = 0 THEN 0
-                        ELSE question.symmetric_zeros - binsim._overlap(o.bits, question.symmetric_zeros_mask) END AS t_symmetric
+                    CASE WHEN question.symmetric_zeros = 0 THEN 0 ELSE question.symmetric_zeros
+                        - binsim._overlap(o.bits, question.symmetric_zeros_mask) END AS t_symmetric
                 FROM binsim._object o
                 WHERE CASE source
                         WHEN 'buckets' THEN o.bucket = ANY (buckets) AND o.ones <= ceiling
                         WHEN 'keys' THEN o.collection_id = question.collection_id AND o.key = ANY (keys)
                         ELSE o.bucket BETWEEN buckets[1] AND buckets[2] END
                     AND (most_ones IS NULL OR o.ones <= most_ones[
-                        bit_count(o.bits & CASE WHEN ragged THEN binsim._fit(probe, length(o.bits)) ELSE probe END)::integer
-                        + CASE WHEN last_key IS NOT NULL AND o.key > last_key THEN cardinality(most_ones) / 2 + 1 ELSE 1 END])
+                        CASE WHEN ragged THEN binsim._overlap(o.bits, probe) ELSE bit_count(o.bits & probe)::integer END
+                        + CASE WHEN last_key IS NOT NULL AND o.key > last_key
+                            THEN cardinality(most_ones) / 2 + 1 ELSE 1 END])
                     AND (filter IS NULL OR o.metadata @@ filter OR o.metadata IS NULL AND '{}'::jsonb @@ filter)
                     AND (question.required_mask IS NULL OR binsim._departures(
                         o.bits, o.unknown, question.required_mask, question.required_values) = 0)
-                    AND (question.banned_mask IS NULL OR binsim._departures(
-                        o.bits, o.unknown, question.banned_mask, question.banned_values) = bit_count(question.banned_mask))
+                    AND (question.banned_mask IS NULL OR bit_count(question.banned_mask) = binsim._departures(
+                        o.bits, o.unknown, question.banned_mask, question.banned_values))
                 LIMIT sample OFFSET '0'
             ) tallied
         ) counted

@@ -1,4 +1,4 @@
--- Steps of the index's upkeep whose plans must not follow stale statistics.
+-- Steps of the index's upkeep. The settings keep their plans from following stale statistics.
 
 CREATE OR REPLACE FUNCTION binsim._segment_size(first_bucket bigint) RETURNS bigint
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET enable_seqscan = off SET jit = off AS $$
@@ -13,3 +13,11 @@ BEGIN
     UPDATE binsim._object o SET bucket = moved.bucket
     FROM unnest(addresses, buckets) moved (address, bucket) WHERE o.ctid = moved.address;
 END $$;
+
+CREATE OR REPLACE FUNCTION binsim._drop_segments(first_bucket bigint, last_bucket bigint) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM binsim._slice s
+    WHERE s.id >= (_drop_segments.first_bucket >> 16) << 20 AND s.id < ((last_bucket >> 16) + 1) << 20;
+    DELETE FROM binsim._segment s WHERE s.first_bucket BETWEEN _drop_segments.first_bucket AND last_bucket;
+END;

@@ -7,7 +7,7 @@ SELECT c.name, binsim._default_measure(c.measure, c.symmetric_mask, binsim._widt
     (SELECT count(*) FROM binsim._object o WHERE o.bucket = binsim._base(c.id)) AS unindexed
 FROM binsim._collection c;
 COMMENT ON VIEW binsim.collections IS
-    'Each collection with its default measure and sizes. Unindexed objects are found by a scan until `binsim optimize`.';
+    'Each collection with its default measure and sizes. Unindexed objects are scanned until `binsim optimize`.';
 
 CREATE OR REPLACE VIEW binsim.attributes WITH (security_invoker) AS
 SELECT c.name AS collection, a.position, a.name,
@@ -28,13 +28,6 @@ SELECT c.name AS collection, o.key,
 FROM binsim._collection c JOIN binsim._object o ON o.collection_id = c.id;
 COMMENT ON VIEW binsim.objects IS
     'Each object, by names and by bits (0 where unknown). Takes INSERT, COPY, UPDATE and DELETE.';
-
-CREATE OR REPLACE TRIGGER insert_object INSTEAD OF INSERT ON binsim.objects
-FOR EACH ROW EXECUTE FUNCTION binsim._insert_object();
-CREATE OR REPLACE TRIGGER update_object INSTEAD OF UPDATE ON binsim.objects
-FOR EACH ROW EXECUTE FUNCTION binsim._update_object();
-CREATE OR REPLACE TRIGGER delete_object INSTEAD OF DELETE ON binsim.objects
-FOR EACH ROW EXECUTE FUNCTION binsim._delete_object();
 
 CREATE OR REPLACE VIEW binsim.pairs WITH (security_invoker) AS
 SELECT c.name AS collection, a.key AS a, b.key AS b, n.q, n.r, n.s, n.t, n.unknown,

@@ -1,0 +1,139 @@
+-- Creating, widening, altering and dropping collections.
+
+-- Appends attributes, all asymmetric, and returns the first one's position. The caller holds _lock_attributes.
+CREATE OR REPLACE FUNCTION binsim._append_attributes(collection_id integer, names text[]) RETURNS integer
+LANGUAGE plpgsql AS $$
+DECLARE
+    width integer := binsim._width(collection_id);
+    added integer;
+BEGIN
+    IF width + cardinality(names) > {{MAX_WIDTH}} THEN
+        RAISE 'A collection may have at most {{MAX_WIDTH}} attributes, and this would make %.',
+            width + cardinality(names) USING ERRCODE = 'BS004';
+    END IF;
+    -- Under REPEATABLE READ, DO NOTHING turns a clash with an unseen row into a failure that callers retry.
+    INSERT INTO binsim._attribute (collection_id, position, name, lookup)
+    SELECT collection_id, width + n.place - 1,
+        binsim._check_name('An attribute name', btrim(n.name, {{OUTER_SPACE}}), {{MAX_NAME_BYTES}}),
+        collection_id || ':' || binsim._fold(n.name)
+    FROM unnest(names) WITH ORDINALITY n (name, place)
+    ON CONFLICT DO NOTHING;
+    GET DIAGNOSTICS added = ROW_COUNT;
+    IF added < cardinality(names) THEN
+        RAISE 'The attribute % is named twice: names match without regard to case or outer spaces.', (
+            SELECT binsim._quoted(n.name) FROM unnest(names) WITH ORDINALITY n (name, place)
+            WHERE NOT EXISTS (SELECT FROM binsim._attribute a
+                WHERE a.collection_id = _append_attributes.collection_id AND a.position = width + n.place - 1)
+            LIMIT 1) USING ERRCODE = 'BS003';
+    END IF;
+    RETURN width;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._set_kind(collection_id integer, places integer[], is_symmetric boolean)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    mask varbit := (
+        SELECT binsim._fit(c.symmetric_mask, binsim._width(c.id)) FROM binsim._collection c WHERE c.id = collection_id);
+    place integer;
+BEGIN
+    FOREACH place IN ARRAY places LOOP
+        mask := set_bit(mask, place, is_symmetric::integer);
+    END LOOP;
+    UPDATE binsim._collection c SET symmetric_mask = mask WHERE c.id = collection_id AND cardinality(places) > 0;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._alter(collection text, to_symmetric text[], to_asymmetric text[], measure text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    c binsim._collection;
+    now_symmetric integer[];
+    now_asymmetric integer[];
+BEGIN
+    PERFORM binsim._exclude_writers((binsim._find(collection)).id);
+    c := binsim._find(collection);
+    now_symmetric := binsim._positions(c, to_symmetric);
+    now_asymmetric := binsim._positions(c, to_asymmetric);
+    IF now_symmetric && now_asymmetric THEN
+        RAISE 'An attribute cannot be made both symmetric and asymmetric.' USING ERRCODE = 'BS002';
+    END IF;
+    UPDATE binsim._attribute a SET present_label = {{YES_LABEL}}, absent_label = {{NO_LABEL}}
+    WHERE a.collection_id = c.id AND a.position = ANY (now_symmetric)
+        AND a.present_label IS NULL AND a.absent_label IS NULL
+        AND NOT binsim._is_symmetric(c.symmetric_mask, a.position);
+    UPDATE binsim._attribute a SET present_label = NULL, absent_label = NULL
+    WHERE a.collection_id = c.id AND a.position = ANY (now_asymmetric)
+        AND a.present_label = {{YES_LABEL}} AND a.absent_label = {{NO_LABEL}};
+    PERFORM binsim._set_kind(c.id, now_symmetric, true), binsim._set_kind(c.id, now_asymmetric, false);
+    -- Checked even if unchanged: the new kinds may leave the owner's measure nothing to count.
+    c := binsim._find(collection);
+    IF coalesce(measure, c.measure) IS NOT NULL THEN
+        UPDATE binsim._collection SET measure = (binsim._choose_measure(c, binsim._width(c.id), _alter.measure)).label
+        WHERE id = c.id;
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._check_collection_name(name text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN binsim._check_name('A collection name', name, {{MAX_NAME_BYTES}});
+
+CREATE OR REPLACE FUNCTION binsim.create_collection(
+    name text, attributes text[] DEFAULT NULL, symmetric_attributes text[] DEFAULT NULL, measure text DEFAULT NULL
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    c binsim._collection;
+BEGIN
+    INSERT INTO binsim._collection (name, is_open)
+    VALUES (binsim._check_collection_name(name), coalesce(cardinality(attributes), 0) = 0)
+    ON CONFLICT DO NOTHING RETURNING * INTO c;
+    IF NOT FOUND THEN
+        RAISE 'The collection % exists already.', binsim._quoted(name) USING ERRCODE = 'BS003';
+    END IF;
+    -- A symmetric attribute may be named in both lists, or in the second alone.
+    PERFORM binsim._append_attributes(c.id, coalesce(attributes, '{}') || ARRAY(
+        SELECT s FROM unnest(symmetric_attributes) s
+        WHERE s <> '*' AND binsim._fold(s) NOT IN (SELECT binsim._fold(a) FROM unnest(attributes) a)));
+    PERFORM binsim._set_kind(c.id, binsim._positions(c, symmetric_attributes), true);
+    PERFORM binsim._alter(name, NULL, NULL, measure);
+END $$;
+COMMENT ON FUNCTION binsim.create_collection IS
+    'Creates a collection. With no attributes it is open: each new item becomes one. '
+    'A symmetric attribute takes its two labels from the first values written.';
+
+-- Adds attributes for an ingest. Only a new item of an open collection leaves the stored objects as they are.
+CREATE OR REPLACE FUNCTION binsim._widen(collection_id integer, names text[], are_unknown boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    width integer := binsim._append_attributes(collection_id, names);
+    added varbit := repeat(are_unknown::integer::text, cardinality(names))::varbit;
+BEGIN
+    IF are_unknown OR NOT (SELECT c.is_open FROM binsim._collection c WHERE c.id = collection_id) THEN
+        PERFORM binsim._take_over(collection_id);
+        UPDATE binsim._object o SET
+            bits = binsim._known_bits(o.bits, NULL, width) || added,
+            unknown = CASE WHEN are_unknown OR o.unknown IS NOT NULL
+                THEN binsim._known_bits(coalesce(o.unknown, B''), NULL, width) || added END,
+            bucket = CASE WHEN are_unknown THEN binsim._base(o.collection_id) ELSE o.bucket END
+        WHERE o.collection_id = _widen.collection_id;
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._clear(collection_id integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM binsim._take_over(collection_id);
+    PERFORM binsim._lock_index(collection_id);
+    DELETE FROM binsim._object o WHERE o.collection_id = _clear.collection_id;
+    PERFORM binsim._drop_segments(binsim._base(collection_id), binsim._top(collection_id));
+    DELETE FROM binsim._attribute a WHERE a.collection_id = _clear.collection_id;
+    DELETE FROM binsim._field f WHERE f.collection_id = _clear.collection_id;
+    UPDATE binsim._collection c SET symmetric_mask = B'' WHERE c.id = collection_id;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim.drop_collection(name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    dropped integer := (binsim._find(name)).id;
+BEGIN
+    PERFORM binsim._clear(dropped);
+    DELETE FROM binsim._collection c WHERE c.id = dropped;
+END $$;
+COMMENT ON FUNCTION binsim.drop_collection IS 'Deletes a collection with its objects, attributes and index.';

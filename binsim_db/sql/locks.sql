@@ -1,0 +1,39 @@
+-- Who waits for whom. Searches take none of these, and each lasts until its transaction ends.
+
+-- What every writer holds: it keeps out only those who drop or reshape the collection.
+CREATE OR REPLACE FUNCTION binsim._hold(collection text) RETURNS binsim._collection LANGUAGE plpgsql AS $$
+DECLARE
+    c binsim._collection;
+BEGIN
+    LOOP
+        SELECT * INTO c FROM binsim._collection WHERE name = collection COLLATE "C" FOR KEY SHARE;
+        EXIT WHEN FOUND;
+        c := binsim._find(collection);
+    END LOOP;
+    RETURN c;
+END $$;
+
+-- Taken to add attributes or labels, and for a whole ingest. The first key is "bsa" and "bsi" in ASCII.
+CREATE OR REPLACE FUNCTION binsim._lock_attributes(collection_id integer) RETURNS void
+LANGUAGE sql RETURN pg_advisory_xact_lock(6452065, collection_id);
+
+CREATE OR REPLACE FUNCTION binsim._lock_index(collection_id integer) RETURNS void
+LANGUAGE sql RETURN pg_advisory_xact_lock(6452073, collection_id);
+
+CREATE OR REPLACE FUNCTION binsim._exclude_writers(collection_id integer) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE binsim._collection c SET generation = c.generation + 1 WHERE c.id = collection_id;
+END;
+
+-- Under an older snapshot, rows committed since would outlive the attributes that give their bits meaning.
+CREATE OR REPLACE FUNCTION binsim._take_over(collection_id integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('transaction_isolation') NOT IN ('read committed', 'read uncommitted') AND NOT EXISTS (
+        SELECT FROM binsim._collection c
+        WHERE c.id = collection_id AND c.created_at = now()  -- no one else can see it yet
+    ) THEN
+        RAISE 'Dropping, replacing or widening a collection must see all its objects: use READ COMMITTED.'
+            USING ERRCODE = 'BS002';
+    END IF;
+    PERFORM binsim._exclude_writers(collection_id);
+END $$;

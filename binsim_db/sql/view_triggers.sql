@@ -1,0 +1,104 @@
+-- INSERT, UPDATE and DELETE on binsim.objects.
+
+-- A row of the view may describe its object twice, as when it is copied from the view. The two must agree.
+CREATE OR REPLACE FUNCTION binsim._encode_row(
+    c binsim._collection, present text[], unknown text[], bits varbit, OUT possible varbit, OUT gaps varbit
+) LANGUAGE plpgsql AS $$
+DECLARE
+    coded record := binsim._encode_to_store(
+        c, present, NULL, unknown, CASE WHEN present IS NULL THEN bits END, false);
+BEGIN
+    possible := coded.possible;
+    gaps := coded.gaps;
+    IF present IS NOT NULL AND bits IS NOT NULL
+        AND NOT binsim._same_bits(bits, coalesce(possible # gaps, possible)) THEN
+        RAISE 'The columns present and bits describe different objects. Give only one of them.' USING ERRCODE = 'BS002';
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._insert_object() RETURNS trigger LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    c binsim._collection := binsim._hold(NEW.collection);
+    coded record := binsim._encode_row(c, NEW.present, NEW.unknown, NEW.bits);
+BEGIN
+    IF binsim._store(c, NEW.key, coded.possible, coded.gaps, NEW.metadata, 'error') = 'unchanged' THEN
+        RETURN NULL;
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._update_object() RETURNS trigger LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    c binsim._collection := binsim._hold(OLD.collection);
+    by_names boolean := NEW.present IS DISTINCT FROM OLD.present;
+    by_bits boolean := NEW.bits IS DISTINCT FROM OLD.bits;
+    by_gaps boolean := NEW.unknown IS DISTINCT FROM OLD.unknown;
+    by_metadata boolean := NEW.metadata IS DISTINCT FROM OLD.metadata;
+    stored binsim._object;
+    stated varbit;
+    coded record;
+BEGIN
+    IF NEW.collection IS DISTINCT FROM OLD.collection THEN
+        RAISE 'An object cannot move to another collection. INSERT it there and DELETE it here.'
+            USING ERRCODE = 'BS002';
+    END IF;
+    SELECT * INTO stored FROM binsim._object o WHERE o.collection_id = c.id AND o.key = OLD.key FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+    -- Unlike a table, a view cannot work NEW out again from a row that has changed, and would lose that change.
+    IF by_metadata AND coalesce(stored.metadata, '{}') <> OLD.metadata OR (by_names OR by_bits OR by_gaps) AND (
+        binsim._present(c.id, c.symmetric_mask, stored.bits, stored.unknown) <> OLD.present
+        OR binsim._names(c.id, stored.unknown) <> OLD.unknown
+    ) THEN
+        RAISE 'The object % was changed by another transaction during this UPDATE. Run it again.',
+            binsim._quoted(OLD.key) USING ERRCODE = 'serialization_failure';
+    END IF;
+
+    IF by_names OR by_bits OR by_gaps THEN
+        -- The column that was set wins: an attribute given a state is no longer unknown.
+        IF NOT by_gaps AND stored.unknown IS NOT NULL THEN
+            stated := CASE WHEN by_names
+                THEN (binsim._read_terms(c, binsim._width(c.id), NEW.present, true)).named ELSE NEW.bits END;
+            NEW.unknown := binsim._names(c.id, stored.unknown & ~binsim._fit(stated, length(stored.unknown)));
+        END IF;
+        coded := binsim._encode_row(c, CASE WHEN by_names THEN NEW.present END, NEW.unknown, CASE
+            WHEN by_bits THEN NEW.bits
+            WHEN NOT by_names THEN binsim._known_bits(stored.bits, stored.unknown, binsim._width(c.id)) END);
+        stored.bits := coded.possible;
+        stored.unknown := coded.gaps;
+    END IF;
+    PERFORM binsim._overwrite(c.id, OLD.key, stored.bits, stored.unknown,
+        CASE WHEN by_metadata THEN binsim._admit_metadata(c.id, NEW.metadata) ELSE stored.metadata END);
+
+    IF NEW.key IS DISTINCT FROM OLD.key THEN
+        IF EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = NEW.key) THEN
+            RAISE 'The collection % has the key % already.', binsim._quoted(c.name), binsim._quoted(NEW.key)
+                USING ERRCODE = 'BS003';
+        END IF;
+        UPDATE binsim._object o SET key = binsim._check_name('A key', NEW.key, {{MAX_KEY_BYTES}})
+        WHERE o.collection_id = c.id AND o.key = OLD.key;
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._delete_object() RETURNS trigger LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    c binsim._collection := binsim._hold(OLD.collection);
+BEGIN
+    DELETE FROM binsim._object o WHERE o.collection_id = c.id AND o.key = OLD.key;
+    RETURN CASE WHEN FOUND THEN OLD END;
+END $$;
+
+CREATE OR REPLACE TRIGGER insert_object INSTEAD OF INSERT ON binsim.objects
+FOR EACH ROW EXECUTE FUNCTION binsim._insert_object();
+CREATE OR REPLACE TRIGGER update_object INSTEAD OF UPDATE ON binsim.objects
+FOR EACH ROW EXECUTE FUNCTION binsim._update_object();
+CREATE OR REPLACE TRIGGER delete_object INSTEAD OF DELETE ON binsim.objects
+FOR EACH ROW EXECUTE FUNCTION binsim._delete_object();
