@@ -8,6 +8,7 @@ Names: TypeAlias = str | Sequence[str]
 InputFormat: TypeAlias = Literal["csv", "xlsx", "parquet", "jsonl", "baskets", "fps", "npy"]
 ExportFormat: TypeAlias = Literal["csv", "jsonl", "parquet", "fps"]
 OnConflict: TypeAlias = Literal["error", "replace", "merge", "skip"]
+DateOrder: TypeAlias = Literal["dmy", "mdy"]
 Blank: TypeAlias = Literal["absent", "unknown"]
 
 
@@ -45,6 +46,7 @@ class IngestOptions(TypedDict, total=False):
     false: Names | None
     missing: Names | None
     blank: Blank | None
+    date_order: DateOrder | None
     presence: bool
     # What happens to the collection
     on_conflict: OnConflict | None

@@ -7,7 +7,7 @@ import typer
 import binsim_db
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, split_names
 from binsim_db.cli.output import print_text, progress_bar, remark
-from binsim_db.ingest_options import Blank, ExportFormat, InputFormat, OnConflict
+from binsim_db.ingest_options import Blank, DateOrder, ExportFormat, InputFormat, OnConflict
 from binsim_db.ingest_report import counted
 
 SOURCE, LAYOUT, COLUMNS, COLLECTION = "Source", "Layout", "Columns and cells", "Collection"
@@ -75,6 +75,9 @@ def ingest(
         Blank | None,
         _option("--blank", COLUMNS, None, "By default unknown if any cell says no, else absent."),
     ] = None,
+    date_order: Annotated[
+        DateOrder | None, _option("--date-order", COLUMNS, None, "Whether 01/02/2024 has its day or month first.")
+    ] = None,
     presence: Annotated[bool, _option("--presence", COLUMNS, None, "Every number above 0 is present.")] = False,
     on_conflict: Annotated[
         OnConflict | None,
@@ -121,6 +124,7 @@ def ingest(
             false=split_names(false),
             missing=split_names(missing),
             blank=blank,
+            date_order=date_order,
             presence=presence,
             on_conflict=on_conflict,
             append=append,

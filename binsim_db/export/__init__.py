@@ -7,11 +7,12 @@ from binsim_db.errors import InputError
 from binsim_db.export.contents import Contents
 from binsim_db.export.destination import destination
 from binsim_db.export.fingerprints import write_fps
+from binsim_db.export.headers import field_headers
 from binsim_db.export.records import write_json_lines, write_parquet
 from binsim_db.export.table import write_csv
 from binsim_db.ingest.sources import FORMATS_BY_EXTENSION
 from binsim_db.ingest.streams import File
-from binsim_db.session import Connection, Session
+from binsim_db.session import Session
 
 WRITERS = {"csv": write_csv, "jsonl": write_json_lines, "parquet": write_parquet, "fps": write_fps}
 
@@ -31,24 +32,14 @@ def export(
         raise InputError(f'A collection cannot be exported as "{form}". The formats are {", ".join(WRITERS)}.')
     with session.transaction(snapshot=True) as connection:
         collection = catalog.require(connection, name)
+        attributes = catalog.attributes(connection, collection.id)
         contents = Contents(
             collection,
-            catalog.attributes(connection, collection.id),
+            attributes,
             storage.read_objects(connection, collection),
-            lambda: _fields_in_use(connection, collection.id),
+            lambda: field_headers(connection, collection.id, attributes),
             "\t" if file.extension == ".tsv" else ",",
         )
         with destination(file.path, force) as stream:
             WRITERS[form](contents, stream)
     return contents.objects_given
-
-
-def _fields_in_use(connection: Connection, collection_id: int) -> list[str]:
-    rows = connection.execute(
-        """
-        SELECT DISTINCT jsonb_object_keys(metadata) COLLATE "C" FROM binsim._object
-        WHERE collection_id = %s AND metadata IS NOT NULL ORDER BY 1
-        """,
-        [collection_id],
-    )
-    return [field for (field,) in rows]

@@ -18,7 +18,7 @@ class Contents:
     collection: StoredCollection
     attributes: Sequence[Attribute]
     stored: Iterator[Batch]
-    fields: Callable[[], list[str]]  # the metadata fields that some object has
+    field_headers: Callable[[], dict[str, str]]  # on demand, because it reads all the metadata
     delimiter: str
     objects_given: int = 0
 

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from binsim_db.errors import InputError
 from binsim_db.export.contents import Contents, write_lines
-from binsim_db.ingest.arrays import mask_of, texts_of
+from binsim_db.ingest.arrays import matching, texts_of
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.positions import lowest_bit_first
 
@@ -18,7 +18,7 @@ def write_fps(contents: Contents, stream: BinaryIO) -> None:
     kind = collection.reading.get("fingerprint_type")
     stream.write((f"#FPS1\n#num_bits={collection.width}\n" + (f"#type={kind}\n" if kind else "")).encode())
     for batch in contents.batches():
-        unfit = mask_of(pc.match_substring_regex(batch.keys, r"[\t\r\n]"))
+        unfit = matching(batch.keys, r"[\t\r\n]")
         if unfit.any():
             key = quoted(batch.keys[int(unfit.argmax())].as_py())
             raise InputError(f"FPS cannot hold the tab or line break in the key {key}. Export as Parquet.")

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from binsim_db.catalog import Attribute
 from binsim_db.export.contents import Contents, label_of, write_lines
+from binsim_db.export.headers import attribute_header
 from binsim_db.ingest.arrays import TEXT, joined, texts_of
 from binsim_db.ingest.conflicts import unknown_of
 from binsim_db.ingest.metadata import json_text
@@ -20,8 +21,8 @@ UNKNOWN = "NA"
 
 
 def write_csv(contents: Contents, stream: BinaryIO) -> None:
-    attributes, fields, delimiter = contents.attributes, contents.fields(), contents.delimiter
-    names = [*(attribute.name for attribute in attributes), *fields]
+    attributes, fields, delimiter = contents.attributes, contents.field_headers(), contents.delimiter
+    names = [*map(attribute_header, attributes), *fields.values()]
     key, taken = "key", set(map(fold, names))
     while key in taken:
         key = "object_" + key

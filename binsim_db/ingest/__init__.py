@@ -38,15 +38,15 @@ def ingest(session: Session, name: str, source: Any = None, **options: Unpack[In
         if stored and settings.replace_all:
             stored = _emptied(connection, stored, settings)
         target = Target(connection, stored, settings, report)
-        loader = Loader(target)
-        with closing(read_source(source, target)) as parcels:
-            for parcel in parcels:
-                loader.add(parcel)
-                if settings.progress:
-                    settings.progress(len(parcel.batch))
-        if not loader.objects_seen and (settings.replace_all or (report.created and target.width == 0)):
-            raise InputError("The input holds no objects, so nothing was changed.")
-        loader.finish()
+        with closing(Loader(target)) as loader:
+            with closing(read_source(source, target)) as parcels:
+                for parcel in parcels:
+                    loader.add(parcel)
+                    if settings.progress:
+                        settings.progress(len(parcel.batch))
+            if not loader.objects_seen and (settings.replace_all or (report.created and target.width == 0)):
+                raise InputError("The input holds no objects, so nothing was changed.")
+            loader.finish()
     if report.symmetric and report.asymmetric and target.measure is None:
         report.note("The default measure leaves symmetric attributes out; --measure mixed counts them.")
     return report

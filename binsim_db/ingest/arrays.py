@@ -23,6 +23,10 @@ def mask_of(condition: pa.Array) -> NDArray[np.bool_]:
     return np.asarray(condition.fill_null(False).to_numpy(zero_copy_only=False))
 
 
+def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return mask_of(pc.match_substring_regex(texts, pattern))
+
+
 def trimmed(texts: pa.Array) -> pa.Array:
     return pc.utf8_trim(texts, OUTER_SPACE)
 

@@ -3,16 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from psycopg.errors import UniqueViolation
 
 from binsim_db import index, storage
-from binsim_db.batch import Batch, Indices, PackedBits, concatenate
+from binsim_db.batch import Batch, Indices, PackedBits, bytes_for, concatenate
 from binsim_db.catalog import StoredCollection
 from binsim_db.errors import ConflictError
 from binsim_db.ingest import conflicts
 from binsim_db.ingest.arrays import encoded, first_rows, packed, row_slices
 from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.rehearsal import Rehearsal
 from binsim_db.ingest.target import Target
 
 METADATA_BYTES_PER_CHUNK = 200_000_000
@@ -26,6 +28,7 @@ class Loader:
         self._writes_to = None if target.settings.dry_run else target.stored
         self.objects_seen = 0
         self._has_written = False
+        self._rehearsal = Rehearsal()
         self._batches: list[Batch] = []
         self._places: list[Places] = []
         self._rows = self._text_bytes = 0
@@ -40,7 +43,7 @@ class Loader:
             or self.target.unknown_for_earlier(self._batches[-1].width)
             or max(self.target.unknown_like, default=-1) >= self._batches[-1].width
         ):
-            self._flush()
+            self._flush(is_last=False)
         self._batches.append(batch)
         self._places.append(parcel.places)
         self._rows += len(batch)
@@ -52,12 +55,15 @@ class Loader:
 
     def finish(self) -> None:
         if self._batches:
-            self._flush()
+            self._flush(is_last=True)
         if self._writes_to:
             self.target.finish(self._writes_to)
             index.settle(self.target.connection, self._writes_to.id)
 
-    def _flush(self) -> None:
+    def close(self) -> None:
+        self._rehearsal.close()
+
+    def _flush(self, *, is_last: bool) -> None:
         target = self.target
         chunk = concatenate(self._batches)
         self._batches.clear()
@@ -69,6 +75,9 @@ class Loader:
             chunk, rows = self._without_repeats(chunk)
             if target.had_objects or self._has_written:
                 chunk, rows = self._without_stored(chunk, rows)
+        if not self._writes_to and not is_last:
+            self._rehearsal.write(chunk)
+            self._has_written = True
         while self._writes_to and len(chunk):
             try:
                 with target.connection.transaction():
@@ -88,16 +97,13 @@ class Loader:
         self._rows = self._text_bytes = 0
 
     def _inherit_unknowns(self, collection: StoredCollection) -> None:
-        """An object whose category is unknown may have had the category's new value."""
         target = self.target
         due = {new: target.unknown_like.pop(new) for new in list(target.unknown_like) if new < collection.width}
         changed = []
         for batch in storage.read_objects(target.connection, collection) if due else ():
-            unknown = conflicts.unknown_of(batch)
-            gained = np.zeros_like(unknown)
-            for new, old in due.items():
-                gained[(unknown & _mask([old], batch.width)).any(axis=1)] |= _mask([new], batch.width)
-            changed.append(replace(batch, unknown=unknown | gained).take(np.flatnonzero(gained.any(axis=1))))
+            gained = _inherited(batch, due)
+            unknown = conflicts.unknown_of(batch) | gained
+            changed.append(replace(batch, unknown=unknown).take(np.flatnonzero(gained.any(axis=1))))
         for batch in filter(len, changed):
             storage.replace_objects(target.connection, collection.id, batch)
 
@@ -137,17 +143,12 @@ class Loader:
 
     def _without_stored(self, chunk: Batch, rows: Indices) -> tuple[Batch, Indices]:
         """Settles the keys that the collection has, and gives the rest."""
-        target = self.target
-        assert target.stored
-        collection = replace(target.stored, width=chunk.width)
-        lock = self.policy == "merge" and bool(self._writes_to)  # or it would undo a write in between
         is_new = np.ones(len(chunk), np.bool_)
         for part in row_slices(len(chunk), max(chunk.present.shape[1], 300)):
             keys = chunk.keys[part]
-            found = list(storage.read_objects(target.connection, collection, keys=keys.to_pylist(), lock=lock))
-            if not any(map(len, found)):
+            if not (found := self._earlier_versions(keys, chunk.width)):
                 continue
-            old = self._as_if_saved(concatenate(found))
+            old = concatenate(found)
             at = pc.index_in(old.keys, keys).to_numpy() + part.start
             is_new[at] = False
             new = chunk.take(at)
@@ -159,16 +160,33 @@ class Loader:
                 one = changed[[at[changed].argmin()]]
                 raise self._conflict(old.take(one), new.take(one), rows[at[one[0]]], None)
             self._count(different)
-            if len(changed) and self.policy != "skip" and self._writes_to:
-                storage.replace_objects(target.connection, collection.id, new.take(changed))
+            if len(changed) and self.policy != "skip":
+                if self._writes_to:
+                    storage.replace_objects(self.target.connection, self._writes_to.id, new.take(changed))
+                else:
+                    self._rehearsal.write(new.take(changed))
         return chunk if is_new.all() else chunk.take(np.flatnonzero(is_new)), rows[is_new]
 
-    def _as_if_saved(self, stored: Batch) -> Batch:
-        """A dry run has not told the stored objects of the new attributes."""
-        positions = [position for position in self.target.unknown_for_earlier() if position < stored.width]
-        if not positions:
-            return stored
-        return replace(stored, unknown=conflicts.unknown_of(stored) | _mask(positions, stored.width))
+    def _earlier_versions(self, keys: pa.Array, width: int) -> list[Batch]:
+        target = self.target
+        found = [self._as_if_saved(batch, batch.width, width) for batch in self._rehearsal.read(keys)]
+        for batch in found:
+            keys = keys.filter(pc.invert(pc.is_in(keys, batch.keys)))
+        if target.stored:
+            lock = self.policy == "merge" and bool(self._writes_to)  # or it would undo a write in between
+            collection = replace(target.stored, width=width)
+            for batch in storage.read_objects(target.connection, collection, keys=keys.to_pylist(), lock=lock):
+                found.append(batch if self._writes_to else self._as_if_saved(batch, target.stored.width, width))
+        return found
+
+    def _as_if_saved(self, batch: Batch, first_new: int, width: int) -> Batch:
+        """A dry run has not told earlier objects of the attributes that came after them."""
+        margin = ((0, 0), (0, bytes_for(width) - batch.present.shape[1]))
+        unknown = np.pad(conflicts.unknown_of(batch), margin)
+        unknown |= _mask([new for new in self.target.unknown_for_earlier(first_new) if new < width], width)
+        batch = Batch(batch.keys, width, np.pad(batch.present, margin), unknown, batch.metadata)
+        due = {new: old for new, old in self.target.unknown_like.items() if first_new <= new < width}
+        return replace(batch, unknown=unknown | _inherited(batch, due))
 
     def _only_listed(self, width: int) -> PackedBits:
         if self._states_absence:
@@ -191,6 +209,15 @@ class Loader:
             f"{quoted(name)} in {earlier or quoted(self.report.collection)}. "
             f"Give --on-conflict replace, merge or skip.{other_key}"
         )
+
+
+def _inherited(batch: Batch, unknown_like: dict[int, int]) -> PackedBits:
+    """An object whose category is unknown may have had the category's new value."""
+    unknown = conflicts.unknown_of(batch)
+    gained = np.zeros_like(unknown)
+    for new, old in unknown_like.items():
+        gained[(unknown & _mask([old], batch.width)).any(axis=1)] |= _mask([new], batch.width)
+    return gained
 
 
 def _mask(positions: list[int], width: int) -> PackedBits:

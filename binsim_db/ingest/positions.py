@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from binsim_db.batch import PackedBits, bytes_for
 from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import characters_of, joined, lengths_of, mask_of
+from binsim_db.ingest.arrays import characters_of, joined, lengths_of, matching
 from binsim_db.ingest.parcel import Places, quoted
 from binsim_db.ingest.target import Kind, Target, check_width
 from binsim_db.words import NO_LABEL, YES_LABEL, fold, suggestion
@@ -64,6 +63,11 @@ def lowest_bit_first(bits: PackedBits) -> PackedBits:
     return np.frombuffer(bytearray(bits.tobytes()).translate(_REVERSED_BYTES), np.uint8).reshape(bits.shape)
 
 
+def width_of_hex(digits: int, target: Target) -> int:
+    """A fingerprint's hex is whole bytes, whatever its width."""
+    return target.width if target.fingerprint_order and 0 <= 4 * digits - target.width < 8 else 4 * digits
+
+
 def check_lengths(texts: pa.Array, length: int, bits_each: int, width: int, places: Places) -> None:
     lengths = lengths_of(texts)
     for row in np.flatnonzero(lengths != length)[:1]:
@@ -88,7 +92,7 @@ def from_hex(texts: pa.Array, width: int, places: Places, *, fingerprint_order: 
 
 
 def check_pattern(texts: pa.Array, pattern: str, what: str, places: Places) -> None:
-    for row in np.flatnonzero(~mask_of(pc.match_substring_regex(texts, f"^(?:{pattern})$")))[:1]:
+    for row in np.flatnonzero(~matching(texts, f"^(?:{pattern})$"))[:1]:
         raise InputError(f"{places.of(row)}: {quoted(texts[row].as_py() or '')} is not {what}.")
 
 

@@ -5,11 +5,16 @@ from dataclasses import dataclass, fields
 from typing import Any, get_args
 
 from binsim_db.errors import InputError
-from binsim_db.ingest_options import Blank, IngestOptions, InputFormat, OnConflict
+from binsim_db.ingest_options import Blank, DateOrder, IngestOptions, InputFormat, OnConflict
 from binsim_db.words import fold, suggestion
 
 NAME_LISTS = ("one_hot", "symmetric", "asymmetric", "metadata", "ignore", "true", "false", "missing")
-CHOICES = {"format": get_args(InputFormat), "on_conflict": get_args(OnConflict), "blank": get_args(Blank)}
+CHOICES = {
+    "format": get_args(InputFormat),
+    "on_conflict": get_args(OnConflict),
+    "blank": get_args(Blank),
+    "date_order": get_args(DateOrder),
+}
 COLUMN_LAYOUTS = ("items", "hex", "bits", "int64")
 EXCLUSIVE = (("id", "no_id"), ("append", "replace_all"), (*COLUMN_LAYOUTS, "one_hot"))
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -50,6 +55,7 @@ class Settings:
     false: Sequence[str] = ()
     missing: Sequence[str] = ()
     blank: str | None = None
+    date_order: DateOrder | None = None
     presence: bool = False
     on_conflict: str = "error"
     append: bool = False

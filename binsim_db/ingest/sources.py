@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from binsim_db.errors import InputError, LimitError
-from binsim_db.ingest.arrays import lengths_of, mask_of
+from binsim_db.ingest.arrays import lengths_of, mask_of, matching
 from binsim_db.ingest.parcel import Parcel, quoted
 from binsim_db.ingest.streams import File
 from binsim_db.ingest.target import Target
@@ -142,5 +142,5 @@ def _check(parcel: Parcel) -> None:
     if batch.metadata is not None:
         for row in np.flatnonzero(lengths_of(batch.metadata) > MAX_METADATA_BYTES)[:1]:
             raise LimitError(f"{places.of(row)}: the metadata is larger than {MAX_METADATA_BYTES:,} bytes.")
-        for row in np.flatnonzero(mask_of(pc.match_substring_regex(batch.metadata, r"[^\\](\\\\)*\\u0000")))[:1]:
+        for row in np.flatnonzero(matching(batch.metadata, r"[^\\](\\\\)*\\u0000"))[:1]:
             raise InputError(f"{places.of(row)}: metadata cannot hold a zero byte.")

@@ -25,10 +25,13 @@ class Spool(Generic[Piece]):
         except OSError as error:
             raise InputError(f"Cannot write a temporary file: {error.strerror}. Set TMPDIR.") from error
 
+    def __getitem__(self, number: int) -> Piece:
+        self._file.seek(self._starts[number])
+        piece: Piece = pickle.load(self._file)
+        return piece
+
     def __iter__(self) -> Iterator[Piece]:
-        for start in self._starts:
-            self._file.seek(start)
-            yield pickle.load(self._file)
+        return (self[number] for number in range(len(self._starts)))
 
     def close(self) -> None:
         self._file.close()

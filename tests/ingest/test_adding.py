@@ -154,3 +154,21 @@ def test_progress_counts_every_object(trial):
     steps = []
     trial.load(TEXTBOOK, progress=steps.append)
     assert sum(steps) == 3
+
+
+@pytest.mark.parametrize("policy", ["replace", "merge", "skip"])
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_dry_run_meets_keys_of_earlier_chunks(trial, small_pieces, policy, stored):
+    if stored:
+        trial.load("id,a\nk0,1\nk1,0\n")
+    rows = "".join(f"k{number % 60},{number // 60 % 2}\n" for number in range(200))
+    files = [trial.file("id,a\n" + rows, "1.csv"), trial.file("id,a,b\nk59,0,?\nk58,0,1\n", "2.csv")]
+    with pytest.raises(ConflictError, match="another value"):
+        trial.ingest(files, dry_run=True)
+    dry = trial.ingest(files, on_conflict=policy, dry_run=True)
+    assert str(dry).splitlines()[1:] == str(trial.ingest(files, on_conflict=policy)).splitlines()
+
+
+def test_a_dry_run_knows_that_an_unknown_category_stays_unknown(trial):
+    trial.load("id,c\nk,red\nm,?\n", one_hot="c")
+    assert trial.load("id,c\nm,?\nn,blue\n", dry_run=True).unchanged == 1

@@ -3,6 +3,7 @@
 import csv
 import json
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -38,7 +39,6 @@ def fill(trial, data, keys, metadata):
             "SELECT binsim.put(%s, %s, present => %s::text[], unknown => %s::text[], metadata => %s::jsonb)",
             [trial.name, key, present, unknown, json.dumps(data.draw(metadata))],
         )
-    return symmetric
 
 
 @settings(max_examples=25)
@@ -57,9 +57,9 @@ def test_parquet_gives_an_identical_collection(shared, data):
 def test_csv_gives_the_same_objects(shared, data):
     original, copy = shared.another(), shared.another()
     values = st.integers(2, 99) | TRIMMED.map(lambda text: text + "z")
-    symmetric = fill(original, data, TRIMMED, st.fixed_dictionaries({"note": values}))
+    fill(original, data, TRIMMED, st.fixed_dictionaries({"note": values}))
     if original.names():
-        copy.ingest(original.export("a.csv", force=True), symmetric=symmetric, metadata=["note"])
+        copy.ingest(original.export("a.csv", force=True))
         assert (copy.names(), copy.items()) == (original.names(), original.items())
         assert copy.metadata() == original.metadata()
 
@@ -106,3 +106,27 @@ def test_the_commands_with_standard_streams(cli, sql):
     first = json.loads(cli("export", "patients", "-", "--format", "jsonl").stdout.splitlines()[0])
     assert first == {"key": "Jack", "present": ["gender=M", "fever", "test-1"], "unknown": [], "metadata": {}}
     assert cli("ingest", "patients").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("id,a,site,paid,sex\nk,1,Oslo,1,M\nm,0,Rome,0,M\nn,1,Oslo,1,M\n", {"metadata": "site,paid,sex"}),
+        ("id,a,vote,hand\nk,1,Y,L\nm,?,N,L\n", {"symmetric": "vote,hand"}),
+        ("id,a,class,label\nk,1,1,u\nm,0,0,v\n", {"asymmetric": "class", "symmetric": "label"}),
+        ("id,a,metadata:a,key,asymmetric:metadata:b\nk,1,5,7,1\nm,0,6,8,0\n", {}),
+    ],
+)
+def test_csv_says_what_inference_would_get_wrong(trial, text, options):
+    trial.load(text, **options)
+    copy, path = trial.another(), trial.export("a.csv")
+    copy.ingest(path)
+    assert copy.contents() == trial.contents()
+    assert trial.ingest(path).unchanged == len(trial.bits())
+
+
+def test_parquet_in_pandas(trial):
+    trial.load("id,a,b,age\nk,1,1,40\nm,?,1,\n")
+    objects = pd.read_parquet(trial.export("a.parquet")).set_index("key")
+    assert list(objects["present"].explode().items()) == [("k", "a"), ("k", "b"), ("m", "b")]
+    assert objects["metadata"].dropna().map(json.loads).apply(pd.Series).to_dict() == {"age": {"k": 40}}

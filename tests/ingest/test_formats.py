@@ -69,6 +69,11 @@ def test_typed_tables(trial, source):
     check_patients(trial)
 
 
+def test_a_first_record_may_have_only_unknowns(trial):
+    trial.load('{"key": "k", "unknown": ["a"]}\n{"key": "m", "present": ["a"]}\n', "a.jsonl")
+    assert trial.bits() == {"k": "?", "m": "1"}
+
+
 def test_a_query_in_the_callers_transaction(trial, module_database_url):
     with psycopg.connect(module_database_url) as connection:
         connection.execute("CREATE TABLE ward (name text, sex text, fever bool, cough numeric, age int, seen date)")

@@ -156,11 +156,16 @@ def test_other_spellings_of_a_number(trial, cell):
     assert trial.metadata()["k"] == {"v": 1200.25}
 
 
-@pytest.mark.parametrize(("cell", "advice"), [("1,200", "comma"), ("about 7", "number"), ("3/4/2024", "dates")])
+@pytest.mark.parametrize(("cell", "advice"), [("1,200", "comma"), ("about 7", "number"), ("3/4/24", "dates")])
 def test_text_that_filters_would_pass_over_gets_a_remark(trial, cell, advice):
     (note,) = trial.load(f"id\ta\tv\nk\tY\t5\nm\tN\t6\nn\tN\t{cell}\n").notes
     assert f'line 4, column "v": "{cell}" is kept as text' in note
     assert advice in note
+
+
+def test_a_point_that_may_group_thousands_gets_a_remark(trial):
+    (note,) = trial.load("id;a;v\nk;Y;1.200\n").notes
+    assert '"1.200" is read with a decimal point' in note
 
 
 def test_the_summary(trial):

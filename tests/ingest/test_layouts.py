@@ -111,3 +111,21 @@ def test_bad_bit_strings(trial, notation, cells, message):
 def test_a_table_with_no_binary_column_is_told_its_layout(trial, text, advice):
     with pytest.raises(InputError, match=advice):
         trial.load(text)
+
+
+@pytest.mark.parametrize(
+    "cells", [("['a, b', 'é']", "[]"), ('["a, b","\\u00e9"]', "[]"), ('{"a, b",é}', "{}"), ("{'a, b', 'é'}", "NA")]
+)
+def test_lists_that_were_saved_as_text(trial, cells):
+    trial.load("id\ttags\nk\t{}\nm\t{}\n".format(*cells), items="tags", delimiter="tab")
+    assert trial.items() == {"k": {"a, b", "é"}, "m": set()}
+
+
+def test_an_item_in_brackets_is_no_list(trial):
+    trial.load("id,ion\nk,[Na+]\nk,[Cl-]\n", items="ion")
+    assert trial.items() == {"k": {"[Na+]", "[Cl-]"}}
+
+
+def test_a_value_on_one_row_of_a_key_is_its_metadata(trial):
+    trial.load("id,item,city\nk,a,\nk,b,Oslo\nk,c,\nm,a,\n", items="item")
+    assert trial.metadata() == {"k": {"city": "Oslo"}, "m": {}}

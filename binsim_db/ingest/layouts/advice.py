@@ -6,6 +6,7 @@ from binsim_db.errors import InputError
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.table import LIST_SEPARATOR
+from binsim_db.ingest.tables.vocabulary import UNSTATED
 
 SAMPLE_CELLS = 200
 BIT_STRINGS = (
@@ -22,8 +23,11 @@ def likely_separator(cells: list[str]) -> str | None:
 
 
 def sample_of(sheet: Sheet, column: int) -> list[str]:
+    """The first cells that state something."""
     for page in sheet:
-        return [cell for cell in page.block.column(column)[:SAMPLE_CELLS].to_pylist() if cell]
+        codes = page.block.codes[column]
+        if len(stated := codes[page.meanings[codes] & UNSTATED == 0]):
+            return list(page.block.texts.take(stated[:SAMPLE_CELLS]).to_pylist())
     return []
 
 
@@ -42,7 +46,7 @@ def _advice(sheet: Sheet, key: int | None) -> str:
     if len(sheet.names) == 1 and sheet.table.types is None:
         return "If each line is a list of items, give --format baskets; if it is a table, check --delimiter."
     for name, cells in samples.items():
-        if any(cell.startswith("[") or LIST_SEPARATOR in cell for cell in cells):
+        if any(cell.startswith(("[", "{")) or LIST_SEPARATOR in cell for cell in cells):
             return f"If column {name} holds lists of items, give --items {name}."
         if mark := likely_separator(cells):
             return f"If column {name} holds lists of items, give --items {name} --item-separator '{mark}'."

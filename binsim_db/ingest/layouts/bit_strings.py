@@ -13,7 +13,7 @@ from binsim_db.ingest.arrays import characters_of, lengths_of, mask_of, trimmed
 from binsim_db.ingest.layouts.fields import metadata_of, name_fields
 from binsim_db.ingest.layouts.keys import keys_of, take_key_column
 from binsim_db.ingest.parcel import Parcel, Places, quoted
-from binsim_db.ingest.positions import check_lengths, check_pattern, claim_width, from_hex
+from binsim_db.ingest.positions import check_lengths, check_pattern, claim_width, from_hex, width_of_hex
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.target import Target
 
@@ -50,8 +50,7 @@ def _width(texts: pa.Array, notation: str, target: Target, places: Places) -> in
     if notation != "hex":
         return HASH_BITS if notation == "int64" else length
     check_pattern(texts[:1], "[0-9a-fA-F]+", "hex", places)
-    spare = 4 * length - target.width  # a fingerprint's hex is whole bytes, whatever its width
-    return target.width if target.fingerprint_order and 0 <= spare < 8 else 4 * length
+    return width_of_hex(length, target)
 
 
 def _from_bits(texts: pa.Array, width: int, places: Places) -> tuple[PackedBits, PackedBits | None]:

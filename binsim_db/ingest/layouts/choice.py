@@ -16,7 +16,18 @@ from binsim_db.ingest.tables.vocabulary import Vocabulary
 from binsim_db.ingest.target import Target
 
 TABLE_OPTIONS = frozenset(
-    {*COLUMN_LAYOUTS, *NAME_LISTS, "where", "transpose", "item_separator", "id", "no_id", "blank", "presence"}
+    {
+        *COLUMN_LAYOUTS,
+        *NAME_LISTS,
+        "where",
+        "transpose",
+        "item_separator",
+        "id",
+        "no_id",
+        "blank",
+        "presence",
+        "date_order",
+    }
 )
 
 
@@ -28,8 +39,11 @@ def items_column(target: Target) -> str | None:
 
 def read_table(table: Table, target: Target, *, transpose: bool = False) -> Iterator[Parcel]:
     settings, vocabulary = target.settings, _vocabulary(target)
+    if settings.date_order:
+        target.reading["date_order"] = settings.date_order
+    order = target.reading.get("date_order")
     with ExitStack() as stack:
-        sheet = stack.enter_context(closing(Sheet(table, vocabulary, settings.where, target.report)))
+        sheet = stack.enter_context(closing(Sheet(table, vocabulary, settings.where, target.report, order)))
         ignored = list(settings.ignore)
         if transpose if settings.transpose is None else settings.transpose:
             sheet.drop(column for name in ignored if (column := sheet.find(name)) is not None)
@@ -39,7 +53,7 @@ def read_table(table: Table, target: Target, *, transpose: bool = False) -> Iter
             names = sheet.columns[0] if settings.id is None else sheet.require(settings.id, "--id")
             if not settings.no_id:
                 target.use_keys("the header")
-            sheet = stack.enter_context(closing(Sheet(transposed(sheet, names), vocabulary, (), target.report)))
+            sheet = stack.enter_context(closing(Sheet(transposed(sheet, names), vocabulary, (), target.report, order)))
             if settings.no_id:
                 sheet.drop([0])
         sheet.drop([sheet.require(name, "--ignore") for name in ignored])

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.ingest.arrays import mask_of
+from binsim_db.ingest.arrays import matching
 from binsim_db.ingest.metadata import json_objects, json_strings
 from binsim_db.ingest.parcel import quoted
+from binsim_db.ingest.tables.dates import LOCAL_DATE, SHORT_YEAR_DATE
 from binsim_db.ingest.tables.numerals import NUMBER, plain_numerals
 from binsim_db.ingest.tables.sheet import Page, Sheet
 from binsim_db.ingest.tables.vocabulary import BLANK, NULL, UNSTATED
@@ -16,11 +17,13 @@ from binsim_db.ingest.target import Target
 from binsim_db.words import fold
 
 DOUBTFUL_NUMBER = r"^-?[0-9]+,[0-9]+$"
-LOCAL_DATE = r"^(\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[- ]\pL{3,9}[- ]\d{4})\b"
+DOUBTFUL_POINT = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
 def name_fields(sheet: Sheet, columns: Sequence[int], target: Target) -> dict[int, str]:
-    """Each column's field, spelt as the collection already spells it."""
+    """Each column's field, spelt as the collection already spells it. A query has no use for any."""
+    if target.for_queries:
+        return {}
     remembered = {fold(name): name for name in target.reading.get("metadata", ())}
     fields = {column: remembered.setdefault(fold(sheet.names[column]), sheet.names[column]) for column in columns}
     if remembered:
@@ -36,22 +39,25 @@ def _remark_on_text(sheet: Sheet, column: int) -> str | None:
     """Where a filter such as `age>=40` would not do what the user expects. The first page shows the habit."""
     for page in sheet:
         codes, rows = page.block.distinct(column)
-        texts = plain_numerals(page.block.texts.take(codes), decimal_comma=sheet.table.decimal_comma)
-        is_number = mask_of(pc.match_substring_regex(texts, NUMBER))
+        written = sheet.with_iso_dates(page.block, column, page.block.texts.take(codes))
+        texts = plain_numerals(written, decimal_comma=sheet.table.decimal_comma)
+        is_number = matching(texts, NUMBER)
         is_text = ~is_number & (page.meanings[codes] & UNSTATED == 0)
         among_numbers = is_number[rows].sum() > is_text[rows].sum() > 0
-        for odd, advice in (
+        for odd, remark in (
+            (matching(texts, LOCAL_DATE), "is kept as text. It is no date in the order of the other dates"),
+            (matching(texts, SHORT_YEAR_DATE), "is kept as text. Only dates with their century compare as dates"),
+            (matching(texts, DOUBTFUL_NUMBER), "is kept as text. Its comma could mean two things"),
+            (is_text & among_numbers, "is kept as text. Filters will not compare it as a number"),
             (
-                mask_of(pc.match_substring_regex(texts, LOCAL_DATE)),
-                "Only dates like 2024-01-31 compare as dates",
+                matching(written, DOUBTFUL_POINT) & sheet.table.decimal_comma,
+                "is read with a decimal point. If the point groups thousands, save the file without it",
             ),
-            (mask_of(pc.match_substring_regex(texts, DOUBTFUL_NUMBER)), "Its comma could mean two things"),
-            (is_text & among_numbers, "Filters will not compare it as a number"),
         ):
             if odd.any():
                 row = int(odd[rows].argmax())
                 cell = quoted(page.block.cell(column, row))
-                return f"{sheet.cell_place(page.block, column, row)}: {cell} is kept as text. {advice}."
+                return f"{sheet.cell_place(page.block, column, row)}: {cell} {remark}."
         break
     return None
 
@@ -61,6 +67,7 @@ def json_values(sheet: Sheet, page: Page, column: int) -> pa.Array:
     codes, places = page.block.distinct(column)
     texts = page.block.texts.take(codes)
     kind = sheet.type_of(column)
+    texts = texts if kind == "json" else sheet.with_iso_dates(page.block, column, texts)
     if kind == "json":
         values = texts
     elif kind == "text":

@@ -9,6 +9,7 @@ from binsim_db.catalog import Attribute
 from binsim_db.errors import InputError
 from binsim_db.ingest.labels import takes_yes_or_no
 from binsim_db.ingest.parcel import quoted
+from binsim_db.ingest.settings import flag
 from binsim_db.ingest.tables.header import SEX_HEADERS
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.vocabulary import (
@@ -59,7 +60,7 @@ class Column:
 
 def infer_columns(sheet: Sheet, target: Target) -> list[Column]:
     settings = target.settings
-    asked = _asked(sheet, target)
+    asked = sheet.marks | _asked(sheet, target)
     names = [sheet.names[column] for column in sheet.columns]
     stored = dict(zip(sheet.columns, target.find(names), strict=True))
     remembered: dict[str, Role] = {fold(name): "metadata" for name in target.reading.get("metadata", ())}
@@ -96,7 +97,7 @@ def infer_columns(sheet: Sheet, target: Target) -> list[Column]:
 def _asked(sheet: Sheet, target: Target) -> dict[int, str]:
     asked: dict[int, str] = {}
     for wish in ("symmetric", "asymmetric", "metadata", "one_hot"):
-        option = "--" + wish.replace("_", "-")
+        option = flag(wish)
         for name in getattr(target.settings, wish):
             if (name, wish) != ("*", "symmetric") and asked.setdefault(sheet.require(name, option), wish) != wish:
                 raise InputError(f"{option}: {quoted(name)} is also named by another option.")

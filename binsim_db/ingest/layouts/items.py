@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.batch import Indices
-from binsim_db.ingest.arrays import encoded, first_rows
+from binsim_db.ingest.arrays import encoded, first_rows, mask_of, texts_of
 from binsim_db.ingest.item_coding import ItemCoder, Mentions
 from binsim_db.ingest.layouts.advice import likely_separator, sample_of
 from binsim_db.ingest.layouts.fields import json_values, name_fields
 from binsim_db.ingest.layouts.keys import keys_of, take_key_column
 from binsim_db.ingest.metadata import json_objects
 from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.tables.lists import are_written_lists, items_of_written_list
 from binsim_db.ingest.tables.sheet import Page, Sheet
 from binsim_db.ingest.tables.table import LIST_SEPARATOR
 from binsim_db.ingest.tables.vocabulary import UNSTATED
@@ -23,7 +24,8 @@ from binsim_db.ingest.target import Target
 def read_items(sheet: Sheet, target: Target, column: int, separator: str | None) -> Iterator[Parcel]:
     sheet.drop([column])
     sample = sample_of(sheet, column)
-    holds_lists = separator is not None or any(LIST_SEPARATOR in cell for cell in sample)
+    as_text = are_written_lists(sample)
+    holds_lists = as_text or separator is not None or any(LIST_SEPARATOR in cell for cell in sample)
     if not holds_lists and (mark := likely_separator(sample)):
         name = quoted(sheet.names[column])
         target.report.note(f"Each cell of {name} is read as one item; --item-separator '{mark}' would split it.")
@@ -41,7 +43,7 @@ def read_items(sheet: Sheet, target: Target, column: int, separator: str | None)
                 del values[other]
             else:
                 values[other].append(constant)
-        mentions = _mentions(page, column, separator)
+        mentions = _mentions(page, column, separator, as_text)
         states.append(coder.states(mentions, page.block.places))
         owners.append(groups[mentions.rows] + seen)
         keys.append(page_keys)
@@ -64,16 +66,21 @@ def read_items(sheet: Sheet, target: Target, column: int, separator: str | None)
 
 
 def _constant(values: pa.Array, groups: Indices, first: Indices) -> pa.Array | None:
-    """Each group's value, or None if some group has two."""
+    """Each group's value, or None if some group has two. A sheet may state it on one row only."""
     if len(first) == len(groups):
         return values
     codes, _ = encoded(values)
-    return values.take(first) if (codes[first][groups] == codes).all() else None
+    stated = np.flatnonzero(mask_of(values.is_valid()))
+    chosen = first.copy()
+    chosen[groups[stated]] = stated
+    return values.take(chosen) if (codes[chosen][groups[stated]] == codes[stated]).all() else None
 
 
-def _mentions(page: Page, column: int, separator: str | None) -> Mentions:
+def _mentions(page: Page, column: int, separator: str | None, lists_as_text: bool) -> Mentions:
     unstated = page.meanings[page.block.codes[column]] & UNSTATED != 0
     cells = pc.if_else(pa.array(unstated), None, page.block.column(column))
-    if separator is not None:
+    if lists_as_text:
+        cells = texts_of([items_of_written_list(cell) for cell in cells.to_pylist()])
+    elif separator is not None:
         cells = pc.replace_substring(cells, separator, LIST_SEPARATOR)
     return Mentions.of_lists(pc.split_pattern(cells, LIST_SEPARATOR))

@@ -36,7 +36,7 @@ def _key_column(sheet: Sheet, target: Target, keys_repeat: bool) -> int | None:
         return sheet.require(settings.id, "--id")
     named = (*settings.metadata, *settings.symmetric, *settings.asymmetric, *settings.one_hot)
     taken = {fold(name) for name in (*named, *target.reading.get("one_hot", ()))}
-    free = [column for column in sheet.columns if fold(sheet.names[column]) not in taken]
+    free = [column for column in sheet.columns if fold(sheet.names[column]) not in taken and column not in sheet.marks]
     for column in (sheet.find(target.reading.get("key", "")), sheet.table.key_column):
         if column in free:
             return column

@@ -13,7 +13,7 @@ from binsim_db.errors import InputError
 from binsim_db.ingest.arrays import lengths_of, mask_of, trimmed
 from binsim_db.ingest.metadata import json_objects, json_strings
 from binsim_db.ingest.parcel import Parcel, Places, quoted
-from binsim_db.ingest.positions import check_fingerprint_type, check_pattern, claim_width, from_hex
+from binsim_db.ingest.positions import check_fingerprint_type, check_pattern, claim_width, from_hex, width_of_hex
 from binsim_db.ingest.streams import File, Passage
 from binsim_db.ingest.target import Target
 
@@ -68,8 +68,7 @@ def _claim(target: Target, width: int, place: str) -> int:
 
 def _width_of_first(digits: pa.Array, places: Places, target: Target) -> int:
     check_pattern(digits[:1], "([0-9a-fA-F]{2})+", "whole bytes of hex", places)
-    width = 4 * int(lengths_of(digits)[0])
-    return target.width if target.fingerprint_order and 0 <= width - target.width < 8 else width
+    return width_of_hex(int(lengths_of(digits)[0]), target)
 
 
 def _further_fields(fields: pa.Array, places: Places, target: Target) -> pa.Array | None:

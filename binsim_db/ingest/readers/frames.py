@@ -54,7 +54,7 @@ def read_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], source: s
     kept = [number for number, name in enumerate(schema.names) if not (numbering and name == UNNAMED_INDEX)]
     names = [schema.names[number] for number in kept]
     key = names.index(index[0]) if len(index) == 1 and not numbering else None
-    types = [type_of_arrow(schema.types[number]) for number in kept] if kept else []
+    types = [type_of_arrow(schema.types[number]) for number in kept]
     blocks = _blocks((batch.select(kept) for batch in batches), names, source, items_column(target))
     return read_table(Table(source, names, blocks, types, key), target)
 

@@ -57,5 +57,5 @@ def _objects(file: File, encoding: str | None) -> Iterator[Numbered]:
             if text.strip():
                 place = f"{file.name}, line {line}"
                 if not isinstance(value := parsed_json(text, place), dict):
-                    raise InputError(f"{place}: each line must hold one JSON object.")
+                    raise InputError(f"{place}: each line must hold one JSON object. `jq -c '.[]'` splits an array.")
                 yield line, value

@@ -21,7 +21,7 @@ RECORDS_AT_ONCE = 10_000
 
 
 def is_record(value: dict[str, Any]) -> bool:
-    return isinstance(value.get("present"), list) and set(value) <= set(RECORD_FIELDS)
+    return isinstance(value.get("present", value.get("unknown")), list) and set(value) <= set(RECORD_FIELDS)
 
 
 def is_record_schema(schema: pa.Schema) -> bool:

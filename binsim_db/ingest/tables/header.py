@@ -22,6 +22,12 @@ def is_blank_header(name: str) -> bool:
     return bool(_STANDS_FOR_BLANK.fullmatch(fold(name)))
 
 
+def split_mark(header: str) -> tuple[str | None, str]:
+    """What a header such as `metadata:site` says that its column is, and the name."""
+    marked = re.fullmatch(r"(metadata|symmetric|asymmetric):(.+)", header, re.DOTALL)
+    return (marked[1], marked[2]) if marked else (None, header)
+
+
 def says_key(name: str) -> bool:
     return bool(_KEY_WORD.search(fold(name)) or _CAMEL_CASE_KEY.search(name.strip()))
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.ingest.arrays import mask_of
+from binsim_db.ingest.arrays import matching
 
 # As JSON has them. A leading zero, or a bare exponent as in the gene 2310009E13, marks a code.
 NUMBER = r"^-?(0|[1-9][0-9]{0,39})(\.[0-9]{1,40}([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})?$"
@@ -21,7 +21,7 @@ _GROUPED = (
 
 def plain_numerals(texts: pa.Array, *, decimal_comma: bool) -> pa.Array:
     """Respells numbers as `NUMBER`. What a lone comma means is for the caller to say."""
-    if not mask_of(pc.match_substring_regex(texts, _MAY_BE_RESPELT)).any():
+    if not matching(texts, _MAY_BE_RESPELT).any():
         return texts
     texts = pc.if_else(pc.match_substring_regex(texts, _FULL_WIDTH), pc.utf8_normalize(texts, "NFKC"), texts)
     for pattern, marks in _GROUPED:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import TEXT, texts_of
+from binsim_db.ingest.arrays import TEXT, joined, texts_of
 from binsim_db.ingest.metadata import json_text
 from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.tables.table import LIST_SEPARATOR, Block, CellType, Table, rows_per_block
@@ -79,7 +79,7 @@ def arrow_texts(column: pa.Array, *, holds_items: bool) -> pa.Array:
         members = arrow_texts(column.values, holds_items=False).fill_null("")
         lists = pa.LargeListArray.from_arrays(column.offsets.cast(pa.int64()), members)
         texts = pc.binary_join(lists, pa.scalar(LIST_SEPARATOR, TEXT))
-        ended = pc.binary_join_element_wise(texts, pa.scalar("", TEXT), pa.scalar(LIST_SEPARATOR, TEXT))
+        ended = joined(texts, LIST_SEPARATOR)
         return pc.if_else(column.is_valid(), ended, None)
     if kind in (pa.float32(), pa.float64()):  # by way of their shortest digits, so 0.1 stays 0.1
         coded = column.dictionary_encode()

@@ -1,0 +1,74 @@
+"""Dates in metadata, and `--where` on cells that are respelt."""
+
+import pytest
+
+from binsim_db.errors import InputError
+
+
+def table(*cells):
+    return "id;a;seen\n" + "".join(f"k{number};Y;{cell}\n" for number, cell in enumerate(cells))
+
+
+def seen(trial):
+    return [fields.get("seen") for _, fields in sorted(trial.metadata().items())]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("01/02/2024", "31/12/2020"),
+        ("2/1/2024", "12/31/2020"),
+        ("1.2.2024", "31.12.2020"),
+        ("2024/02/01", "2020-12-31"),
+        ("2024-2-1", "2020.12.31"),
+        ("1 Feb 2024", "31-DEC-2020"),
+        ("February 1, 2024", "Dec. 31, 2020"),
+    ],
+)
+def test_every_spelling_gives_iso(trial, cells):
+    assert not trial.load(table(*cells, "NA")).notes
+    assert seen(trial) == ["2024-02-01", "2020-12-31", None]
+
+
+def test_times_of_day(trial):
+    trial.load(table("12/31/2020 2:05 PM", "1/2/2021 12:00:09 am", "1/2/2021 23:59"))
+    assert seen(trial) == ["2020-12-31T14:05:00", "2021-01-02T00:00:09", "2021-01-02T23:59:00"]
+
+
+def test_the_last_line_settles_the_order(trial, small_pieces):
+    trial.load(table(*["01/02/2024"] * 30, "12/31/2020"))
+    assert set(seen(trial)) == {"2024-01-02", "2020-12-31"}
+
+
+@pytest.mark.parametrize("cells", [("01/02/2024",), ("01/02/2024", "31/12/2020", "12/31/2020")])
+def test_a_doubtful_order_is_not_guessed(trial, cells):
+    with pytest.raises(InputError, match=r'line 2, column "seen".*"01/02/2024".*--date-order'):
+        trial.load(table(*cells))
+
+
+def test_the_order_is_remembered(trial):
+    trial.load(table("01/02/2024"), date_order="mdy")
+    trial.load(table("01/02/2024", "03/04/2024"))
+    assert seen(trial) == ["2024-01-02", "2024-03-04"]
+    with pytest.raises(InputError, match="not in the order mdy"):
+        trial.load(table("01/02/2024", "31/12/2020"))
+
+
+@pytest.mark.parametrize("cell", ["31/02/2024", "1 Foo 2024", "31/01/2024 25:00", "3/4/24"])
+def test_what_is_no_whole_date_stays_text_with_a_remark(trial, cell):
+    (note,) = trial.load(table(cell)).notes
+    assert seen(trial) == [cell]
+    assert "kept as text" in note
+
+
+@pytest.mark.parametrize(
+    ("cells", "condition"),
+    [
+        (("01/02/2021", "31/12/2020", "NA"), "seen>2020-12-31"),
+        (("01/02/2021", "31/12/2020"), "seen=01/02/2021"),
+        (("10,5", "1,5", "NA"), "seen>2"),
+    ],
+)
+def test_where_compares_what_the_cells_mean(trial, cells, condition):
+    trial.load(table(*cells), where=condition)
+    assert list(trial.bits()) == ["k0"]
