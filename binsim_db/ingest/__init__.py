@@ -44,8 +44,10 @@ def ingest(session: Session, name: str, source: Any = None, **options: Unpack[In
                     loader.add(parcel)
                     if settings.progress:
                         settings.progress(len(parcel.batch))
-            if not loader.objects_seen and (settings.replace_all or (report.created and target.width == 0)):
-                raise InputError("The input holds no objects, so nothing was changed.")
+            makes_nothing = report.created and target.width == 0 and not target.is_described
+            if not loader.objects_seen and (settings.replace_all or makes_nothing):
+                passing = " that pass --where" if settings.where else ""
+                raise InputError(f"The input holds no objects{passing}, so nothing was changed.")
             loader.finish()
     if report.symmetric and report.asymmetric and target.measure is None:
         report.note("The default measure leaves symmetric attributes out; --measure mixed counts them.")

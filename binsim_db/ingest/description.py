@@ -46,6 +46,7 @@ def restore(text: bytes, source: str, target: Target) -> list[int] | None:
         target.used([attribute])
         positions.add(attribute.position)
     if is_new:
+        target.is_described = True
         target.is_open, target.fingerprint_order = is_open, fingerprint_order
         target.measure = target.measure or measure
         target.reading |= reading

@@ -44,6 +44,7 @@ class Target:
         self.fingerprint_order = bool(stored and stored.fingerprint_order)
         self.measure = settings.measure or (stored.measure if stored else None)
         self.reading: dict[str, Any] = dict(stored.reading) if stored else {}
+        self.is_described = False  # by the input, which then makes a collection even if it is empty
         self.had_objects = bool(stored and not for_queries and not storage.is_empty(connection, stored.id))
         # New attributes that are unknown for those earlier objects that leave another one unknown.
         self.unknown_like: dict[int, int] = {}

@@ -130,3 +130,11 @@ def test_parquet_in_pandas(trial):
     objects = pd.read_parquet(trial.export("a.parquet")).set_index("key")
     assert list(objects["present"].explode().items()) == [("k", "a"), ("k", "b"), ("m", "b")]
     assert objects["metadata"].dropna().map(json.loads).apply(pd.Series).to_dict() == {"age": {"k": 40}}
+
+
+@pytest.mark.parametrize("attributes", [None, ["a", "b"]])
+def test_parquet_of_no_objects(trial, attributes):
+    trial.sql.execute("SELECT binsim.create_collection(%s, %s::text[], measure => 'dice')", [trial.name, attributes])
+    copy = trial.another()
+    copy.ingest(trial.export("a.parquet"))
+    assert copy.contents() == trial.contents()

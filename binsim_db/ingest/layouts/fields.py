@@ -39,7 +39,7 @@ def _remark_on_text(sheet: Sheet, column: int) -> str | None:
     """Where a filter such as `age>=40` would not do what the user expects. The first page shows the habit."""
     for page in sheet:
         codes, rows = page.block.distinct(column)
-        written = sheet.with_iso_dates(page.block, column, page.block.texts.take(codes))
+        written = sheet.dates.respelt(page.block, column, page.block.texts.take(codes))
         texts = plain_numerals(written, decimal_comma=sheet.table.decimal_comma)
         is_number = matching(texts, NUMBER)
         is_text = ~is_number & (page.meanings[codes] & UNSTATED == 0)
@@ -67,7 +67,7 @@ def json_values(sheet: Sheet, page: Page, column: int) -> pa.Array:
     codes, places = page.block.distinct(column)
     texts = page.block.texts.take(codes)
     kind = sheet.type_of(column)
-    texts = texts if kind == "json" else sheet.with_iso_dates(page.block, column, texts)
+    texts = texts if kind == "json" else sheet.dates.respelt(page.block, column, texts)
     if kind == "json":
         values = texts
     elif kind == "text":

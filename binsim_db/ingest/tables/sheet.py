@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binsim_db import where
 from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import mask_of
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.spool import Spool
-from binsim_db.ingest.tables.dates import has_local_dates, iso_dates, orders_shown
+from binsim_db.ingest.tables.date_columns import DateColumns
+from binsim_db.ingest.tables.dates import has_local_dates
 from binsim_db.ingest.tables.header import is_blank_header, split_mark
 from binsim_db.ingest.tables.numerals import plain_numerals
 from binsim_db.ingest.tables.table import Block, CellType, Table, check_columns
@@ -68,8 +66,7 @@ class Sheet:
         self.meanings = np.zeros(len(self.names), np.uint8)  # of all a column's cells, united
         self.yes_or_no_words: set[str] = set()
         self._by_name = {fold(name): column for names in (self.names, headers) for column, name in enumerate(names)}
-        self._date_order = date_order
-        self._orders_shown: dict[int, set[DateOrder]] = {}
+        self.dates = DateColumns(date_order, lambda: (page.block for page in self), self.cell_place)
         self._pages: Spool[Page] = Spool()
         try:
             self._read(vocabulary, conditions, report)
@@ -110,39 +107,12 @@ class Sheet:
         across = "row" if block.places.unit == "column" else "column"
         return f"{block.places.of(row)}, {across} {quoted(self.names[column])}"
 
-    def with_iso_dates(self, block: Block, column: int, texts: pa.Array) -> pa.Array:
-        """`texts` are the distinct ones of the block's column. One date such as 31/01/2024 settles the rest."""
-        if not has_local_dates(texts):
-            return texts
-        if column not in self._orders_shown:
-            for page in self:
-                self._note_date_orders(page.block, column)
-        orders = self._orders_shown.get(column, set())
-        given = self._date_order
-        if given and (not orders or given in orders):
-            return iso_dates(texts, given)
-        if len(orders) == 1 and not given:
-            return iso_dates(texts, min(orders))
-        dates = iso_dates(texts, "dmy")
-        doubtful = mask_of(pc.not_equal(dates, iso_dates(texts, "mdy")))[block.distinct(column)[1]]
-        for row in np.flatnonzero(doubtful)[:1]:
-            cause = f"the dates are not in the order {given}" if given else "nothing settles the order of the dates"
-            raise InputError(
-                f"{self.cell_place(block, column, row)}: {cause}, such as {quoted(block.cell(column, row))}. "
-                "Give --date-order dmy if the day comes first, or mdy."
-            )
-        return dates
-
-    def _note_date_orders(self, block: Block, column: int) -> None:
-        texts = block.texts.take(block.distinct(column)[0])
-        self._orders_shown.setdefault(column, set()).update(orders_shown(texts))
-
     def _passing(self, page: Page, column: int, condition: where.Condition) -> NDArray[np.bool_]:
         """Cells are compared as the metadata that they would become."""
         codes, places = page.block.distinct(column)
         texts = page.block.texts.take(codes)
         if _NUMBER_OR_ISO_DATE.fullmatch(condition.value):
-            texts = self.with_iso_dates(page.block, column, texts)
+            texts = self.dates.respelt(page.block, column, texts)
             texts = plain_numerals(texts, decimal_comma=self.table.decimal_comma)
         passing = np.array([condition.matches(text) for text in texts.to_pylist()], np.bool_)
         if condition.operator not in ("=", "!="):
@@ -165,7 +135,7 @@ class Sheet:
             rows = int(kept.sum())
             if tests and has_local_dates(block.texts):  # rows that are left out show the order too
                 for dated in np.flatnonzero((cells == TEXT).any(axis=1)).tolist():
-                    self._note_date_orders(block, dated)
+                    self.dates.observe(block, dated)
             for column, condition in tests:
                 kept &= self._passing(Page(block, meanings), column, condition)
             if not kept.all():
