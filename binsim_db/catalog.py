@@ -1,8 +1,8 @@
 """What the database knows of a collection, apart from its objects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from psycopg import sql
 from psycopg.types.json import Jsonb
@@ -10,6 +10,8 @@ from psycopg.types.json import Jsonb
 from binsim_db import where
 from binsim_db.measures import MEASURES, ChosenMeasure
 from binsim_db.session import Connection
+
+ANALYZED_ATTRIBUTES = 1_000  # plans made for a table without them would be slow
 
 _COLLECTION = """
     SELECT c.id, c.name, c.measure, c.is_open, width, left(binsim._fit(c.symmetric_mask, width)::text, width),
@@ -20,7 +22,8 @@ _ATTRIBUTES = """
         CASE WHEN binsim._is_symmetric(c.symmetric_mask, a.position) THEN 'symmetric' ELSE 'asymmetric' END,
         a.present_label, a.absent_label
     FROM binsim._attribute a, binsim._collection c WHERE c.id = %(id)s AND {} ORDER BY a.position"""
-FIELDS = "SELECT name FROM binsim._field WHERE collection_id = (SELECT (binsim._find(%s)).id)"
+
+Where: TypeAlias = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -85,22 +88,40 @@ def choose_measure(
     return ChosenMeasure(MEASURES[number - 1], label, a, b)
 
 
-def metadata_filter(conn: Connection, name: str, conditions: str | Sequence[str] | None) -> str | None:
+def narrowing(query: Callable[[str, Sequence[Any]], Iterable[Any]], name: str, conditions: Where) -> where.Narrowing:
+    """What `--where` means for this collection. `query` runs a statement and gives its rows."""
     if not conditions:
-        return None
-    return where.to_jsonpath(conditions, (field for (field,) in conn.execute(FIELDS, [name])))
+        return where.Narrowing(None, [], [])
+
+    def is_attribute(field: str) -> bool:
+        # An open collection's items have no states to compare with: "milk=no" would be another item.
+        statement = """SELECT FROM binsim._find(%s) c, binsim._lookup(c.id, %s) a WHERE a.position IS NOT NULL
+            AND (NOT c.is_open OR binsim._is_symmetric(c.symmetric_mask, a.position))"""
+        return bool(list(query(statement, [name, field])))
+
+    fields = query("SELECT name FROM binsim._field WHERE collection_id = (SELECT (binsim._find(%s)).id)", [name])
+    return where.narrowing(conditions, (field for (field,) in fields), is_attribute)
 
 
-def open_for_ingest(conn: Connection, name: str, *, is_open: bool) -> tuple[StoredCollection, bool]:
+def lock_index(conn: Connection, name: str) -> int:
+    """Wait for any other ingest or optimize of the collection, and give its id."""
+    while True:
+        collection_id, _ = one_row(conn, "SELECT id, binsim._lock_index(id) FROM binsim._find(%s)", [name])
+        if require(conn, name).id == collection_id:  # else it was dropped and made anew while we waited
+            return int(collection_id)
+
+
+def open_for_ingest(conn: Connection, name: str, *, replacing: bool) -> tuple[StoredCollection, bool]:
     """The collection, locked against other ingests, and whether it is new."""
     created = conn.execute(
-        "INSERT INTO binsim._collection (name, is_open) SELECT binsim._check_collection_name(%(name)s), %(open)s "
+        "INSERT INTO binsim._collection (name, is_open) SELECT binsim._check_collection_name(%(name)s), false "
         "WHERE NOT EXISTS (SELECT FROM binsim._collection WHERE name = %(name)s) ON CONFLICT DO NOTHING",
-        {"name": name, "open": is_open},
+        {"name": name},
     ).rowcount
-    # In this order, an ingest that waits its turn does not hold up one that must exclude all writers.
-    conn.execute("SELECT binsim._lock_attributes((binsim._find(%s)).id)", [name])
-    conn.execute("SELECT binsim._hold(%s)", [name])
+    collection_id = lock_index(conn, name)
+    if replacing:
+        conn.execute("SELECT binsim._take_over(%s)", [collection_id])
+    conn.execute("SELECT binsim._lock_attributes((binsim._hold(%s)).id)", [name])
     return require(conn, name), bool(created)
 
 
@@ -108,6 +129,8 @@ def add_attributes(conn: Connection, collection_id: int, new: Sequence[Attribute
     conn.execute("SELECT binsim._widen(%s, %s::text[], %s)", [collection_id, [a.name for a in new], unknown_for_stored])
     if symmetric := [attribute.position for attribute in new if attribute.kind == "symmetric"]:
         conn.execute("SELECT binsim._set_kind(%s, %s::integer[], true)", [collection_id, symmetric])
+    if len(new) >= ANALYZED_ATTRIBUTES:
+        conn.execute("ANALYZE (SKIP_LOCKED) binsim._attribute")
     set_labels(conn, collection_id, *(a for a in new if a.present_label or a.absent_label))
 
 

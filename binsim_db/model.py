@@ -175,8 +175,8 @@ AnyMatch = TypeVar("AnyMatch", bound=Match)
 
 
 class Matches(Rows[AnyMatch]):
-    def vote(self, field: str, *, required: bool = True) -> Rows[Vote]:
-        """Tally a metadata field over the matches. Of equal tallies, the one with the nearer match leads."""
+    def tally(self, field: str, *, required: bool = True) -> Rows[Vote]:
+        """Count a metadata field's values over just these matches. Of equal counts, the nearer match's leads."""
         names = sorted({name for match in self for name in match.metadata})
         spellings = [name for name in names if fold(name) == fold(field)]
         if required and self and not spellings:

@@ -59,11 +59,10 @@ def read_snapshot(
     conn: Connection, name: str, *, where: str | Sequence[str] | None = None, metadata: bool = False
 ) -> tuple[StoredCollection, Batch]:
     """The whole collection in order of arrival, and the attributes as they were for just those objects."""
-    predicate = catalog.metadata_filter(conn, name, where)
-    condition = "true" if predicate is None else "coalesce(metadata, '{}') @@ %(filter)s::jsonpath"
+    condition, params = _narrowed(conn, name, where)
     collection = catalog.require(conn, name)
     while True:
-        parts = list(read_batches(conn, collection, condition, {"filter": predicate}, metadata=metadata))
+        parts = list(read_batches(conn, collection, condition, params, metadata=metadata))
         # In a caller's READ COMMITTED transaction each statement has a snapshot of its own.
         earlier, collection = collection, catalog.require(conn, name)
         if (earlier.id, earlier.symmetric_mask) == (collection.id, collection.symmetric_mask):
@@ -75,6 +74,29 @@ def read_snapshot(
     whole = concatenate([batch for batch, _ in parts])
     del parts
     return collection, whole.take(order)
+
+
+def count_objects(conn: Connection, name: str, where: catalog.Where) -> int:
+    """How many objects `read_snapshot` would give."""
+    condition, params = _narrowed(conn, name, where)
+    query = f"SELECT count(*) FROM binsim._object WHERE collection_id = %(id)s AND {condition}"
+    return int(conn.execute(query, params | {"id": catalog.require(conn, name).id}).fetchall()[0][0])
+
+
+def _narrowed(conn: Connection, name: str, where: catalog.Where) -> tuple[str, dict[str, Any]]:
+    narrowing = catalog.narrowing(conn.execute, name, where)
+    conditions = ["coalesce(metadata, '{}') @@ %(filter)s::jsonpath" if narrowing.filter else "true"]
+    params: dict[str, Any] = {"filter": narrowing.filter}
+    read_terms = """SELECT t.named::text, t.states::text
+        FROM binsim._find(%s) c, binsim._read_terms(c, binsim._width(c.id), %s::text[], true) t"""
+    for side, terms in (("require", narrowing.require), ("exclude", narrowing.exclude)):
+        if terms:
+            params[side], params[f"{side}_states"] = one_row(conn, read_terms, [name, terms])
+            departures = 0 if side == "require" else params[side].count("1")
+            conditions.append(
+                f"binsim._departures(bits, unknown, %({side})s::varbit, %({side}_states)s::varbit) = {departures}"
+            )
+    return " AND ".join(conditions), params
 
 
 def read_batches(

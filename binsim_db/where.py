@@ -3,10 +3,10 @@
 import json
 import operator
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from binsim_db.errors import InputError, NotFoundError
 from binsim_db.words import fold, suggestion
@@ -21,6 +21,8 @@ _COMPARE: dict[str, Callable[[Any, Any], bool]] = {
 _SHAPE = re.compile(r"""("[^"]*"\s*|[^<>=!]*)(<=|>=|!=|<>|==|=|<|>)(.*)""", re.DOTALL)
 _SECOND_CONDITION = re.compile(r"^[<>=!]|(?:\sand\s|\sor\s|&&|\|\||[,;])[^<>=]{0,200}[<>=]", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,60}(?:\.[0-9]{0,60})?|\.[0-9]{1,60})(?:[eE][-+]?[0-9]{1,2})?")
+_LOCAL_DATE = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}")
+_ODD_NUMBER = re.compile(r"(?![0-9]{4}-[0-9]{2}|[0-9]{2}:[0-9]{2})[-+.0-9]")  # would be ordered as text
 _BOOLEANS = {"true": "true", "yes": "true", "false": "false", "no": "false"}
 
 
@@ -43,6 +45,13 @@ class Condition:
 
     def predicate(self, spellings: Sequence[str]) -> str:
         """The same as a jsonpath predicate, given the stored spellings of the field."""
+        is_ordered = self.operator not in ("=", "!=")
+        if _LOCAL_DATE.fullmatch(self.value) or (
+            is_ordered and _ODD_NUMBER.match(self.value) and not _NUMBER.fullmatch(self.value)
+        ):
+            raise InputError(
+                f"Cannot compare with {self.value[:80]!r}. Write a date as 2024-01-31, and a number as 70.5."
+            )
         paths = [f"$.{json.dumps(spelling, ensure_ascii=False)}" for spelling in spellings]
         if self.operator in ("=", "!=") and not self.value:
             holds = " || ".join(f'exists({path} ? (@ != null && !(@.type() == "string" && @ == "")))' for path in paths)
@@ -75,26 +84,41 @@ def parse(text: str) -> Condition:
         raise InputError(f"Cannot read the condition {text[:80]!r}. Write one like age>=40 or class=positive.")
     field, sign, value = (part.strip() for part in shape.groups())
     sign = {"==": "=", "<>": "!="}.get(sign, sign)
+    if sign == "=" and re.match(r"[<>]\s*-?[0-9.]+$", value):
+        raise InputError(f"Cannot read the condition {text[:80]!r}. Write {field}{value[0]}={value[1:]}.")
     if _SECOND_CONDITION.search(value) and _unquoted(value) == value:
         raise InputError(
             f"Cannot read the condition {text[:80]!r}. Give each comparison its own --where, "
             "and put a value that holds <, > or = in quotes."
         )
-    if not value and sign not in ("=", "!="):
-        raise InputError(f"The condition {text[:80]!r} has nothing to compare with.")
+    if sign not in ("=", "!=") and not re.match(r"""[-+.0-9'"]""", value):
+        raise InputError(f"In {text[:80]!r}, {sign} needs a number, a date, or text in quotes.")
     return Condition(_unquoted(field), sign, _unquoted(value))
 
 
-def to_jsonpath(conditions: str | Sequence[str], fields: Iterable[str]) -> str:
-    """One predicate for all the conditions, given the fields that the collection's objects have."""
+class Narrowing(NamedTuple):
+    """Conditions as the arguments of `binsim.nearest`."""
+
+    filter: str | None
+    require: list[str]
+    exclude: list[str]
+
+
+def narrowing(conditions: str | Sequence[str], fields: Iterable[str], is_attribute: Callable[[str], bool]) -> Narrowing:
+    """`fields` are those that the collection's objects have. `=` and `!=` also work on an attribute."""
+    if isinstance(conditions, Mapping):
+        raise InputError('where takes conditions as text, as in where=["age>=40", "class=positive"].')
     fields = sorted(set(fields))
-    predicates = []
+    predicates: list[str] = []
+    states: dict[str, list[str]] = {"=": [], "!=": []}
     for condition in map(parse, [conditions] if isinstance(conditions, str) else conditions):
-        spellings = [name for name in fields if fold(name) == fold(condition.field)]
-        if not spellings:
+        if spellings := [name for name in fields if fold(name) == fold(condition.field)]:
+            predicates.append(condition.predicate(spellings))
+        elif condition.operator in states and is_attribute(condition.field):
+            states[condition.operator].append(f"{condition.field}={condition.value}")
+        else:
             raise missing_field(condition.field, fields, "object")
-        predicates.append(condition.predicate(spellings))
-    return " && ".join(predicates)
+    return Narrowing(" && ".join(predicates) or None, states["="], states["!="])
 
 
 def missing_field(field: str, fields: Sequence[str], holder: str) -> NotFoundError:

@@ -6,9 +6,9 @@ from functools import cache
 
 OUTER_SPACE = " \t\r\n\u00a0"
 
-YES_WORDS = frozenset(
+TICKS = frozenset({"x", "✓", "✔", "✔\ufe0f", "☑", "✅"})
+YES_WORDS = TICKS | frozenset(
     {"1", "1.0", "y", "yes", "true", "t", "p", "pos", "positive", "present", "abnormal", "detected", "+"}
-    | {"x", "✓", "✔", "✔\ufe0f", "☑", "✅"}
 )
 NO_WORDS = frozenset(
     {"0", "0.0", "n", "no", "false", "f", "neg", "negative", "absent", "normal", "not detected", "-"}

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from binsim_db.analysis.arithmetic import Rule, make_rule
 from binsim_db.analysis.operands import Integers, Operands, prepare
-from binsim_db.catalog import choose_measure, metadata_filter, one_row
+from binsim_db.catalog import choose_measure
 from binsim_db.measures import ChosenMeasure
 from binsim_db.session import Connection
 from binsim_db.storage import read_snapshot
@@ -32,12 +32,6 @@ class Snapshot:
 
     def rows(self) -> Integers:
         return np.arange(len(self))
-
-
-def count_objects(conn: Connection, name: str, where: str | Sequence[str] | None) -> int:
-    """How many objects a snapshot would hold, without reading their bits."""
-    query = "SELECT count(*) FROM binsim.objects WHERE collection = %s AND metadata @@ %s::jsonpath"
-    return int(one_row(conn, query, [name, metadata_filter(conn, name, where) or "true"])[0])
 
 
 def take_snapshot(

@@ -186,7 +186,7 @@ class Analysis(Handle):
             )
 
     def _refuse_more_than(self, most: int, what: str, where: str | Sequence[str] | None, instead: str) -> None:
-        from binsim_db.analysis.snapshot import count_objects
+        from binsim_db.storage import count_objects
 
         with self._session.transaction(snapshot=True) as conn:
             count = count_objects(conn, self.name, where)

@@ -1,14 +1,15 @@
 """A collection's methods that look at it and change it."""
 
+import datetime
+import json
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from psycopg.types.json import Jsonb
-
 from binsim_db.api.handle import Handle
 from binsim_db.api.query import Terms, bits_text, text_list
 from binsim_db.catalog import one_row
+from binsim_db.errors import InputError
 from binsim_db.ingest_options import ExportFormat, OnConflict
 from binsim_db.model import AttributeInfo, CollectionInfo, Rows, StoredObject
 
@@ -69,14 +70,21 @@ class Contents(Handle):
         with self._session.transaction() as conn:
             (outcome,) = one_row(
                 conn,
-                "SELECT binsim.put(%s, %s, %s::text[], %s::text[], %s::text[], %s::text, %s, %s)",
-                [self.name, str(key), *names, text, Jsonb(dict(metadata or {})), on_conflict],
+                "SELECT binsim.put(%s, %s, %s::text[], %s::text[], %s::text[], %s::text, %s::jsonb, %s)",
+                [
+                    self.name,
+                    str(key),
+                    *names,
+                    text,
+                    json.dumps(dict(metadata or {}), default=_plain_value),
+                    on_conflict,
+                ],
             )
         return str(outcome)
 
     def delete(self, *keys: str | int | Iterable[str | int]) -> int:
         """Delete all these objects, or none if a key is missing. Returns how many."""
-        wanted = {text for key in keys for text in text_list([key] if isinstance(key, int) else key)}
+        wanted = {text for key in keys for text in text_list(key if isinstance(key, Iterable) else [key])}
         with self._session.transaction() as conn:
             (collection_id,) = one_row(conn, "SELECT (binsim._hold(%s)).id", [self.name])
             deleted = conn.execute(
@@ -111,3 +119,11 @@ class Contents(Handle):
     def drop(self) -> None:
         with self._session.transaction() as conn:
             conn.execute("SELECT binsim.drop_collection(%s)", [self.name])
+
+
+def _plain_value(value: Any) -> Any:
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+        return value.tolist()
+    raise InputError(f"Metadata is JSON, and cannot hold a {type(value).__name__}.")

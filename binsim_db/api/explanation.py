@@ -93,12 +93,16 @@ def remarks(
         said.append(f"The query is empty: it has no attribute that {measure} counts, so only empty objects match it.")
     if ignored:
         said.append(f"{measure} ignores symmetric attributes ({listed(ignored)}); --measure mixed counts them.")
+    return said + thin_evidence(matches)
+
+
+def thin_evidence(matches: Sequence[Match]) -> list[str]:
     thin = [match for match in matches if match.unknown > match.q + match.r + match.s + match.t]
-    if thin:
-        fewest = min(thin, key=lambda match: -match.unknown)
-        known = fewest.q + fewest.r + fewest.s + fewest.t
-        said.append(
-            f"{len(thin)} of the matches rest on few known attributes, "
-            f'"{fewest.key}" on {known} of {known + fewest.unknown}. --min-known sets a floor.'
-        )
-    return said
+    if not thin:
+        return []
+    fewest = max(thin, key=lambda match: match.unknown)
+    known = fewest.q + fewest.r + fewest.s + fewest.t
+    return [
+        f'{len(thin):,} of the matches rest on few known attributes, "{fewest.key}" on {known} of '
+        f"{known + fewest.unknown}. --min-known sets a floor."
+    ]

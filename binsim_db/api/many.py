@@ -13,6 +13,7 @@ from binsim_db.ingest import read_queries
 from binsim_db.ingest_options import IngestOptions
 from binsim_db.model import Match
 from binsim_db.session import Session
+from binsim_db.words import NO_LABEL, YES_LABEL
 
 CONNECTIONS = 4
 QUERIES_AT_ONCE = 64
@@ -90,5 +91,5 @@ def _queries(batch: Batch, items: list[catalog.Attribute] | None) -> Iterator[di
 def _term(attribute: catalog.Attribute, state: int) -> str:
     if attribute.kind == "asymmetric":
         return attribute.name
-    label = (attribute.present_label or "yes") if state else (attribute.absent_label or "no")
-    return f"{attribute.name}={label}"
+    other, own = (attribute.absent_label, attribute.present_label)[:: 1 if state else -1]
+    return f"{attribute.name}={own or (f'not {other}' if other else YES_LABEL if state else NO_LABEL)}"

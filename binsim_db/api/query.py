@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
-from binsim_db import catalog, where
+from binsim_db import catalog
 from binsim_db.errors import InputError
 from binsim_db.session import Session
 
@@ -19,7 +19,7 @@ class Query(TypedDict, total=False):
     absent: Terms | None
     unknown: Terms | None
     bits: str | Iterable[Any] | None
-    hex: str | None
+    hex: str | bytes | None
     int64: int | None
 
 
@@ -65,10 +65,13 @@ def arguments(session: Session, collection: str, options: Mapping[str, Any]) -> 
     elif "int64" in given:
         given["bits"] = _int64_bits(given.pop("int64"))
     if conditions := given.pop("where", None):
-        if "filter" in given:
-            raise InputError("Give either where or filter, not both.")
-        fields = session.query(catalog.FIELDS, [collection])
-        given["filter"] = where.to_jsonpath(conditions, (field for (field,) in fields))
+        narrowed = catalog.narrowing(session.query, collection, conditions)
+        if narrowed.filter and "filter" in given:
+            raise InputError("Give conditions on metadata by either where or filter, not both.")
+        if narrowed.filter:
+            given["filter"] = narrowed.filter
+        for name, terms in (("require", narrowed.require), ("exclude", narrowed.exclude)):
+            given[name] = terms + text_list(given.get(name, ()))
     for name, value in given.items():
         kind = _TYPES.get(name)
         if kind is None:
@@ -112,7 +115,8 @@ def bits_text(bits: str | Iterable[Any]) -> str:
         ) from None
 
 
-def _hex_bits(session: Session, collection: str, text: str) -> str:
+def _hex_bits(session: Session, collection: str, text: str | bytes) -> str:
+    text = text.hex() if isinstance(text, bytes) else str(text)
     digits = "".join(text.split()).lower().removeprefix("0x")
     if not re.fullmatch("[0-9a-f]+", digits):
         raise InputError(f"{text[:60]!r} is not hexadecimal.")

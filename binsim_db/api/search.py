@@ -9,7 +9,7 @@ from binsim_db.api.explanation import Explanation, remarks
 from binsim_db.api.handle import Handle
 from binsim_db.api.query import QUERY_PARAMETERS, Bounds, SearchOptions, arguments, nearest_statement
 from binsim_db.ingest_options import IngestOptions
-from binsim_db.model import Comparison, ExplainedMatch, Match, Matches, QueryMatch, Relation, Rows
+from binsim_db.model import Comparison, ExplainedMatch, Match, Matches, QueryMatch, Relation, Rows, Vote
 
 _QUERY = "%s, %s, %s, %s::text[], %s::text[], %s::text[], %s"
 _EXPLAIN = f"SELECT * FROM binsim._explain({_QUERY}, %s::text[], %s)"
@@ -41,6 +41,18 @@ class Searching(Handle):
             rows = conn.execute(nearest_statement(given), given).fetchall()
             names = conn.execute(_EXPLAIN, [*_query(given), [row[1] for row in rows], False]).fetchall()
         return Matches(ExplainedMatch, (ExplainedMatch(*(r + n[:3])) for r, n in zip(rows, names, strict=True)))
+
+    def vote(
+        self,
+        field: str,
+        key: str | int | None = None,
+        k: int | None = None,
+        measure: str | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> Rows[Vote]:
+        """Tally a metadata field over the matches, and over all that tie with the last: keys must not cast votes."""
+        options["with_ties"] = True
+        return self.search(key, k, measure, **options).tally(field)
 
     def remarks(
         self,

@@ -144,7 +144,7 @@ def matrix(
 
 def plot(
     collection: CollectionArgument,
-    file: Annotated[Path, typer.Argument(help="The picture to write: a .png or .svg file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The picture to write: a .png or .svg file.")],
     measure: MeasureOption = None,
     min_known: MinKnownOption = None,
     where: WhereOption = None,

@@ -38,7 +38,7 @@ def attributes(
 
 def show(
     collection: CollectionArgument,
-    key: Annotated[str, typer.Argument(help="The object's key.")],
+    key: Annotated[str, typer.Argument(metavar="KEY", help="The object's key.")],
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
@@ -81,7 +81,7 @@ def alter(
 
 def delete(
     collection: CollectionArgument,
-    keys: Annotated[list[str], typer.Argument(metavar="KEY...", help="The objects' keys.")],
+    keys: Annotated[list[str], typer.Argument(metavar="KEY", help="The objects' keys.")],
     database: DatabaseOption = None,
 ) -> None:
     """Delete objects: all of them, or none if a key is missing."""

@@ -21,10 +21,11 @@ def ingest(
     collection: CollectionArgument,
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="FILE...", help="- is standard input, and .gz is unpacked.", show_default=False),
+        typer.Argument(metavar="FILE", help="- is standard input, and .gz is unpacked.", show_default=False),
     ] = None,
     format: Annotated[
-        InputFormat | None, _option("--format", SOURCE, None, "By default from the extension, else csv.")
+        InputFormat | None,
+        _option("--format", SOURCE, "NAME", "csv, xlsx, parquet, jsonl, baskets, fps or npy; else by the extension."),
     ] = None,
     query: Annotated[
         str | None, _option("--query", SOURCE, "SELECT", "Read your own tables instead of a file.")
@@ -93,7 +94,7 @@ def ingest(
 ) -> None:
     """Create or extend a collection from files or a query. All of it lands, or nothing does."""
     if bool(files) == (query is not None):
-        raise typer.BadParameter("Give either files or --query.")
+        raise typer.BadParameter("give the collection's name, then either files or --query.")
     with binsim_db.connect(database) as db, progress_bar("Ingesting") as advance:
         report = db.ingest(
             collection,
@@ -138,7 +139,9 @@ def ingest(
 
 def export(
     collection: CollectionArgument,
-    file: Annotated[str, typer.Argument(help="- is standard output, and .gz is packed.", show_default=False)],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="- is standard output, and .gz is packed.", show_default=False)
+    ],
     format: Annotated[
         ExportFormat | None, typer.Option(help="By default from the extension, else csv.", show_default=False)
     ] = None,

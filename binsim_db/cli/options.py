@@ -16,21 +16,27 @@ class Output(StrEnum):
 
 MATCHES = "Which objects match"
 
-CollectionArgument = Annotated[str, typer.Argument(help="The collection's name.", show_default=False)]
+CollectionArgument = Annotated[
+    str, typer.Argument(metavar="COLLECTION", help="The collection's name.", show_default=False)
+]
 DatabaseOption = Annotated[
     str | None,
     typer.Option(metavar="URL", help="Else BINSIM_DATABASE_URL, else a private local PostgreSQL."),
 ]
-OutputOption = Annotated[Output, typer.Option("--output", "-o", case_sensitive=False, help="How to print results.")]
-KOption = Annotated[
-    int | None, typer.Option("-k", "--k", help="How many matches: 10, or with a threshold all within it.")
+OutputOption = Annotated[
+    Output,
+    typer.Option("--output", "-o", case_sensitive=False, metavar="FORMAT", help="Print as table, csv, json or jsonl."),
 ]
+KOption = Annotated[int | None, typer.Option("-k", help="How many matches: 10, or with a threshold all within it.")]
 MeasureOption = Annotated[
     str | None,
     typer.Option("--measure", "-m", metavar="NAME", help="One of `binsim measures`; else the collection's own."),
 ]
 MinSimilarityOption = Annotated[
-    float | None, typer.Option(help="Only matches at least this similar.", rich_help_panel=MATCHES)
+    float | None,
+    typer.Option(
+        "--min-similarity", "--threshold", help="Only matches at least this similar.", rich_help_panel=MATCHES
+    ),
 ]
 MaxDistanceOption = Annotated[
     float | None, typer.Option(help="Only matches at most this distant.", rich_help_panel=MATCHES)
@@ -44,9 +50,7 @@ WithTiesOption = Annotated[
 ]
 WhereOption = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="CONDITION", help="On metadata, as in 'age>=40'. Repeat it for more.", rich_help_panel=MATCHES
-    ),
+    typer.Option(metavar="CONDITION", help="As in 'age>=40' or gender=F. Repeat it for more.", rich_help_panel=MATCHES),
 ]
 
 

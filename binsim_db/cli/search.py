@@ -1,11 +1,13 @@
 """The commands that ask about one object or attribute."""
 
+import re
 from itertools import groupby
 from typing import Annotated, Any
 
 import typer
 
 from binsim_db import Collection, Matches, connect
+from binsim_db.api.explanation import thin_evidence
 from binsim_db.api.query import Bounds, Query, SearchOptions
 from binsim_db.cli.options import (
     MATCHES,
@@ -34,22 +36,38 @@ def _names(help: str, panel: str) -> Any:
     return typer.Option(metavar="A,B", help=help, rich_help_panel=panel)
 
 
-def _query(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=QUERY)
+def _query(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=QUERY)
+
+
+def _reading(metavar: str | None, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Many queries, from a file")
 
 
 def search(
     collection: CollectionArgument,
-    key: Annotated[str | None, typer.Argument(help="A stored object to search with.")] = None,
+    key: Annotated[str | None, typer.Argument(metavar="KEY", help="A stored object to search with.")] = None,
     present: Annotated[list[str] | None, _names("Attributes it has: fever,gender=F.", QUERY)] = None,
     absent: Annotated[list[str] | None, _names("Attributes it lacks. The rest are then unknown.", QUERY)] = None,
     unknown: Annotated[list[str] | None, _names("Attributes not known, such as tests not done.", QUERY)] = None,
     bits: Annotated[str | None, _query("01?1", "One character for each attribute.")] = None,
     hex: Annotated[str | None, _query("0F3A", "In the bit order the collection was loaded with.")] = None,
-    int64: Annotated[int | None, _query("N", "A 64-bit hash, signed or not.")] = None,
-    queries: Annotated[str | None, _query("FILE", "Many queries, read like an ingest.")] = None,
-    format: Annotated[str | None, _query("NAME", "The format of --queries, if its name does not tell.")] = None,
-    id: Annotated[str | None, _query("COLUMN", "The column of --queries that names each query.")] = None,
+    int64: Annotated[str | None, _query("N", "A 64-bit hash, signed or not.")] = None,
+    queries: Annotated[
+        str | None, _reading("FILE", "Read like an ingest. Then --bits, --hex and --int64 name a column.")
+    ] = None,
+    format: Annotated[str | None, _reading("NAME", "If the file's name does not tell.")] = None,
+    id: Annotated[str | None, _reading("COL", "The column that names each query.")] = None,
+    items: Annotated[str | None, _reading("COL", "The column that names items.")] = None,
+    ignore: Annotated[list[str] | None, _reading("COLS", "Columns to drop.")] = None,
+    true: Annotated[list[str] | None, _reading("WORDS", "Other words for yes.")] = None,
+    false: Annotated[list[str] | None, _reading("WORDS", "Other words for no.")] = None,
+    missing: Annotated[list[str] | None, _reading("WORDS", "Other words for unknown.")] = None,
+    blank: Annotated[str | None, _reading("absent|unknown", "What an empty cell means.")] = None,
+    no_header: Annotated[bool, _reading(None, "Columns are called 1, 2, ...", "--no-header")] = False,
+    delimiter: Annotated[str | None, _reading("CHAR", "Between cells; found by default.")] = None,
+    encoding: Annotated[str | None, _reading("NAME", "If the text is not UTF-8.")] = None,
+    sheet: Annotated[str | None, _reading("NAME", "A workbook's sheet.")] = None,
     k: KOption = None,
     measure: MeasureOption = None,
     min_similarity: MinSimilarityOption = None,
@@ -64,19 +82,18 @@ def search(
         str | None, typer.Option(metavar="JSONPATH", help="A predicate on metadata.", rich_help_panel=MATCHES)
     ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Name the shared and differing attributes.")] = False,
-    vote: Annotated[str | None, typer.Option(metavar="FIELD", help="Tally a metadata field over the matches.")] = None,
+    vote: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="Tally a metadata field over the matches and their ties.")
+    ] = None,
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
     """Find the objects nearest to a key, to a list of attributes, or to bits."""
-    query = Query(
-        present=split_names(present),
-        absent=split_names(absent),
-        unknown=split_names(unknown),
-        bits=bits,
-        hex=hex,
-        int64=int64,
-    )
+    query = Query(present=split_names(present), absent=split_names(absent), unknown=split_names(unknown))
+    if queries is None:
+        if int64 is not None and not re.fullmatch(r"[-+]?[0-9]{1,30}", int64):
+            raise typer.BadParameter("--int64 takes a whole number.")
+        query |= Query(bits=bits, hex=hex, int64=None if int64 is None else int(int64))
     bounds = Bounds(
         min_similarity=min_similarity,
         max_distance=max_distance,
@@ -90,20 +107,27 @@ def search(
     )
     described = any(value is not None for value in query.values())
     if (key is not None) + described + (queries is not None) != 1:
-        raise typer.BadParameter("give one query: a KEY, --present, --bits, --hex, --int64 or --queries.")
+        raise typer.BadParameter(
+            "give one query: a KEY, --present A,B (commas, not spaces), --bits, --hex, --int64 or --queries."
+        )
     if queries is not None and explain:
         raise typer.BadParameter("--explain takes one query, not --queries.")
 
     with connect(database) as db:
         target = db.collection(collection)
         if queries is not None:
-            reading: Any = {"format": format, "id": id}
+            reading: Any = {"bits": bits, "hex": hex, "int64": int64, "id": id, "items": items, "blank": blank}
+            reading |= {"format": format, "delimiter": delimiter, "encoding": encoding, "sheet": sheet}
+            lists = {"ignore": ignore, "true": true, "false": false, "missing": missing}
+            reading |= {name: split_names(values) for name, values in lists.items()} | {"no_header": no_header}
             _search_many(target, queries, reading, k, measure, bounds, vote, output)
             return
         options: SearchOptions = {**query, **bounds}
         found: Matches[Any] = (target.explain if explain else target.search)(key, k, measure, **options)
         remarks = target.remarks(found, key, measure, **query)
-    tally = None if vote is None else found.vote(vote)
+        tally = None if vote is None else target.vote(vote, key, k, measure, **options)
+    if tally and (voters := sum(row.votes for row in tally)) > len(found):
+        remarks.append(f"The vote is over {voters:,} objects: it includes all that tie with the last match.")
     if output == Output.table:
         _print_for_people(found, explain)
         if tally is not None:
@@ -117,8 +141,8 @@ def search(
 
 def compare(
     collection: CollectionArgument,
-    a: Annotated[str, typer.Argument(help="The first object's key.")],
-    b: Annotated[str, typer.Argument(help="The second object's key.")],
+    a: Annotated[str, typer.Argument(metavar="A", help="The first object's key.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The second object's key.")],
     measure: MeasureOption = None,
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
@@ -136,8 +160,10 @@ def compare(
 
 def related(
     collection: CollectionArgument,
-    attribute: Annotated[str, typer.Argument(help="An attribute, or a symmetric one's state: gender=F.")],
-    k: Annotated[int, typer.Option("-k", "--k", help="How many attributes.")] = 10,
+    attribute: Annotated[
+        str, typer.Argument(metavar="ATTRIBUTE", help="An attribute, or a symmetric one's state: gender=F.")
+    ],
+    k: Annotated[int, typer.Option("-k", help="How many attributes.")] = 10,
     measure: Annotated[
         str, typer.Option("--measure", "-m", metavar="NAME", help="One of `binsim measures`.")
     ] = "coherence",
@@ -172,15 +198,18 @@ def _search_many(
     vote: str | None,
     output: Output,
 ) -> None:
+    bounds["with_ties"] |= vote is not None
     with progress_bar("Searching") as advance:
         found = target.search_many(file, k, measure, reading=reading, progress=advance, **bounds)
+    for text in thin_evidence(found):
+        remark(text)
     if vote is None:
         print_result(found, output)
         return
-    Matches(QueryMatch, found).vote(vote)  # a misspelt field is an error, but one query's matches may lack it
+    Matches(QueryMatch, found).tally(vote)  # a misspelt field is an error, but one query's matches may lack it
     rows = [
         (query, *row)
         for query, matches in groupby(found, lambda match: match.query)
-        for row in Matches(QueryMatch, matches).vote(vote, required=False).tuples()
+        for row in Matches(QueryMatch, matches).tally(vote, required=False).tuples()
     ]
     print_rows(["query", *Rows(Vote).columns], rows, output)

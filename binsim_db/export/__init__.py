@@ -14,6 +14,7 @@ from binsim_db.ingest.sources import FORMATS_BY_EXTENSION
 from binsim_db.ingest.streams import File
 from binsim_db.session import Session
 
+TABLES = ("", ".csv", ".tsv", ".txt")
 WRITERS = {"csv": write_csv, "jsonl": write_json_lines, "parquet": write_parquet, "fps": write_fps}
 
 
@@ -27,9 +28,9 @@ def export(
 ) -> int:
     """Write one snapshot of a collection, and give the number of objects. "-" is standard output."""
     file = File(os.fsdecode(path))
-    form = format or FORMATS_BY_EXTENSION.get(file.extension, "csv")
+    form = format or FORMATS_BY_EXTENSION.get(file.extension, "csv" if file.extension in TABLES else file.extension)
     if form not in WRITERS:
-        raise InputError(f'A collection cannot be exported as "{form}". The formats are {", ".join(WRITERS)}.')
+        raise InputError(f'A collection cannot be exported as "{form}". Give --format {", ".join(WRITERS)}.')
     with session.transaction(snapshot=True) as connection:
         collection = catalog.require(connection, name)
         attributes = catalog.attributes(connection, collection.id)

@@ -33,13 +33,12 @@ def rows_per_chunk(width: int) -> int:
 
 
 def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
-    """Store objects whose keys are new."""
+    """Store objects whose keys are new. The caller holds the index lock."""
     step = rows_per_chunk(batch.width)
     if len(batch) > step:
         for start in range(0, len(batch), step):
             add_objects(conn, collection_id, batch.take(np.arange(start, min(start + step, len(batch)))))
     elif len(batch) >= DIRECT_ROWS:
-        conn.execute("SELECT binsim._lock_index(%s)", [collection_id])
         storage.copy_objects(conn, collection_id, batch, *segments.write(conn, collection_id, batch))
         _analyze(conn, len(batch))
     elif len(batch):
@@ -47,22 +46,18 @@ def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
         storage.copy_objects(conn, collection_id, batch, np.arange(len(batch)), buckets)
 
 
-def settle(conn: Connection, collection_id: int) -> None:
+def settle(conn: Connection, collection: StoredCollection) -> None:
     """After an ingest: index what is unindexed if it is worth it, and merge segments of like size."""
-    existing = _segments(conn, collection_id)
-    unindexed = _count(conn, storage.unindexed_bucket(collection_id))
-    if unindexed < min(MOST_UNINDEXED, sum(segment.objects for segment in existing) / 10):
-        unindexed = 0
-    if unindexed or _to_merge(existing, 0):
-        conn.execute("SELECT binsim._lock_index(%s)", [collection_id])
-        name = one_row(conn, "SELECT name FROM binsim._collection WHERE id = %s", [collection_id])[0]
-        _rebuild(conn, name, _to_merge(_segments(conn, collection_id), unindexed))
+    existing = _segments(conn, collection.id)
+    unindexed = _count(conn, storage.unindexed_bucket(collection.id))
+    worth_indexing = max(1, min(MOST_UNINDEXED, sum(segment.objects for segment in existing) / 10))
+    if unindexed >= worth_indexing or _to_merge(existing, 0):
+        optimize(conn, collection.name)
 
 
 def optimize(conn: Connection, name: str, *, full: bool = False) -> int:
     """Index every unindexed object and rebuild worn segments, or all of them. Returns the objects moved."""
-    collection_id = one_row(conn, "SELECT (binsim._hold(%s)).id", [name])[0]
-    conn.execute("SELECT binsim._lock_index(%s)", [collection_id])
+    collection_id = catalog.lock_index(conn, name)
     moving = _count(conn, storage.unindexed_bucket(collection_id))
     worn, sound = [], []
     for segment in _segments(conn, collection_id):

@@ -35,7 +35,8 @@ def write(conn: Connection, collection_id: int, batch: Batch) -> tuple[Indices, 
         order = members[is_real]
         distinct, sizes = np.unique(floors[part], return_counts=True)
         conn.execute(
-            "INSERT INTO binsim._segment VALUES (%s, %s, %s, %s, %s, %s::integer[], %s::integer[], %s::integer[])",
+            "INSERT INTO binsim._segment VALUES (%s, %s, %s, %s, %s, %s::integer[], %s::integer[], %s::integer[]) "
+            "ON CONFLICT DO NOTHING",  # only a stale snapshot can clash, and this makes that a failure to retry
             [
                 first_bucket,
                 len(part),

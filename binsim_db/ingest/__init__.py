@@ -32,7 +32,7 @@ def ingest(session: Session, name: str, source: Any = None, **options: Unpack[In
             stored = catalog.find(connection, name) if has_schema else None
             report.created = stored is None
         else:
-            stored, report.created = catalog.open_for_ingest(connection, name, is_open=False)
+            stored, report.created = catalog.open_for_ingest(connection, name, replacing=settings.replace_all)
         if settings.measure and has_schema:  # now, and not after a long load
             connection.execute("SELECT binsim._parse_measure(%s)", [settings.measure])
         if stored and settings.replace_all:

@@ -58,7 +58,7 @@ class Loader:
             self._flush(is_last=True)
         if self._writes_to:
             self.target.finish(self._writes_to)
-            index.settle(self.target.connection, self._writes_to.id)
+            index.settle(self.target.connection, self._writes_to)
 
     def close(self) -> None:
         self._rehearsal.close()

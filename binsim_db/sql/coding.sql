@@ -63,14 +63,16 @@ BEGIN
         OR (a.present_label, a.absent_label) = ({{YES_LABEL}}, {{NO_LABEL}}) THEN
         state := CASE WHEN folded = ANY ({{YES_WORDS}}) THEN 1 WHEN folded = ANY ({{NO_WORDS}}) THEN 0 END;
     ELSIF coalesce(a.present_label, a.absent_label) IS NULL
-        AND folded IN ('yes', 'y', 'true', '1', 'no', 'n', 'false', '0') THEN
-        -- Only words that cannot be half of another pair, as F is of M/F.
+        AND folded IN ('yes', 'y', 'true', 'no', 'n', 'false') THEN
+        -- Only words that cannot be half of another pair, as F is of M/F and 1 of 1/2.
         state := (folded = ANY ({{YES_WORDS}}))::integer;
         new_label := CASE state WHEN 1 THEN {{YES_LABEL}} ELSE {{NO_LABEL}} END;
     ELSIF NOT bare AND folded <> '' THEN
-        state := CASE folded WHEN binsim._fold(a.present_label) THEN 1 WHEN binsim._fold(a.absent_label) THEN 0 END;
+        state := CASE folded
+            WHEN binsim._fold(coalesce(a.present_label, 'not ' || a.absent_label)) THEN 1
+            WHEN binsim._fold(coalesce(a.absent_label, 'not ' || a.present_label)) THEN 0 END;
         IF state IS NULL AND (a.present_label IS NULL OR a.absent_label IS NULL) THEN
-            state := (a.present_label IS NULL)::integer;
+            state := (a.present_label IS NULL AND (folded <> '0' OR a.absent_label IS NOT NULL))::integer;
             new_label := binsim._check_name('A label', label, {{MAX_NAME_BYTES}});
         END IF;
     END IF;
@@ -114,6 +116,8 @@ BEGIN
     END IF;
 
     FOREACH term IN ARRAY ARRAY(SELECT t FROM (SELECT unnest(terms), unnest(places)) listed (t, p) WHERE p IS NULL) LOOP
+        -- array_agg over an outer join leaves NULLs, and splitting text leaves blanks.
+        CONTINUE WHEN coalesce(binsim._fold(term), '') = '';
         place := CASE WHEN NOT with_states THEN (binsim._lookup(c.id, term)).position END;
         IF place IS NOT NULL THEN
             named := set_bit(named, place, 1);

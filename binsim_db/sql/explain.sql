@@ -24,6 +24,11 @@ DECLARE
     theirs varbit;
     known varbit;
 BEGIN
+    IF width = 0 THEN
+        RETURN QUERY SELECT '{}'::text[], new_items, '{}'::text[], '{}'::text[], '{}'::text[], '{}'::text[], 0::bigint
+        FROM unnest(others);
+        RETURN;
+    END IF;
     FOREACH other_key IN ARRAY others LOOP
         other := binsim._find_object(c, other_key);
         theirs := binsim._fit(other.bits, width);

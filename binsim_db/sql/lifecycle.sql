@@ -81,6 +81,8 @@ CREATE OR REPLACE FUNCTION binsim.create_collection(
 ) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     c binsim._collection;
+    listed jsonb := coalesce(
+        (SELECT jsonb_object_agg(binsim._fold(a), true) FROM unnest(attributes) a WHERE a IS NOT NULL), '{}');
 BEGIN
     INSERT INTO binsim._collection (name, is_open)
     VALUES (binsim._check_collection_name(name), coalesce(cardinality(attributes), 0) = 0)
@@ -91,7 +93,7 @@ BEGIN
     -- A symmetric attribute may be named in both lists, or in the second alone.
     PERFORM binsim._append_attributes(c.id, coalesce(attributes, '{}') || ARRAY(
         SELECT s FROM unnest(symmetric_attributes) s
-        WHERE s <> '*' AND binsim._fold(s) NOT IN (SELECT binsim._fold(a) FROM unnest(attributes) a)));
+        WHERE s <> '*' AND NOT listed ? binsim._fold(s)));
     PERFORM binsim._set_kind(c.id, binsim._positions(c, symmetric_attributes), true);
     PERFORM binsim._alter(name, NULL, NULL, measure);
 END $$;
@@ -119,8 +121,8 @@ END $$;
 
 CREATE OR REPLACE FUNCTION binsim._clear(collection_id integer) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM binsim._take_over(collection_id);
     PERFORM binsim._lock_index(collection_id);
+    PERFORM binsim._take_over(collection_id);
     DELETE FROM binsim._object o WHERE o.collection_id = _clear.collection_id;
     PERFORM binsim._drop_segments(binsim._base(collection_id), binsim._top(collection_id));
     DELETE FROM binsim._attribute a WHERE a.collection_id = _clear.collection_id;

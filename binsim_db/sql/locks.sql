@@ -1,4 +1,5 @@
 -- Who waits for whom. Searches take none of these, and each lasts until its transaction ends.
+-- They are taken in this order: the index, then the collection's row, then the attributes.
 
 -- What every writer holds: it keeps out only those who drop or reshape the collection.
 CREATE OR REPLACE FUNCTION binsim._hold(collection text) RETURNS binsim._collection LANGUAGE plpgsql AS $$
@@ -17,6 +18,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._lock_attributes(collection_id integer) RETURNS void
 LANGUAGE sql RETURN pg_advisory_xact_lock(6452065, collection_id);
 
+-- Taken for a whole ingest, optimize or drop.
 CREATE OR REPLACE FUNCTION binsim._lock_index(collection_id integer) RETURNS void
 LANGUAGE sql RETURN pg_advisory_xact_lock(6452073, collection_id);
 

@@ -21,7 +21,7 @@ RETURN '"' || left(name, 120) || CASE WHEN length(name) > 120 THEN '..."' ELSE '
 CREATE OR REPLACE FUNCTION binsim._suggestion(wrong text, names text[]) RETURNS text
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
-    padded text := ' ' || binsim._fold(left(wrong, 60)) || ' ';
+    padded text := ' ' || binsim._fold(left(coalesce(wrong, ''), 60)) || ' ';
     pieces text[] := ARRAY(
         SELECT substr(padded, start, size) FROM generate_series(1, length(padded) - 1) start,
             generate_series(1, 2) size

@@ -118,9 +118,11 @@ BEGIN
             everyone.objects - n.q - n.r - n.s - n.t AS unknown
         FROM states n WHERE n.q + n.r + n.s + n.t > 0
         ORDER BY closeness, unknown FETCH FIRST (coalesce(k, 10)) ROWS WITH TIES
-    ), named AS (
-        SELECT n.*, CASE WHEN n.is_symmetric THEN binsim._term(a, n.state) ELSE a.name END AS name
-        FROM closest n JOIN binsim._attribute a ON a.collection_id = c.id AND a.position = n.place
+    ), named AS MATERIALIZED (
+        SELECT n.*, (
+            SELECT CASE WHEN n.is_symmetric THEN binsim._term(a, n.state) ELSE a.name END
+            FROM binsim._attribute a WHERE a.collection_id = c.id AND a.position = n.place) AS name
+        FROM closest n
     )
     SELECT row_number() OVER (ORDER BY n.closeness, n.unknown, n.name COLLATE "C"), n.name,
         binsim._similarity(m.number, m.weight_a, m.weight_b, n.q, n.r, n.s, n.t, n.t_symmetric),

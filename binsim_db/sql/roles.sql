@@ -1,15 +1,20 @@
 -- Rights for other roles. They cover every collection.
 
-CREATE OR REPLACE FUNCTION binsim.grant_read(role text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION binsim._check_grant(role text) RETURNS void LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    -- GRANT only warns a role that has nothing to give.
+    -- GRANT and REVOKE only warn a role that has nothing to give.
     IF NOT has_table_privilege('binsim._object', 'SELECT WITH GRANT OPTION') THEN
-        RAISE 'Only the owner of schema binsim can grant rights on it.' USING ERRCODE = 'insufficient_privilege';
+        RAISE 'Only the owner of schema binsim can change the rights on it.' USING ERRCODE = 'insufficient_privilege';
     ELSIF NOT EXISTS (SELECT FROM pg_roles r WHERE r.rolname = role) THEN
         RAISE 'There is no role %.%', coalesce(binsim._quoted(role), 'NULL'),
             binsim._suggestion(role, ARRAY(SELECT r.rolname::text FROM pg_roles r)) USING ERRCODE = 'BS001';
     END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim.grant_read(role text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM binsim._check_grant(role);
     EXECUTE format('GRANT USAGE ON SCHEMA binsim TO %I', role);
     EXECUTE format('GRANT SELECT ON ALL TABLES IN SCHEMA binsim TO %I', role);
     EXECUTE format('GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA binsim TO %I', role);
@@ -25,3 +30,16 @@ BEGIN
     EXECUTE format('GRANT USAGE ON ALL SEQUENCES IN SCHEMA binsim TO %I', role);
 END $$;
 COMMENT ON FUNCTION binsim.grant_write IS 'Lets a role read, write, create, optimize and drop collections.';
+
+CREATE OR REPLACE FUNCTION binsim.revoke_access(role text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM binsim._check_grant(role);
+    IF role = (SELECT pg_get_userbyid(t.relowner) FROM pg_class t WHERE t.oid = 'binsim._object'::regclass) THEN
+        RAISE 'The role % owns the schema.', binsim._quoted(role) USING ERRCODE = 'BS002';
+    END IF;
+    EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA binsim FROM %1$I;'
+        'REVOKE ALL ON ALL SEQUENCES IN SCHEMA binsim FROM %1$I;'
+        'REVOKE ALL ON ALL FUNCTIONS IN SCHEMA binsim FROM %1$I; REVOKE ALL ON SCHEMA binsim FROM %1$I', role);
+END $$;
+COMMENT ON FUNCTION binsim.revoke_access IS 'Takes back what grant_read and grant_write gave a role.';

@@ -29,6 +29,26 @@ BEGIN
     RETURN NEW;
 END $$;
 
+-- Locks the object behind a row of the view; NULL if it is gone. Unlike a table, a view cannot work out a statement's
+-- WHERE and SET again for a row that has changed, so going on would lose that change.
+CREATE OR REPLACE FUNCTION binsim._lock_as_seen(
+    c binsim._collection, seen binsim.objects, same_bits boolean, same_metadata boolean
+) RETURNS binsim._object LANGUAGE plpgsql AS $$
+DECLARE
+    stored binsim._object;
+BEGIN
+    SELECT * INTO stored FROM binsim._object o WHERE o.collection_id = c.id AND o.key = seen.key FOR NO KEY UPDATE;
+    IF FOUND AND (same_metadata AND coalesce(stored.metadata, '{}') <> seen.metadata OR same_bits AND NOT (
+        binsim._same_bits(coalesce(stored.bits # stored.unknown, stored.bits), seen.bits)
+        AND binsim._names(c.id, stored.unknown) = seen.unknown
+    )) THEN
+        RAISE 'The object % changed while this statement ran.', binsim._quoted(seen.key)
+            USING ERRCODE = 'serialization_failure',
+            HINT = 'Run it again, unless its FROM clause matches this object twice.';
+    END IF;
+    RETURN stored;
+END $$;
+
 CREATE OR REPLACE FUNCTION binsim._update_object() RETURNS trigger LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
 AS $$
@@ -46,17 +66,12 @@ BEGIN
         RAISE 'An object cannot move to another collection. INSERT it there and DELETE it here.'
             USING ERRCODE = 'BS002';
     END IF;
-    SELECT * INTO stored FROM binsim._object o WHERE o.collection_id = c.id AND o.key = OLD.key FOR NO KEY UPDATE;
-    IF NOT FOUND THEN
-        RETURN NULL;
+    IF by_bits AND NEW.bits IS NULL AND NOT by_names OR by_names AND NEW.present IS NULL AND NOT by_bits THEN
+        RAISE 'An object needs present or bits. To empty it, set present to ''{}''.' USING ERRCODE = 'BS002';
     END IF;
-    -- Unlike a table, a view cannot work NEW out again from a row that has changed, and would lose that change.
-    IF by_metadata AND coalesce(stored.metadata, '{}') <> OLD.metadata OR (by_names OR by_bits OR by_gaps) AND (
-        binsim._present(c.id, c.symmetric_mask, stored.bits, stored.unknown) <> OLD.present
-        OR binsim._names(c.id, stored.unknown) <> OLD.unknown
-    ) THEN
-        RAISE 'The object % was changed by another transaction during this UPDATE. Run it again.',
-            binsim._quoted(OLD.key) USING ERRCODE = 'serialization_failure';
+    stored := binsim._lock_as_seen(c, OLD, by_names OR by_bits OR by_gaps, by_metadata);
+    IF stored.key IS NULL THEN
+        RETURN NULL;
     END IF;
 
     IF by_names OR by_bits OR by_gaps THEN
@@ -65,6 +80,9 @@ BEGIN
             stated := CASE WHEN by_names
                 THEN (binsim._read_terms(c, binsim._width(c.id), NEW.present, true)).named ELSE NEW.bits END;
             NEW.unknown := binsim._names(c.id, stored.unknown & ~binsim._fit(stated, length(stored.unknown)));
+        END IF;
+        IF by_gaps AND c.is_open THEN  -- its new items must exist before the width is read
+            PERFORM binsim._encode_to_store(c, NULL, NULL, NEW.unknown, NULL::text, false);
         END IF;
         coded := binsim._encode_row(c, CASE WHEN by_names THEN NEW.present END, NEW.unknown, CASE
             WHEN by_bits THEN NEW.bits
@@ -92,6 +110,7 @@ AS $$
 DECLARE
     c binsim._collection := binsim._hold(OLD.collection);
 BEGIN
+    PERFORM binsim._lock_as_seen(c, OLD, true, true);
     DELETE FROM binsim._object o WHERE o.collection_id = c.id AND o.key = OLD.key;
     RETURN CASE WHEN FOUND THEN OLD END;
 END $$;

@@ -20,19 +20,28 @@ BEGIN
             heading := (a.position || ':' || heading)::name;
         END IF;
         taken := taken || heading;
-        -- Looked up when the view is read: --replace-all may move an attribute.
+        -- Looked up when the view is read: --replace-all may move an attribute, or swap its labels.
         columns := columns || format(
-            ', binsim._state(o.bits, o.unknown, (SELECT binsim._wide_place(%L, %L))) = 1 AS %I',
-            c.name, a.name, heading);
+            ', binsim._state(o.bits, o.unknown, (SELECT (binsim._attribute_of(%1$L, %2$L)).position)) = %3$s AS %4$I',
+            c.name, a.name, CASE WHEN a.present_label <> {{YES_LABEL}} THEN format(
+                '(SELECT binsim._state_of(binsim._attribute_of(%L, %L), %L))', c.name, a.name, a.present_label)
+            ELSE '1' END, heading);
     END LOOP;
     RETURN format(
         'SELECT o.key%s, coalesce(o.metadata, ''{}'') AS metadata FROM binsim._object o '
         'WHERE o.collection_id = (SELECT (binsim._find(%L)).id)', columns, c.name);
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._wide_place(collection text, attribute text) RETURNS integer
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN (binsim._lookup((binsim._find(collection)).id, attribute)).position;
+-- Users' wide views call these two, so their signatures are fixed.
+CREATE OR REPLACE FUNCTION binsim._attribute_of(collection text, attribute text) RETURNS binsim._attribute
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN binsim._lookup((binsim._find(collection)).id, attribute);
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._state_of(a binsim._attribute, label text) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE binsim._fold(label) WHEN binsim._fold(a.present_label) THEN 1 WHEN binsim._fold(a.absent_label) THEN 0 END;
 
 -- No SET search_path: an unqualified view name lands where the caller's own CREATE VIEW would.
 CREATE OR REPLACE FUNCTION binsim.create_wide_view(collection text, view_name text) RETURNS void

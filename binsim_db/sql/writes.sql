@@ -49,9 +49,10 @@ CREATE OR REPLACE FUNCTION binsim._add_fields(collection_id integer, names text[
 LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO binsim._field
-    SELECT collection_id, name FROM unnest(names) name
-    WHERE name COLLATE "C" NOT IN (
-        SELECT f.name FROM binsim._field f WHERE f.collection_id = _add_fields.collection_id);
+    SELECT collection_id, binsim._check_name('A metadata field''s name', field, {{MAX_NAME_BYTES}})
+    FROM unnest(names) field
+    WHERE field <> '' AND (SELECT true FROM binsim._field f
+        WHERE f.collection_id = _add_fields.collection_id AND f.name = field COLLATE "C" LIMIT 1) IS NULL;
 END $$;
 
 -- Metadata as it is stored: checked, its fields noted, and NULL if empty.
@@ -122,7 +123,8 @@ BEGIN
         gaps := coalesce(gaps, binsim._zeros(length(possible))) || ~binsim._zeros(width - length(possible));
         possible := (binsim._fit(possible, width) & ~gaps) | (binsim._fit(stored.bits, width) & gaps);
         gaps := nullif(gaps & binsim._fit(stored.unknown, width), binsim._zeros(width));
-        new_metadata := coalesce(stored.metadata || new_metadata, stored.metadata, new_metadata);
+        new_metadata := coalesce(
+            binsim._admit_metadata(c.id, stored.metadata || new_metadata), stored.metadata, new_metadata);
     END IF;
     IF binsim._same_bits(stored.bits, possible) AND binsim._same_bits(stored.unknown, gaps)
         AND stored.metadata IS NOT DISTINCT FROM new_metadata THEN
@@ -147,14 +149,25 @@ DECLARE
     c binsim._collection := binsim._hold(collection);
     policy text := lower(coalesce(on_conflict, 'replace'));
     coded record;
+    outcome text;
 BEGIN
     IF policy NOT IN ('replace', 'merge', 'skip', 'error') THEN
         RAISE 'on_conflict must be replace, merge, skip or error, not %.', binsim._quoted(on_conflict)
             USING ERRCODE = 'BS002';
     END IF;
-    -- A merge into a stored object states only what it names.
-    coded := binsim._encode_to_store(c, present, absent, unknown, bits, policy = 'merge' AND EXISTS (
-        SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = put.key COLLATE "C" FOR NO KEY UPDATE));
+    -- Looked at first, so that an object that is skipped adds no items or labels.
+    IF policy = 'skip' AND EXISTS (
+        SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = put.key COLLATE "C"
+    ) THEN
+        RETURN 'skipped';
+    END IF;
+    coded := binsim._encode_to_store(c, present, absent, unknown, bits, false);
+    outcome := binsim._store(c, key, coded.possible, coded.gaps, metadata, replace(policy, 'merge', 'skip'));
+    IF policy <> 'merge' OR outcome = 'added' THEN
+        RETURN outcome;
+    END IF;
+    -- The stored object is locked now. A merge into it states only what it names.
+    coded := binsim._encode_to_store(c, present, absent, unknown, bits, true);
     RETURN binsim._store(c, key, coded.possible, coded.gaps, metadata, policy);
 END $$;
 COMMENT ON FUNCTION binsim.put IS

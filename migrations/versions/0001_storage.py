@@ -33,7 +33,7 @@ STATEMENTS = (
     )""",
     # Not unique: two writers that bring the same field must not wait for each other.
     'CREATE TABLE binsim._field (collection_id integer NOT NULL, name text COLLATE "C" NOT NULL)',
-    "CREATE INDEX _field_collection ON binsim._field (collection_id)",
+    "CREATE INDEX _field_name ON binsim._field (collection_id, name)",
     # One step of the sequence numbers a whole batch.
     "CREATE SEQUENCE binsim._ordinal INCREMENT BY 1048576",
     """

@@ -138,3 +138,9 @@ def test_parquet_of_no_objects(trial, attributes):
     copy = trial.another()
     copy.ingest(trial.export("a.parquet"))
     assert copy.contents() == trial.contents()
+
+
+def test_an_unknown_extension_is_not_taken_for_csv(patients, tmp_path):
+    with pytest.raises(InputError, match="--format"):
+        patients.export(tmp_path / "out.sdf")
+    assert patients.export(tmp_path / "out.sdf", format="csv") == 3

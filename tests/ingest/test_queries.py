@@ -48,3 +48,12 @@ def test_fingerprints_are_checked(trial, queries):
     assert queries(trial.file("id,h\nq,0102\n"), hex="h") == {"q": "1000000001"}
     with pytest.raises(InputError, match='type "B"'):
         queries(trial.file("#type=B\n0102\tq\n", "q.fps"))
+
+
+@pytest.mark.parametrize(
+    ("stored", "query", "expected"),
+    [("yes,no", "yes,", "1?"), ("yes,no", "x,", "10"), ("1,", "1,", "10")],
+)
+def test_blanks_follow_the_collection_unless_beside_ticks(trial, queries, stored, query, expected):
+    trial.load(f"id,a,b\nfirst,{stored}\nsecond,{stored.split(',')[0]},{stored.split(',')[0]}\n")
+    assert queries(trial.file(f"a,b\n{query}\n")) == {"1": expected}

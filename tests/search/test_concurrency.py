@@ -157,17 +157,55 @@ def test_an_ingest_merges_with_a_write_that_commits_while_it_runs(db, database_u
     assert shop.show("k").bits == "111"
 
 
-def test_an_update_never_loses_a_concurrent_one(db, database_url, sql):
+@pytest.mark.parametrize(
+    "statement",
+    ["UPDATE binsim.objects SET present = present || '{c}'", "DELETE FROM binsim.objects WHERE bits = '100'"],
+)
+def test_a_statement_never_undoes_a_concurrent_change(db, database_url, sql, statement):
     db.create_collection("shop", ["a", "b", "c"]).put("k", "a")
-    add = "UPDATE binsim.objects SET present = present || %s::text[]"
     with psycopg.connect(database_url) as first, ThreadPoolExecutor() as pool:
-        first.execute(add, [["b"]])
-        second = pool.submit(sql.execute, add, [["c"]])
+        first.execute("UPDATE binsim.objects SET present = present || '{b}'")
+        second = pool.submit(sql.execute, statement)
         wait_until(lambda: backends_waiting_for_a_lock(database_url))
         first.commit()
         with pytest.raises(psycopg.errors.SerializationFailure):
             second.result()
     assert db.collection("shop").show("k").present == ["a", "b"]
+
+
+def test_two_merges_of_a_new_key_both_count(db, database_url):
+    shop = db.create_collection("shop", ["a", "b"])
+    with psycopg.connect(database_url) as first, ThreadPoolExecutor() as pool:
+        first.execute("SELECT binsim.put('shop', 'k', '{a}', on_conflict => 'merge')")
+        second = pool.submit(shop.put, "k", "b", on_conflict="merge")
+        wait_until(lambda: backends_waiting_for_a_lock(database_url))
+        first.commit()
+        assert second.result() == "merged"
+    assert shop.show("k").present == ["a", "b"]
+
+
+def test_a_writer_can_add_an_item_while_replace_all_waits_for_it(db, database_url):
+    db.ingest("shop", {"a": ["milk"]})
+    with psycopg.connect(database_url) as writer, ThreadPoolExecutor() as pool:
+        writer.execute("SELECT binsim.put('shop', 'b', '{milk}')")
+        ingest = pool.submit(db.ingest, "shop", {"c": ["tea"]}, replace_all=True)
+        wait_until(lambda: backends_waiting_for_a_lock(database_url))
+        writer.execute("SELECT binsim.put('shop', 'd', '{jam}')")
+        writer.commit()
+        assert ingest.result().added == db.collection("shop").info().objects == 1
+
+
+def test_an_ingest_can_add_a_column_while_optimize_waits_for_it(make, database_url):
+    collection = make(a="10")
+    with psycopg.connect(database_url) as conn, ThreadPoolExecutor() as pool:
+        joined = binsim_db.connect(conn)
+        joined.ingest("c", pd.DataFrame({"id": ["b"], "a0": [1], "a1": [0]}))
+        optimize = pool.submit(collection.optimize)
+        wait_until(lambda: backends_waiting_for_a_lock(database_url))
+        joined.ingest("c", pd.DataFrame({"id": ["c"], "later": [1]}))
+        conn.commit()
+        assert optimize.result() == 0
+    assert collection.show("a").bits == "10?"
 
 
 def test_a_stale_snapshot_cannot_write_past_a_new_column(db, make, database_url):

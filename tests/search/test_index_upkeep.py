@@ -84,3 +84,10 @@ def test_optimize_rebuilds_only_a_worn_segment(db):
     collection.delete(range(101, 1501))
     assert (collection.optimize(), collection.info().segments) == (1501, 1)
     assert collection.optimize() == 0
+
+
+def test_replacing_every_object_leaves_no_dead_segment(db):
+    for seed in range(3):
+        table = np.random.default_rng(seed).random((2500, 64)) < 0.3
+        db.ingest("c", table, keys=range(2500), on_conflict="replace")
+    assert db.collection("c").info().segments == 1

@@ -133,10 +133,30 @@ def people(db):
         ("town=.*", ""),
         ("town=", "cd"),
         (["age>39", "class=positive"], "c"),
+        (["X=yes", "age<40"], "a"),
+        ("x!=yes", ""),
     ],
 )
 def test_where(people, condition, expected):
     assert "".join(keys(people.search(present="x", where=condition))) == expected
+
+
+@pytest.mark.parametrize("condition", ["seen>31/12/2020", "seen=5.1.2020", "age>39,5", "age<40y"])
+def test_a_value_that_would_be_ordered_as_text_is_refused(people, condition):
+    with pytest.raises(InputError, match="2024-01-31"):
+        people.search("a", where=condition)
+
+
+def test_where_on_an_attribute_narrows_whole_collection_work_too(patients):
+    assert patients.matrix(where="Gender=m").keys == ["Jack", "Jim"]
+    assert patients.matrix(where=["gender!=F", "cough=no"]).keys == ["Jack"]
+
+
+def test_a_collection_without_attributes(db):
+    empty = db.create_collection("empty")
+    empty.put("a", [])
+    assert empty.search("a") == []
+    assert [(match.key, match.only_query) for match in empty.explain(present="x")] == [("a", ["x"])]
 
 
 def test_a_misspelt_field(people):
@@ -147,7 +167,9 @@ def test_a_misspelt_field(people):
     assert people.search("a", filter='$.class == "$.\\"nope\\""') == []
 
 
-@pytest.mark.parametrize("condition", ["age", "age=>40", "age>40 and class=x", "age>40,class=x", ">4", "age>"])
+@pytest.mark.parametrize(
+    "condition", ["age", "age=>40", "age>40 and class=x", "age>40,class=x", ">4", "age>", "age>forty"]
+)
 def test_a_condition_that_could_be_misread_is_refused(condition):
     with pytest.raises(InputError):
         where.parse(condition)
@@ -198,8 +220,8 @@ def test_the_contingency_table_shows_its_arithmetic(patients):
     assert "(0+1)/(2+0+1) = 0.333" in str(table)
 
 
-def test_vote(people):
-    tally = people.search(present="x").vote("CLASS")
+def test_a_vote_includes_whatever_ties_with_the_last_match(people):
+    tally = people.vote("CLASS", present="x", k=1)
     assert [(vote.value, vote.votes, vote.share) for vote in tally] == [
         ("Positive", 2, 2 / 3),
         ("negative", 1, 1 / 3),

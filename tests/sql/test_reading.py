@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import psycopg
 import pytest
 
@@ -142,6 +143,13 @@ def test_a_wide_view(db, sql):
     assert sql.execute('SELECT key, "2:key", "sex=M" FROM wide').fetchall() == [("b", True, None)]
 
 
+def test_a_wide_view_follows_labels_that_a_reload_swaps(db, sql):
+    db.create_collection("c", ["g"], "g").put("Mary", "g=F")
+    sql.execute("SELECT binsim.create_wide_view('c', 'wide')")
+    db.ingest("c", pd.DataFrame({"id": ["Jack", "Mary"], "g": ["M", "F"]}), replace_all=True)
+    assert sql.execute('SELECT key FROM wide WHERE "g=F"').fetchall() == [("Mary",)]
+
+
 def test_a_wide_view_up_to_the_column_limit(db, sql):
     for width in (1598, 1599):
         db.ingest(f"c{width}", np.ones((1, width), bool))
@@ -151,11 +159,15 @@ def test_a_wide_view_up_to_the_column_limit(db, sql):
         sql.execute("SELECT binsim.create_wide_view('c1599', 'too_wide')")
 
 
-@pytest.mark.parametrize("grant", [None, "usage", "grant_read", "grant_write"])
+@pytest.mark.parametrize("grant", [None, "usage", "grant_read", "grant_write", "demoted"])
 def test_roles(patients, sql, server_url, database_url, grant):
     with scratch_role(server_url) as role:
         if grant == "usage":
             sql.execute(f"GRANT USAGE ON SCHEMA binsim TO {role}; GRANT SELECT ON binsim.objects TO {role}")
+        elif grant == "demoted":
+            sql.execute("SELECT binsim.grant_write(%(role)s), binsim.revoke_access(%(role)s)", {"role": role})
+            sql.execute("SELECT binsim.grant_read(%s)", [role])
+            grant = "grant_read"
         elif grant:
             sql.execute(f"SELECT binsim.{grant}(%s)", [role])
         allowed = {"grant_read": PUBLIC_READS, "grant_write": PUBLIC_READS + PUBLIC_WRITES}.get(grant, [])

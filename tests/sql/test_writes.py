@@ -1,11 +1,13 @@
 """Writing through the view and through `put`."""
 
 import json
+from datetime import date
 
+import numpy as np
 import psycopg
 import pytest
 
-from binsim_db import InputError
+from binsim_db import InputError, LimitError
 from binsim_db.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES, MAX_METADATA_DEPTH, MAX_NAME_BYTES
 
 
@@ -131,6 +133,8 @@ def nested(depth):
         ("INSERT INTO binsim.objects (collection, key, present) VALUES ('c', NULL, '{a0}')", [], "BS002"),
         ("INSERT INTO binsim.objects (collection, key) VALUES ('nope', 'n')", [], "BS001"),
         ("UPDATE binsim.objects SET key = 'b' WHERE key = 'a'", [], "BS003"),
+        ("UPDATE binsim.objects SET bits = NULL", [], "BS002"),
+        ("SELECT binsim.related('c', NULL)", [], "BS001"),
         ("UPDATE binsim.objects SET collection = 'other'", [], "BS002"),
         ("SELECT binsim.put('c', 'n', '{a0}', metadata => '[1]')", [], "BS002"),
         ("SELECT binsim.put('c', 'n', '{a0}', on_conflict => 'maybe')", [], "BS002"),
@@ -169,3 +173,46 @@ def test_drop_leaves_nothing_behind(patients, make, sql):
     patients.drop()
     for table in ("collection", "attribute", "object", "field", "segment", "slice"):
         assert sql.execute(f"SELECT count(*) FROM binsim._{table}").fetchone() == (0,)
+
+
+def test_null_and_blank_names_are_skipped(db, sql):
+    shop = db.create_collection("shop")
+    sql.execute("""SELECT binsim.put('shop', 'a', '{x,NULL," "}'), binsim.put('shop', 'b', '{NULL}')""")
+    assert [shop.show(key).present for key in "ab"] == [["x"], []]
+    found = sql.execute("SELECT key FROM binsim.nearest('shop', present => '{NULL,x}', require => '{x,NULL}')")
+    assert found.fetchall() == [("a",)]
+
+
+def test_only_stored_objects_teach_labels(db, sql):
+    collection = db.create_collection("c", ["g", "sex", "flag", "x"], ["g", "sex", "flag"])
+    collection.put("a", ["g=M", "sex=1", "flag=0"])
+    collection.put("a", "g=Mm", on_conflict="skip")
+    collection.put("b", bits="0010")
+    sql.execute("UPDATE binsim.objects SET present = present || '{x}' WHERE key = 'b'")
+    assert collection.show("b").present == ["g=not M", "sex=not 1", "flag=not 0", "x"]
+    collection.put("c", ["g=F", "sex=2", "flag=1", "x"])
+    assert collection.show("b").bits == collection.show("c").bits == "0011"
+
+
+def test_an_object_older_than_a_symmetric_item_keeps_its_state(db, sql):
+    shop = db.create_collection("shop")
+    shop.put("1", "milk")
+    shop.put("2", ["milk", "eggs"])
+    shop.alter(symmetric="eggs")
+    sql.execute("UPDATE binsim.objects SET present = present || '{tea}' WHERE key = '1'")
+    sql.execute("UPDATE binsim.objects SET unknown = '{jam}' WHERE key = '2'")
+    assert [shop.show(key).bits for key in "12"] == ["1010", "110?"]
+
+
+def test_values_from_numpy_and_dates(make):
+    collection = make(a="1")
+    collection.put(np.int64(5), bits=[1], metadata={"n": np.int64(2), "seen": date(2024, 1, 31)})
+    assert collection.show(5).metadata == {"n": 2, "seen": "2024-01-31"}
+    assert collection.delete(np.int64(5)) == 1
+
+
+def test_merging_cannot_pass_the_limit_on_metadata(make):
+    collection = make(a="1")
+    collection.put("a", metadata={"x": "x" * 900_000}, on_conflict="merge")
+    with pytest.raises(LimitError):
+        collection.put("a", metadata={"y": "y" * 900_000}, on_conflict="merge")

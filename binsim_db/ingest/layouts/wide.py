@@ -19,7 +19,7 @@ from binsim_db.ingest.tables import vocabulary as words
 from binsim_db.ingest.tables.sheet import Page, Sheet
 from binsim_db.ingest.target import Kind, Target
 from binsim_db.ingest_report import listed
-from binsim_db.words import NO_LABEL, YES_LABEL, fold
+from binsim_db.words import NO_LABEL, TICKS, YES_LABEL, fold
 
 ABSENT, PRESENT, UNKNOWN, STRAY = range(4)
 States = NDArray[np.uint8]
@@ -55,7 +55,12 @@ class _Coder:
         self.meanings = int(np.bitwise_or.reduce(sheet.meanings[plain], initial=0))
         # Counts that --presence converts spell out "no" with 0, just as yes/no columns do.
         says_no = self.meanings & words.NO or not plain
+        # A few queries may hold no "no" by chance, so their blanks follow the collection's, unless beside ticks.
+        if target.for_queries and not target.reading.get("blank_is_absent") and not sheet.yes_or_no_words <= TICKS:
+            says_no = True
         self.blank = target.settings.blank or ("unknown" if says_no else "absent")
+        if self.blank == "absent" and self.meanings & words.BLANK:
+            target.reading["blank_is_absent"] = True
         empty = []
         for column in columns:
             if column.role == "one_hot":

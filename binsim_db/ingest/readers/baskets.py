@@ -25,7 +25,7 @@ from binsim_db.words import OUTER_SPACE
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 OBJECTS_AT_ONCE = 50_000
-_COMMENTS = re.compile(r"(?:# [^\n]*\n|[ \t]*\n)*+")  # without the space, it is a hashtag
+_COMMENTS = re.compile(r"(?:# [^\n]*\n|[ \t]*\n)*")  # without the space, it is a hashtag
 
 
 def read_baskets(file: File, target: Target) -> Iterator[Parcel]:

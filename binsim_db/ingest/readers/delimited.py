@@ -98,7 +98,8 @@ def _fit(opening: Passage, delimiter: str) -> tuple[float, int]:
 def _whole_records(passages: Iterator[Passage], delimiter: str, source: str) -> Iterator[Passage]:
     """Joins passages that were cut inside a quoted cell."""
     inside_cell = f'(?<=[^{re.escape(delimiter)}\\n])(?<!{re.escape(delimiter)} )"'
-    closed = re.compile(f'(?:[^"]++|{inside_cell}|"(?:[^"]++|"")*+")*+')
+    # Atomic groups, because in Python 3.11.2 a group's possessive repeat can match wrongly.
+    closed = re.compile(f'(?>(?:[^"]++|{inside_cell}|"(?>(?:[^"]++|"")*)")*)')
     for passage in passages:
         # Matching is slow, so it is kept for an odd number of quotes, and for the file's short last passage.
         while '"' in passage.text and (len(passage.text) < PASSAGE_CHARACTERS or passage.text.count('"') % 2):

@@ -18,7 +18,7 @@ from binsim_db.ingest.streams import File, Passage
 from binsim_db.ingest.target import Target
 
 MAX_FIELDS = 100
-_HEADER = re.compile(r"(?:#[^\n]*\n|[ \t]*\n)*+")
+_HEADER = re.compile(r"(?:#[^\n]*\n|[ \t]*\n)*")
 
 
 def read_fps(file: File, target: Target) -> Iterator[Parcel]:

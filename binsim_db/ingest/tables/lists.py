@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from binsim_db.ingest.tables.values import items_text
 
-_QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _MEMBER = re.compile(rf"{_QUOTED}|[^,\s][^,]*", re.DOTALL)
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 
