@@ -16,13 +16,16 @@ class Plan:
     common_share: float  # see binsim._add_up
 
 
-def lay_out(possible: PackedBits, ones: NDArray[np.int32], plan: Plan | None = None) -> tuple[Indices, Plan]:
-    """A row of objects for each bucket. The last bucket is filled up by repeating its last member."""
+def lay_out(possible: PackedBits, ones: NDArray[np.int32], others: int, plan: Plan | None = None) -> tuple[Indices, Plan]:
+    """A row of objects for each bucket. The last bucket is filled up by repeating its last member.
+
+    `others` is how many objects the collection has indexed already.
+    """
     if plan is None and len(ones) < FEWEST_GROUPED:
         return np.arange(len(ones))[:, None], Plan(1, 1.0)
 
     from binsim_db.index import grouping, tuning  # Numba takes longer to load than a small ingest takes
 
     order = grouping.sort(possible)
-    plan = plan or tuning.choose(possible, ones, order)
+    plan = plan or tuning.choose(possible, ones, order, others)
     return grouping.group(possible, ones, order, plan.bucket_size), plan

@@ -1,6 +1,6 @@
 """Turns a layout into segments: signatures, transposed into slices, and written."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count, islice
 
 import numpy as np
@@ -23,12 +23,14 @@ SLICE_BYTES_AT_ONCE = 1 << 21
 def write(conn: Connection, collection_id: int, batch: Batch) -> tuple[Indices, NDArray[np.int64]]:
     """Write segments for the batch. Returns the order in which to store its objects, and their buckets."""
     possible, ones = batch.possible(), ones_per_row(batch.present)
-    layout, plan = lay_out(possible, ones)
+    query = "SELECT first_bucket, objects FROM binsim._segment WHERE first_bucket >> 32 = %s"
+    existing = dict(conn.execute(query, [collection_id]).fetchall())
+    layout, plan = lay_out(possible, ones, sum(existing.values()))
     floors = ones[layout].min(axis=1)
     by_floor = np.argsort(floors, kind="stable")
     parts = np.array_split(by_floor, -(-len(by_floor) // MOST_BUCKETS))
     orders, buckets = [], []
-    for part, first_bucket in zip(parts, _free_segments(conn, collection_id, len(parts)), strict=True):
+    for part, first_bucket in zip(parts, _free_segments(collection_id, existing, len(parts)), strict=True):
         members = layout[part]
         # A bucket that is not full repeats its last member.
         is_real = np.diff(members, axis=1, prepend=-1) != 0
@@ -68,9 +70,7 @@ def _slice_rows(first_bucket: int, bucket_bits: NDArray[np.uint8]) -> Iterator[p
             )
 
 
-def _free_segments(conn: Connection, collection_id: int, wanted: int) -> list[int]:
-    query = "SELECT first_bucket FROM binsim._segment WHERE first_bucket >> 32 = %s"
-    taken = {first for (first,) in conn.execute(query, [collection_id])}
+def _free_segments(collection_id: int, taken: Collection[int], wanted: int) -> list[int]:
     if len(taken) + wanted > LAST_PLACE:
         raise LimitError(f"A collection may have at most {LAST_PLACE:,} index segments. Split it.")
     firsts = count(storage.unindexed_bucket(collection_id) + LAST_PLACE + 1, LAST_PLACE + 1)

@@ -20,7 +20,7 @@ from binsim_db.native.lanes import ones_in
 LARGEST_BUCKET = 32
 COMMON_SHARES = (1.0, 0.6, 0.35, 0.2)
 QUERIES = 48
-NEIGHBORS = 20  # more than a usual k, because a stored object has closer neighbours than a new query
+NEIGHBORS = 18  # more than a usual k, because a stored object has closer neighbours than a new query
 STRETCHES = 5
 STRETCH_ROWS = 12_800  # a multiple of every bucket size
 LONGEST_QUERY = 256  # counting more attributes than this costs more than a scan
@@ -37,10 +37,11 @@ class _Query:
     last_similarity: float
 
 
-def choose(bits: PackedBits, ones: NDArray[np.int32], order: Indices) -> Plan:
+def choose(bits: PackedBits, ones: NDArray[np.int32], order: Indices, others: int) -> Plan:
     if np.median(ones) > LONGEST_QUERY:
         return Plan(1, 1.0)
-    queries = _sample_queries(bits, ones)
+    # The rest of the collection holds its share of a query's matches, which leaves only closer ones to find here.
+    queries = _sample_queries(bits, ones, 2 + NEIGHBORS * len(bits) // (len(bits) + others))
     starts = np.linspace(0, len(order) - STRETCH_ROWS, STRETCHES).astype(int)
 
     @cache
@@ -59,9 +60,9 @@ def choose(bits: PackedBits, ones: NDArray[np.int32], order: Indices) -> Plan:
     return Plan(size, min(COMMON_SHARES, key=lambda share: cost(size, share)))
 
 
-def _sample_queries(bits: PackedBits, ones: NDArray[np.int32]) -> list[_Query]:
+def _sample_queries(bits: PackedBits, ones: NDArray[np.int32], neighbors: int) -> list[_Query]:
     rows = np.random.default_rng(0).choice(len(bits), QUERIES)
-    words, best = as_words(bits[rows]), np.zeros((QUERIES, NEIGHBORS))
+    words, best = as_words(bits[rows]), np.zeros((QUERIES, neighbors))
     for part in parts(*bits.shape):
         _keep_best(words, ones[rows], as_words(bits[part]), ones[part], best)
     return [_Query(np.flatnonzero(np.unpackbits(bits[row])), last) for row, last in zip(rows, best[:, -1], strict=True)]

@@ -62,7 +62,7 @@ def check_a_snapshot(conn, random, isolation):
 def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, searches):
     monkeypatch.setattr(segments, "MOST_BUCKETS", 40)
     monkeypatch.setattr(maintenance, "DIRECT_ROWS", 10)
-    monkeypatch.setattr(segments, "lay_out", lambda bits, ones: layout.lay_out(bits, ones, layout.Plan(4, 0.5)))
+    monkeypatch.setattr(segments, "lay_out", lambda *arguments: layout.lay_out(*arguments, layout.Plan(4, 0.5)))
     db.ingest("c", frame(np.random.default_rng(0), [f"k{number}" for number in range(KEYS)]))
     collection, done = db.collection("c"), threading.Event()
 

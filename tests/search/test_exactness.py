@@ -121,7 +121,7 @@ def small_segments(monkeypatch):
 
     def use(plan):
         monkeypatch.setattr(segments, "MOST_BUCKETS", 150 // plan.bucket_size + 3)
-        monkeypatch.setattr(segments, "lay_out", lambda bits, ones: layout.lay_out(bits, ones, plan))
+        monkeypatch.setattr(segments, "lay_out", lambda *arguments: layout.lay_out(*arguments, plan))
 
     return use
 

@@ -27,7 +27,7 @@ def test_the_bucket_size_follows_the_data():
     random = np.random.default_rng(0)
 
     def size(table):
-        members, plan = layout.lay_out(np.packbits(table, axis=1), table.sum(axis=1, dtype=np.int32))
+        members, plan = layout.lay_out(np.packbits(table, axis=1), table.sum(axis=1, dtype=np.int32), 0)
         assert (np.unique(members) == np.arange(len(table))).all()
         return plan.bucket_size
 
