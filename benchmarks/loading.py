@@ -75,8 +75,6 @@ def ingest(bench, name, path, objects, *options):
 
 
 def files(bench):
-    import pandas as pd
-
     rows, queries = datasets.molecules()
     bench.db.ingest("warm", rows[:70_000], packed=True, replace_all=True)  # compiles the kernels, once
     fps_seconds, fps_peak = ingest(bench, "molecules", fps_file(1), 10**6)
@@ -84,10 +82,7 @@ def files(bench):
     cartridge(bench, Contest(bench, LABEL, "molecules", rows, 2048, bench.queries(queries, 60)), fps_seconds)
     bench.note(LABEL, "FPS: peak memory of the client", f"{fps_peak:.2f} GB (goal: 1.5)")
 
-    seconds, peak = ingest(bench, "survey", survey_file(), 10**6)
-    peer, _ = timed(lambda: pd.read_csv(survey_file()).shape)
-    bench.report("survey, 1M x 100", "yes/no CSV to searchable", seconds, "`pandas.read_csv`", peer, 1 / 3)
-    bench.note("survey, 1M x 100", "CSV: peak memory of the client", f"{peak:.2f} GB (goal: 1)")
+    survey(bench)
 
     seconds, peak = ingest(bench, "baskets", basket_file(), 10**6, "--format", "baskets")
     bench.report("baskets, 1M x 5,000", "basket file to searchable", seconds, "our FPS time", fps_seconds, 1 / 2)
@@ -96,6 +91,25 @@ def files(bench):
     seconds, peak = ingest(bench, "five", fps_file(5), 5 * 10**6)
     outcome = f"{duration(seconds)}; peak {peak:.2f} GB, {peak / fps_peak:.2f} times that at 1M (goal: 1.25)"
     bench.note("molecules, 5M", "FPS to searchable", outcome)
+
+
+def survey(bench):
+    """Both as a user's one-off process, and as repeated calls, where pandas reuses its memory and gains most."""
+    import pandas as pd
+
+    path, data = survey_file(), "survey, 1M x 100"
+    script = [sys.executable, "-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", path]
+    runs = []
+    for turn in range(3):
+        process, peak = ingest(bench, f"process{turn}", path, 10**6)
+        peer_process, _ = timed(lambda: subprocess.run(script, check=True))
+        bench.rest()
+        call, _ = timed(lambda: bench.db.ingest(f"call{turn}", path))  # noqa: B023
+        runs.append((process, peer_process, call, timed(lambda: pd.read_csv(path).shape)[0], peak))
+    process, peer_process, call, peer_call, peak = np.median(runs, axis=0).tolist()
+    bench.report(data, "yes/no CSV to searchable, whole process", process, "`pandas.read_csv`", peer_process, 1 / 3)
+    bench.report(data, "the same, repeated in one process", call, "`pandas.read_csv`", peer_call, 1 / 3)
+    bench.note(data, "CSV: peak memory of the client", f"{peak:.2f} GB (goal: 1)")
 
 
 def cartridge(bench, contest, our_load):
@@ -172,14 +186,17 @@ def sql_writes(bench):
     with bench.sql.cursor().copy("COPY source FROM STDIN") as copy:
         for number, items in enumerate(basket_items(100_000)):
             copy.write_row((f"b{number}", items))
-    bench.sql.execute("CREATE TABLE plain (key text PRIMARY KEY, items text[])")
-    if bench.has("written"):
-        bench.db.drop("written")
-    bench.db.create_collection("written")
-    bench.rest()
-    peer, _ = timed(lambda: bench.sql.execute("INSERT INTO plain SELECT * FROM source"))
     insert = "INSERT INTO binsim.objects (collection, key, present) SELECT 'written', key, items FROM source"
-    ours, _ = timed(lambda: bench.sql.execute(insert))
+    ours, peer = [], []
+    for _ in range(3):
+        bench.sql.execute("DROP TABLE IF EXISTS plain; CREATE TABLE plain (key text PRIMARY KEY, items text[])")
+        if bench.has("written"):
+            bench.db.drop("written")
+        bench.db.create_collection("written")
+        bench.rest()
+        peer.append(timed(lambda: bench.sql.execute("INSERT INTO plain SELECT * FROM source"))[0])
+        ours.append(timed(lambda: bench.sql.execute(insert))[0])
+    ours, peer = statistics.median(ours), statistics.median(peer)
     assert bench.fetch(
         """SELECT count(*) FROM binsim.objects o JOIN source s USING (key)
         WHERE o.collection = 'written' AND o.present @> s.items AND o.present <@ s.items"""

@@ -1,6 +1,7 @@
 """The `binsim` program: its commands, and the one place where errors become messages."""
 
 import functools
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -95,6 +96,7 @@ app.add_typer(db.db_app, name="db", rich_help_panel="Look after")
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # importing NumPy, Arrow and Numba makes many objects and no garbage
     # Describing every command to typer takes longer than a search.
     wanted = [entry for entry in app.registered_commands if [entry.name] == sys.argv[1:2]]
     if wanted:

@@ -16,7 +16,9 @@ class Plan:
     common_share: float  # see binsim._add_up
 
 
-def lay_out(possible: PackedBits, ones: NDArray[np.int32], others: int, plan: Plan | None = None) -> tuple[Indices, Plan]:
+def lay_out(
+    possible: PackedBits, ones: NDArray[np.int32], others: int, plan: Plan | None = None
+) -> tuple[Indices, Plan]:
     """A row of objects for each bucket. The last bucket is filled up by repeating its last member.
 
     `others` is how many objects the collection has indexed already.

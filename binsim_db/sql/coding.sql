@@ -100,8 +100,9 @@ BEGIN
     -- Bare names that need no label are the usual case, and take one statement in all. It misses
     -- those that need more than ASCII lower-casing, which go the long way with the rest.
     SELECT ARRAY(
-        SELECT (SELECT a.position FROM binsim._attribute a WHERE a.lookup = prefix || lower(t COLLATE "C") LIMIT 1)
-        FROM (SELECT unnest(terms)) listed (t)) INTO places;
+        SELECT found.position FROM (SELECT prefix || lower(unnest(terms) COLLATE "C")) wanted (lookup)
+        LEFT JOIN LATERAL (SELECT a.position FROM binsim._attribute a WHERE a.lookup = wanted.lookup OFFSET 0) found
+            ON true) INTO places;
     named := binsim._zeros(width);
     IF with_states AND bit_count(c.symmetric_mask) > 0 THEN
         places := ARRAY(

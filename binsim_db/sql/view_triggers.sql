@@ -1,28 +1,25 @@
 -- INSERT, UPDATE and DELETE on binsim.objects.
 
 -- A row of the view may describe its object twice, as when it is copied from the view. The two must agree.
-CREATE OR REPLACE FUNCTION binsim._encode_row(
-    c binsim._collection, present text[], unknown text[], bits varbit, OUT possible varbit, OUT gaps varbit
-) LANGUAGE plpgsql AS $$
-DECLARE
-    coded record := binsim._encode_to_store(
-        c, present, NULL, unknown, CASE WHEN present IS NULL THEN bits END, false);
+CREATE OR REPLACE FUNCTION binsim._check_agreement(bits varbit, possible varbit, gaps varbit) RETURNS void
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
-    possible := coded.possible;
-    gaps := coded.gaps;
-    IF present IS NOT NULL AND bits IS NOT NULL
-        AND NOT binsim._same_bits(bits, coalesce(possible # gaps, possible)) THEN
+    IF NOT binsim._same_bits(bits, coalesce(possible # gaps, possible)) THEN
         RAISE 'The columns present and bits describe different objects. Give only one of them.' USING ERRCODE = 'BS002';
     END IF;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._insert_object() RETURNS trigger LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
-AS $$
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     c binsim._collection := binsim._hold(NEW.collection);
-    coded record := binsim._encode_row(c, NEW.present, NEW.unknown, NEW.bits);
+    coded record := binsim._encode_to_store(
+        c, NEW.present, NULL, NEW.unknown, CASE WHEN NEW.present IS NULL THEN NEW.bits END, false);
 BEGIN
+    IF NEW.present IS NOT NULL AND NEW.bits IS NOT NULL THEN
+        PERFORM binsim._check_agreement(NEW.bits, coded.possible, coded.gaps);
+    END IF;
     IF binsim._store(c, NEW.key, coded.possible, coded.gaps, NEW.metadata, 'error') = 'unchanged' THEN
         RETURN NULL;
     END IF;
@@ -50,12 +47,12 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._update_object() RETURNS trigger LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
-AS $$
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     c binsim._collection := binsim._hold(OLD.collection);
-    by_names boolean := NEW.present IS DISTINCT FROM OLD.present;
-    by_bits boolean := NEW.bits IS DISTINCT FROM OLD.bits;
+    by_names boolean := coalesce(NEW.present <> OLD.present, false);
+    by_bits boolean := coalesce(NEW.bits <> OLD.bits, false);
     by_gaps boolean := NEW.unknown IS DISTINCT FROM OLD.unknown;
     by_metadata boolean := NEW.metadata IS DISTINCT FROM OLD.metadata;
     stored binsim._object;
@@ -66,7 +63,7 @@ BEGIN
         RAISE 'An object cannot move to another collection. INSERT it there and DELETE it here.'
             USING ERRCODE = 'BS002';
     END IF;
-    IF by_bits AND NEW.bits IS NULL AND NOT by_names OR by_names AND NEW.present IS NULL AND NOT by_bits THEN
+    IF (NEW.bits IS NULL OR NEW.present IS NULL) AND NOT (by_names OR by_bits) THEN
         RAISE 'An object needs present or bits. To empty it, set present to ''{}''.' USING ERRCODE = 'BS002';
     END IF;
     stored := binsim._lock_as_seen(c, OLD, by_names OR by_bits OR by_gaps, by_metadata);
@@ -84,9 +81,12 @@ BEGIN
         IF by_gaps AND c.is_open THEN  -- its new items must exist before the width is read
             PERFORM binsim._encode_to_store(c, NULL, NULL, NEW.unknown, NULL::text, false);
         END IF;
-        coded := binsim._encode_row(c, CASE WHEN by_names THEN NEW.present END, NEW.unknown, CASE
-            WHEN by_bits THEN NEW.bits
-            WHEN NOT by_names THEN binsim._known_bits(stored.bits, stored.unknown, binsim._width(c.id)) END);
+        coded := binsim._encode_to_store(c, CASE WHEN by_names THEN NEW.present END, NULL, NEW.unknown, CASE
+            WHEN by_names THEN NULL WHEN by_bits THEN NEW.bits
+            ELSE binsim._known_bits(stored.bits, stored.unknown, binsim._width(c.id)) END, false);
+        IF by_names AND by_bits THEN
+            PERFORM binsim._check_agreement(NEW.bits, coded.possible, coded.gaps);
+        END IF;
         stored.bits := coded.possible;
         stored.unknown := coded.gaps;
     END IF;
@@ -105,8 +105,8 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._delete_object() RETURNS trigger LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
-AS $$
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     c binsim._collection := binsim._hold(OLD.collection);
 BEGIN

@@ -143,8 +143,8 @@ CREATE OR REPLACE FUNCTION binsim.put(
     collection text, key text, present text[] DEFAULT NULL, absent text[] DEFAULT NULL, unknown text[] DEFAULT NULL,
     bits anycompatible DEFAULT NULL::text, metadata jsonb DEFAULT NULL, on_conflict text DEFAULT 'replace'
 ) RETURNS text LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
-AS $$
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     c binsim._collection := binsim._hold(collection);
     policy text := lower(coalesce(on_conflict, 'replace'));
