@@ -24,7 +24,7 @@ def write(conn: Connection, collection_id: int, batch: Batch) -> tuple[Indices, 
     """Write segments for the batch. Returns the order in which to store its objects, and their buckets."""
     possible, ones = batch.possible(), ones_per_row(batch.present)
     query = "SELECT first_bucket, objects FROM binsim._segment WHERE first_bucket >> 32 = %s"
-    existing = dict(conn.execute(query, [collection_id]).fetchall())
+    existing: dict[int, int] = dict(conn.execute(query, [collection_id]).fetchall())
     layout, plan = lay_out(possible, ones, sum(existing.values()))
     floors = ones[layout].min(axis=1)
     by_floor = np.argsort(floors, kind="stable")
