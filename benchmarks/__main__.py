@@ -78,4 +78,5 @@ def main():
                 page.write(SECTIONS)
 
 
-main()
+if __name__ == "__main__":
+    main()

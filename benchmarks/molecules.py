@@ -16,7 +16,7 @@ import pyarrow as pa
 import binsim_db
 from benchmarks import datasets, servers
 from benchmarks.contest import PEER_QUERIES, Contest, enter
-from benchmarks.harness import Bench, duration, medians, race, timed
+from benchmarks.harness import Bench, as_text, duration, medians, race, timed
 from benchmarks.shapes import own_column
 from benchmarks.whole_collections import fpsim2_engine
 
@@ -180,8 +180,21 @@ def growth(bench):
     """After writes, and at five million."""
     rows, queries = datasets.molecules()
     rows = np.array(rows)
-    queries = bench.queries(queries, 60)
-    fresh = Contest(bench, LABEL, "molecules", rows, 2048, queries)
+    queries = bench.queries(queries, 200)
+
+    def compare_speed(label, name, stored, asked, task, other_name, target):
+        """Against the million, with both warmed by other queries and neither having seen these."""
+        for collection in (name, "molecules"):
+            for row in queries[120:]:
+                bench.fetch("SELECT * FROM binsim.nearest(%s, bits => %s)", [collection, as_text(row, 2048)])
+        contest, other = (
+            Contest(bench, label, name, stored, 2048, asked),
+            Contest(bench, LABEL, "molecules", rows, 2048, asked),
+        )
+        (ours, answers), (usual, _) = race(contest.ours("asymmetric", 10), other.ours("asymmetric", 10))
+        contest.check(answers[:PEER_QUERIES], "asymmetric", 10)
+        bench.report(label, task, statistics.median(ours), other_name, statistics.median(usual), target)
+
     bench.load("molecules", rows, 2048)
     build, _ = timed(lambda: bench.db.ingest("worn", rows, packed=True, width=2048, replace_all=True))
 
@@ -194,18 +207,12 @@ def growth(bench):
     upkeep, _ = timed(bench.db.collection("worn").optimize)
     bench.report(LABEL, "`optimize` after 5% are replaced", upkeep, "a full load and build", build, 3)
     bench.rest()
-    compare_speed(Contest(bench, LABEL, "worn", changed, 2048, queries), fresh, "k = 10 after that", "fresh", 1 / 1.5)
+    compare_speed(LABEL, "worn", changed, queries[:60], "k = 10 after that", "fresh", 1 / 1.5)
     bench.db.drop("worn")
 
     five = np.concatenate([datasets.varied_molecules(copy) for copy in range(5)])
     bench.load("five", five, 2048)
-    compare_speed(Contest(bench, "molecules, 5M", "five", five, 2048, queries), fresh, "k = 10", "at 1M", 1 / 5)
-
-
-def compare_speed(contest, other, task, other_name, target):
-    (ours, answers), (usual, _) = race(contest.ours("asymmetric", 10), other.ours("asymmetric", 10))
-    contest.check(answers[:PEER_QUERIES], "asymmetric", 10)
-    contest.bench.report(contest.label, task, statistics.median(ours), other_name, statistics.median(usual), target)
+    compare_speed("molecules, 5M", "five", five, queries[60:120], "k = 10", "at 1M", 1 / 5)
 
 
 def oldest_server(bench):

@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -133,7 +135,8 @@ def molecule_neighbors(bench, collection, rows):
 
 def molecule_pairs(bench, collection, rows):
     ours, found = timed(lambda: collection.pairs(min_similarity=0.7).to_arrow())
-    peer, expected = fpsim2_pairs(rows, 0.7)
+    with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # so that a crash in its threads is seen to be its own
+        peer, expected = apart.submit(fpsim2_pairs, rows, 0.7).result()
     pairs = unordered(row_numbers(found["a"].to_pylist()), row_numbers(found["b"].to_pylist()))
     assert len(pairs) == len(found)
     assert expected <= pairs

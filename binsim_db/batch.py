@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,6 +40,7 @@ class Batch:
             None if self.metadata is None else self.metadata.take(rows),
         )
 
+    @cached_property
     def possible(self) -> PackedBits:
         """Present or unknown: the form that is stored and indexed."""
         return self.present if self.unknown is None else self.present | self.unknown

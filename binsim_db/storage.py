@@ -150,7 +150,7 @@ def copy_objects(
             unknown = pc.if_else(part.unknown.any(axis=1), bit_fields(part.unknown, width), NULL_FIELD)
         return copy_rows(
             fixed_fields(head),
-            bit_fields(part.possible(), width),
+            bit_fields(part.possible, width),
             unknown,
             _text_fields(part.keys),
             NULL_FIELD if part.metadata is None else _text_fields(part.metadata, version=b"\x01"),
@@ -184,7 +184,7 @@ def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
                 "id": collection_id,
                 "width": width,
                 "keys": part.keys.to_pylist(),
-                "bits": as_hex(part.possible()),
+                "bits": as_hex(part.possible),
                 "gaps": None if part.unknown is None else as_hex(part.unknown),
                 "metadata": None if part.metadata is None else part.metadata.to_pylist(),
             },

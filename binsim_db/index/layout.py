@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.batch import Indices, PackedBits
+from binsim_db.batch import Batch, Indices
 
 FEWEST_GROUPED = 64_000  # fewer objects are counted quickly enough with a bucket each
 
@@ -16,9 +16,7 @@ class Plan:
     common_share: float  # see binsim._add_up
 
 
-def lay_out(
-    possible: PackedBits, ones: NDArray[np.int32], others: int, plan: Plan | None = None
-) -> tuple[Indices, Plan]:
+def lay_out(batch: Batch, ones: NDArray[np.int32], others: int, plan: Plan | None = None) -> tuple[Indices, Plan]:
     """A row of objects for each bucket. The last bucket is filled up by repeating its last member.
 
     `others` is how many objects the collection has indexed already.
@@ -28,6 +26,7 @@ def lay_out(
 
     from binsim_db.index import grouping, tuning  # Numba takes longer to load than a small ingest takes
 
+    possible = batch.possible
     order = grouping.sort(possible)
-    plan = plan or tuning.choose(possible, ones, order, others)
+    plan = plan or tuning.choose(batch, ones, order, others)
     return grouping.group(possible, ones, order, plan.bucket_size), plan

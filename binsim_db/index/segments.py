@@ -22,10 +22,10 @@ SLICE_BYTES_AT_ONCE = 1 << 21
 
 def write(conn: Connection, collection_id: int, batch: Batch) -> tuple[Indices, NDArray[np.int64]]:
     """Write segments for the batch. Returns the order in which to store its objects, and their buckets."""
-    possible, ones = batch.possible(), ones_per_row(batch.present)
+    possible, ones = batch.possible, ones_per_row(batch.present)
     query = "SELECT first_bucket, objects FROM binsim._segment WHERE first_bucket >> 32 = %s"
     existing: dict[int, int] = dict(conn.execute(query, [collection_id]).fetchall())
-    layout, plan = lay_out(possible, ones, sum(existing.values()))
+    layout, plan = lay_out(batch, ones, sum(existing.values()))
     floors = ones[layout].min(axis=1)
     by_floor = np.argsort(floors, kind="stable")
     parts = np.array_split(by_floor, -(-len(by_floor) // MOST_BUCKETS))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.batch import Indices, PackedBits
+from binsim_db.batch import Batch, Indices, PackedBits
 from binsim_db.index.bit_matrix import as_words, parts, signatures, transposed
 from binsim_db.index.grouping import group
 from binsim_db.index.layout import Plan
@@ -33,15 +33,17 @@ ROW = 200
 
 @dataclass(frozen=True)
 class _Query:
-    attributes: Indices
+    attributes: Indices  # present or unknown
+    ones: int
     last_similarity: float
 
 
-def choose(bits: PackedBits, ones: NDArray[np.int32], order: Indices, others: int) -> Plan:
+def choose(batch: Batch, ones: NDArray[np.int32], order: Indices, others: int) -> Plan:
     if np.median(ones) > LONGEST_QUERY:
         return Plan(1, 1.0)
     # The rest of the collection holds its share of a query's matches, which leaves only closer ones to find here.
-    queries = _sample_queries(bits, ones, 2 + NEIGHBORS * len(bits) // (len(bits) + others))
+    queries = _sample_queries(batch, ones, 2 + NEIGHBORS * len(batch) // (len(batch) + others))
+    bits = batch.possible
     starts = np.linspace(0, len(order) - STRETCH_ROWS, STRETCHES).astype(int)
 
     @cache
@@ -60,12 +62,16 @@ def choose(bits: PackedBits, ones: NDArray[np.int32], order: Indices, others: in
     return Plan(size, min(COMMON_SHARES, key=lambda share: cost(size, share)))
 
 
-def _sample_queries(bits: PackedBits, ones: NDArray[np.int32], neighbors: int) -> list[_Query]:
+def _sample_queries(batch: Batch, ones: NDArray[np.int32], neighbors: int) -> list[_Query]:
+    bits = batch.present
     rows = np.random.default_rng(0).choice(len(bits), QUERIES)
     words, best = as_words(bits[rows]), np.zeros((QUERIES, neighbors))
     for part in parts(*bits.shape):
         _keep_best(words, ones[rows], as_words(bits[part]), ones[part], best)
-    return [_Query(np.flatnonzero(np.unpackbits(bits[row])), last) for row, last in zip(rows, best[:, -1], strict=True)]
+    return [
+        _Query(np.flatnonzero(np.unpackbits(batch.possible[row])), ones[row], last)
+        for row, last in zip(rows, best[:, -1], strict=True)
+    ]
 
 
 def _cost(query: _Query, slices: PackedBits, floors: NDArray[np.int32], share: float, visit: float) -> float:
@@ -77,11 +83,12 @@ def _cost(query: _Query, slices: PackedBits, floors: NDArray[np.int32], share: f
             bits = bits & common.pop()
         (common if np.bitwise_count(bits).sum() > share * len(floors) else added).append(bits)
     added += common
-    ones, merged = len(query.attributes), len(query.attributes) - len(added)
+    merged = len(query.attributes) - len(added)
     counts = np.full(len(floors), merged, np.int32)
     if added:
         counts += np.unpackbits(np.array(added), axis=1, count=len(floors)).sum(axis=0, dtype=np.int16)
-    visited = np.count_nonzero(counts >= query.last_similarity * (ones + np.maximum(0, floors - counts)) - 1e-6)
+    either = query.ones + np.maximum(0, floors - counts)
+    visited = np.count_nonzero(np.minimum(counts, query.ones) >= query.last_similarity * either - 1e-6)
     return float((5 * len(added) + merged + 20) * len(floors) * BIT_OPERATION + visited * visit)
 
 

@@ -160,7 +160,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._best_by_scan(
     first_bucket bigint, last_bucket bigint, keys text[],
     question binsim._question, rivals binsim._hit[], cap float8, k bigint
-) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE SET enable_seqscan = on SET enable_bitmapscan = on AS $$
+) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE SET enable_seqscan = on SET enable_bitmapscan = off AS $$
 DECLARE
     most_ones integer[];
     past_ties integer[];
@@ -170,6 +170,11 @@ BEGIN
     IF cap < 'Infinity' OR question.min_similarity IS NOT NULL THEN
         most_ones := binsim._most_ones(question, cap, NULL);
         past_ties := binsim._most_ones_past_ties(question, most_ones, rivals, k);
+    END IF;
+    -- The GIN index answers only equalities. For anything else the planner may read all of it, slower than a scan.
+    IF question.filter::text ~ ' == ' AND question.filter::text !~ '!'
+        AND (question.filter::text !~ '[|]{2}' OR question.filter::text !~ '[<>]|like_regex|starts with|exists') THEN
+        PERFORM set_config('enable_bitmapscan', 'on', true);
     END IF;
     EXECUTE 'SELECT array_agg(hit) FROM binsim._best('
         '$1, $2, $3, NULL, $4, ($4).probe, ($4).ragged, ($4).filter, $5, NULL, $6, NULL, $7, $8) hit'

@@ -29,15 +29,22 @@ CREATE OR REPLACE FUNCTION binsim._encode_to_store(
     OUT possible varbit, OUT gaps varbit
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    -- A plain list of items needs no bits after its last, and so no look at the collection's width.
-    may_end_early boolean := c.is_open AND NOT partial AND num_nonnulls(absent, unknown, bits) = 0
-        AND length(c.symmetric_mask) = 0;
     coded record;
+    terms record;
 BEGIN
+    -- A plain list of items needs no bits after its last, and so no look at the collection's width.
+    IF c.is_open AND NOT partial AND num_nonnulls(absent, unknown, bits) = 0 AND length(c.symmetric_mask) = 0 THEN
+        LOOP
+            terms := binsim._read_terms(c, 1, present, true);
+            EXIT WHEN terms.strangers IS NULL;
+            PERFORM binsim._settle_terms(c, terms.strangers);
+        END LOOP;
+        possible := terms.states;
+        RETURN;
+    END IF;
     LOOP
         -- One statement, so that the width and the names are read from one snapshot.
-        coded := binsim._encode(c, CASE WHEN may_end_early THEN 0 ELSE binsim._width(c.id) END,
-            present, absent, unknown, bits, partial);
+        coded := binsim._encode(c, binsim._width(c.id), present, absent, unknown, bits, partial);
         EXIT WHEN coded.unsettled IS NULL;
         PERFORM binsim._settle_terms(c, coded.unsettled);
     END LOOP;
