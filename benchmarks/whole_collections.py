@@ -12,6 +12,7 @@ import sys
 import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -95,6 +96,17 @@ def fpsim2_pairs(rows, similarity):
     return seconds, unordered(numbers[matrix.row], numbers[matrix.col])
 
 
+def apart(work, *arguments, tries=4):
+    """In a process of its own, and again if that dies: FPSim2 0.7.4 sometimes crashes when it uses threads."""
+    try:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            return pool.submit(work, *arguments).result()
+    except BrokenProcessPool:
+        if tries == 1:
+            raise
+        return apart(work, *arguments, tries=tries - 1)
+
+
 def unordered(a, b):
     return set(zip(np.minimum(a, b).tolist(), np.maximum(a, b).tolist(), strict=True))
 
@@ -135,8 +147,7 @@ def molecule_neighbors(bench, collection, rows):
 
 def molecule_pairs(bench, collection, rows):
     ours, found = timed(lambda: collection.pairs(min_similarity=0.7).to_arrow())
-    with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # so that a crash in its threads is seen to be its own
-        peer, expected = apart.submit(fpsim2_pairs, rows, 0.7).result()
+    peer, expected = apart(fpsim2_pairs, rows, 0.7)
     pairs = unordered(row_numbers(found["a"].to_pylist()), row_numbers(found["b"].to_pylist()))
     assert len(pairs) == len(found)
     assert expected <= pairs

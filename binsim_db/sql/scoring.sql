@@ -111,6 +111,7 @@ BEGIN ATOMIC
                         WHEN 'buckets' THEN o.bucket = ANY (buckets) AND o.ones <= ceiling
                         WHEN 'keys' THEN o.collection_id = question.collection_id AND o.key = ANY (keys)
                         ELSE o.bucket BETWEEN buckets[1] AND buckets[2] END
+                    AND (last_key IS NULL OR o.ones <= most_ones[cardinality(most_ones)] OR o.key <= last_key)
                     AND (most_ones IS NULL OR o.ones <= most_ones[
                         CASE WHEN ragged THEN binsim._overlap(o.bits, probe) ELSE bit_count(o.bits & probe)::integer END
                         + CASE WHEN last_key IS NOT NULL AND o.key > last_key
