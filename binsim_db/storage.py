@@ -151,9 +151,9 @@ def copy_objects(
         return copy_rows(
             fixed_fields(head),
             bit_fields(part.possible, width),
+            NULL_FIELD if part.metadata is None else _text_fields(part.metadata, version=b"\x01"),
             unknown,
             _text_fields(part.keys),
-            NULL_FIELD if part.metadata is None else _text_fields(part.metadata, version=b"\x01"),
         )
 
     copy_into(conn, "binsim._object", map(encode, range(0, len(order), step)))
@@ -172,7 +172,7 @@ def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
         conn.execute(
             """INSERT INTO binsim._object AS o
             SELECT binsim._base(%(id)s), nextval('binsim._ordinal'), %(id)s, binsim._ones(bits, gaps),
-                bits, nullif(gaps, binsim._zeros(%(width)s)), key, metadata::jsonb
+                bits, metadata::jsonb, nullif(gaps, binsim._zeros(%(width)s)), key
             FROM unnest(%(keys)b::text[], %(bits)b::text[], %(gaps)b::text[], %(metadata)b::text[])
                     new (key, bits_hex, gaps_hex, metadata),
                 binsim._fit(('x' || bits_hex)::varbit, %(width)s) bits,

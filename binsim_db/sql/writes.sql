@@ -113,8 +113,8 @@ BEGIN
     new_metadata := binsim._admit_metadata(c.id, new_metadata);
     LOOP
         INSERT INTO binsim._object VALUES (
-            binsim._base(c.id), nextval('binsim._ordinal'), c.id, binsim._ones(possible, gaps), possible, gaps,
-            binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}}), new_metadata)
+            binsim._base(c.id), nextval('binsim._ordinal'), c.id, binsim._ones(possible, gaps), possible,
+            new_metadata, gaps, binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}}))
         ON CONFLICT DO NOTHING;
         IF FOUND THEN
             RETURN 'added';

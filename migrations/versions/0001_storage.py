@@ -44,9 +44,9 @@ STATEMENTS = (
         ones integer NOT NULL,  -- how many attributes are known to be present
         -- 1 where present or unknown. Never empty. In an open collection it may end early: the rest is absent.
         bits varbit NOT NULL,
+        metadata jsonb,  -- NULL when empty. A scan reaches it sooner here than after a NULL and the key.
         unknown varbit,  -- as long as bits, or NULL when all is known
         key text COLLATE "C" NOT NULL,
-        metadata jsonb,  -- NULL when empty
         PRIMARY KEY (collection_id, key)
     ) WITH (autovacuum_vacuum_scale_factor = 0.03)  -- every search steps over dead unindexed rows
     """,
