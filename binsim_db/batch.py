@@ -1,6 +1,6 @@
 """Objects in bulk, as they travel between files, the database and the kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -39,6 +39,10 @@ class Batch:
             None if self.unknown is None else self.unknown[rows],
             None if self.metadata is None else self.metadata.take(rows),
         )
+
+    def parts(self, size: int) -> Iterator["Batch"]:
+        for start in range(0, len(self), size):
+            yield self.take(np.arange(start, min(start + size, len(self))))
 
     @cached_property
     def possible(self) -> PackedBits:

@@ -167,8 +167,7 @@ def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
         return [row.tobytes().hex() for row in bits]
 
     step = max(1, BYTES_AT_ONCE // (bytes_for(width) + 200))
-    for start in range(0, len(batch), step):
-        part = batch.take(np.arange(start, min(start + step, len(batch))))
+    for part in batch.parts(step):
         conn.execute(
             """INSERT INTO binsim._object AS o
             SELECT binsim._base(%(id)s), nextval('binsim._ordinal'), %(id)s, binsim._ones(bits, gaps),
@@ -189,6 +188,11 @@ def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
                 "metadata": None if part.metadata is None else part.metadata.to_pylist(),
             },
         )
+
+
+def array_text(numbers: Indices) -> str:
+    """A PostgreSQL array literal."""
+    return "{" + str(numbers.tolist())[1:-1] + "}"
 
 
 def copy_into(conn: Connection, table: str, buffers: Iterable[pa.Buffer]) -> None:

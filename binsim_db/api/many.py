@@ -8,7 +8,7 @@ import numpy as np
 
 from binsim_db import catalog
 from binsim_db.api.query import arguments, nearest_statement
-from binsim_db.batch import Batch
+from binsim_db.batch import Batch, concatenate
 from binsim_db.ingest import read_queries
 from binsim_db.ingest_options import IngestOptions
 from binsim_db.model import Match
@@ -36,7 +36,6 @@ def search_many(
     batches = list(read_queries(session, name, source, **reading))
     if not any(bounds.get(option) is not None for option in _SQL_ONLY) and _suits_kernel(session, name, batches):
         from binsim_db import analysis
-        from binsim_db.batch import concatenate
 
         kernel_bounds = {option: value for option, value in bounds.items() if option not in _SQL_ONLY}
         with session.transaction(snapshot=True) as conn:
@@ -54,8 +53,7 @@ def search_many(
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         run = pool.map if session.concurrent else map
         for batch in batches:
-            for start in range(0, len(batch), QUERIES_AT_ONCE):
-                part = batch.take(np.arange(start, min(start + QUERIES_AT_ONCE, len(batch))))
+            for part in batch.parts(QUERIES_AT_ONCE):
                 yield from zip(part.keys.to_pylist(), run(answer, _queries(part, attributes)), strict=True)
 
 

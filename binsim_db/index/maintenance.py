@@ -36,8 +36,8 @@ def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     """Store objects whose keys are new. The caller holds the index lock."""
     step = rows_per_chunk(batch.width)
     if len(batch) > step:
-        for start in range(0, len(batch), step):
-            add_objects(conn, collection_id, batch.take(np.arange(start, min(start + step, len(batch)))))
+        for part in batch.parts(step):
+            add_objects(conn, collection_id, part)
     elif len(batch) >= DIRECT_ROWS:
         storage.copy_objects(conn, collection_id, batch, *segments.write(conn, collection_id, batch))
         _analyze(conn, len(batch))
@@ -99,7 +99,7 @@ def _rebuild(conn: Connection, name: str, old: list[_Segment]) -> int:
                 "SELECT binsim._move(%s::tid[], %s::bigint[])",
                 [
                     '{"' + '","'.join([rows[i] for i in order[part].tolist()]) + '"}',
-                    _array(buckets[part].tolist()),
+                    storage.array_text(buckets[part]),
                 ],
             )
         moved += len(batch)
@@ -138,10 +138,6 @@ def _segments(conn: Connection, collection_id: int) -> list[_Segment]:
 
 def _count(conn: Connection, first_bucket: int) -> int:
     return int(one_row(conn, "SELECT binsim._segment_size(%s)", [first_bucket])[0])
-
-
-def _array(numbers: list[int]) -> str:
-    return "{" + str(numbers)[1:-1] + "}"
 
 
 def _analyze(conn: Connection, changed: int) -> None:

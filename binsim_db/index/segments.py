@@ -47,7 +47,7 @@ def write(conn: Connection, collection_id: int, batch: Batch) -> tuple[Indices, 
                 plan.common_share,
                 distinct.tolist(),
                 sizes.cumsum().tolist(),
-                "{" + str(column_sums(possible, order)[: batch.width].tolist())[1:-1] + "}",
+                storage.array_text(column_sums(possible, order)[: batch.width]),
             ],
         )
         storage.copy_into(conn, "binsim._slice", _slice_rows(first_bucket, signatures(possible, members)))
