@@ -21,7 +21,9 @@ class Contents(Handle):
             """SELECT v.*,
                 (SELECT coalesce(sum(pg_column_size(o.*)), 0) FROM binsim._object o WHERE o.collection_id = c.id),
                 (SELECT coalesce(sum(pg_column_size(s.*)), 0) FROM binsim._slice s
-                    WHERE s.id BETWEEN binsim._base(c.id) << 4 AND binsim._top(c.id) << 4),
+                    WHERE s.id BETWEEN binsim._base(c.id) << 4 AND binsim._top(c.id) << 4)
+                + (SELECT coalesce(sum(pg_column_size(r.*)), 0) FROM binsim._run r
+                    WHERE r.first_bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)),
                 (SELECT count(*) FROM binsim._segment s
                     WHERE s.first_bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id))
             FROM binsim._find(%s) c LEFT JOIN binsim.collections v ON v.name = c.name""",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from binsim_db import catalog, storage
 from binsim_db.batch import Batch, bytes_for, concatenate
@@ -16,6 +17,7 @@ CHUNK_ROWS = 1_024_000  # less than one step of binsim._ordinal
 MOST_UNINDEXED = 500  # after an ingest; scanning this many adds a fraction of a millisecond
 DIRECT_ROWS = 2_000  # a batch this large gets segments of its own as it is copied
 STALE_SHARE = 0.25  # a segment that has lost this much is rebuilt
+EDITED_SHARE = 0.004  # a segment whose metadata was edited this often has it indexed anew
 ANALYZED_ROWS = 20_000
 MOVED_AT_ONCE = 20_000
 
@@ -39,7 +41,10 @@ def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
         for part in batch.parts(step):
             add_objects(conn, collection_id, part)
     elif len(batch) >= DIRECT_ROWS:
-        storage.copy_objects(conn, collection_id, batch, *segments.write(conn, collection_id, batch))
+        order, buckets = segments.write(conn, collection_id, batch)
+        storage.copy_objects(conn, collection_id, batch, order, buckets)
+        if batch.metadata is not None:
+            _index_fields(conn, buckets)
         _analyze(conn, len(batch))
     elif len(batch):
         buckets = np.full(len(batch), storage.unindexed_bucket(collection_id))
@@ -53,6 +58,8 @@ def settle(conn: Connection, collection: StoredCollection) -> None:
     worth_indexing = max(1, min(MOST_UNINDEXED, sum(segment.objects for segment in existing) / 10))
     if unindexed >= worth_indexing or _to_merge(existing, 0):
         optimize(conn, collection.name)
+    else:
+        _index_edits(conn, collection.id)
 
 
 def optimize(conn: Connection, name: str, *, full: bool = False) -> int:
@@ -67,7 +74,9 @@ def optimize(conn: Connection, name: str, *, full: bool = False) -> int:
             moving += live
         else:
             sound.append(segment)
-    return _rebuild(conn, name, worn + _to_merge(sound, moving))
+    moved = _rebuild(conn, name, worn + _to_merge(sound, moving))
+    _index_edits(conn, collection_id)
+    return moved
 
 
 def _to_merge(existing: list[_Segment], new_objects: int) -> list[_Segment]:
@@ -102,6 +111,7 @@ def _rebuild(conn: Connection, name: str, old: list[_Segment]) -> int:
                     storage.array_text(buckets[part]),
                 ],
             )
+        _index_fields(conn, buckets)
         moved += len(batch)
     for segment in old:
         # An object that a writer has locked was left where it is, and still needs its signature.
@@ -130,6 +140,20 @@ def _locked_chunks(
         yield concatenate(batches), rows
 
 
+def _index_fields(conn: Connection, buckets: NDArray[np.int64]) -> None:
+    """Index the metadata of the segments that these buckets open."""
+    for first_bucket in np.unique(buckets[buckets & segments.LAST_PLACE == 0]).tolist():
+        conn.execute("SELECT binsim._index_fields(%s)", [first_bucket])
+
+
+def _index_edits(conn: Connection, collection_id: int) -> None:
+    query = """SELECT s.first_bucket FROM binsim._segment s
+        WHERE s.first_bucket BETWEEN binsim._base(%(id)s) AND binsim._top(%(id)s) AND s.objects * %(share)s < (
+            SELECT count(*) FROM binsim._edit e WHERE e.bucket BETWEEN s.first_bucket AND s.first_bucket + 65535)"""
+    edited = conn.execute(query, {"id": collection_id, "share": EDITED_SHARE}).fetchall()
+    _index_fields(conn, np.array(edited, np.int64).ravel())
+
+
 def _segments(conn: Connection, collection_id: int) -> list[_Segment]:
     query = """SELECT first_bucket, buckets, objects FROM binsim._segment
         WHERE first_bucket BETWEEN binsim._base(%(id)s) AND binsim._top(%(id)s)"""
@@ -143,4 +167,4 @@ def _count(conn: Connection, first_bucket: int) -> int:
 def _analyze(conn: Connection, changed: int) -> None:
     """A scan is planned from these statistics, and autovacuum would bring them only a minute later."""
     if changed >= ANALYZED_ROWS:
-        conn.execute("ANALYZE (SKIP_LOCKED) binsim._object (bucket, collection_id, metadata)")
+        conn.execute("ANALYZE (SKIP_LOCKED) binsim._object (bucket, collection_id)")

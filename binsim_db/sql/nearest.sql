@@ -8,6 +8,7 @@ DECLARE
     base bigint := binsim._base(question.collection_id);
     last_bucket bigint := binsim._top(question.collection_id);
     pass record;
+    passing bigint[];
     rivals binsim._hit[];
     rest bigint;
 BEGIN
@@ -16,6 +17,14 @@ BEGIN
     END IF;
 
     pass := binsim._search_index(question, k, cap);
+    IF NOT pass.finished AND question.filter IS NOT NULL THEN
+        -- Fetching more buckets than this costs as much as the scan.
+        passing := binsim._buckets_passing(question.collection_id, question.filter, 256 + pass.indexed / 64);
+        IF passing IS NOT NULL THEN
+            pass.hits := binsim._best_of_buckets(passing, NULL, question, pass.most_ones, NULL, NULL, cap, k);
+            pass.finished := true;
+        END IF;
+    END IF;
     rivals := pass.hits;
     IF pass.finished THEN
         SELECT count(*) INTO rest FROM (SELECT FROM binsim._object o WHERE o.bucket = base LIMIT few) unindexed;

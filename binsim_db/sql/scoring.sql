@@ -116,7 +116,7 @@ BEGIN ATOMIC
                         CASE WHEN ragged THEN binsim._overlap(o.bits, probe) ELSE bit_count(o.bits & probe)::integer END
                         + CASE WHEN last_key IS NOT NULL AND o.key > last_key
                             THEN cardinality(most_ones) / 2 + 1 ELSE 1 END])
-                    AND (filter IS NULL OR o.metadata @@ filter OR o.metadata IS NULL AND '{}'::jsonb @@ filter)
+                    AND (filter IS NULL OR coalesce(o.metadata, '{}') @@ filter)
                     AND (question.required_mask IS NULL OR binsim._departures(
                         o.bits, o.unknown, question.required_mask, question.required_values) = 0)
                     AND (question.banned_mask IS NULL OR bit_count(question.banned_mask) = binsim._departures(
@@ -157,11 +157,11 @@ BEGIN
 END $$;
 
 -- The k best of many objects, given some `rivals` in order. It is planned for this one question, so it may run in
--- parallel or use another index.
+-- parallel.
 CREATE OR REPLACE FUNCTION binsim._best_by_scan(
     first_bucket bigint, last_bucket bigint, keys text[],
     question binsim._question, rivals binsim._hit[], cap float8, k bigint
-) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE SET enable_seqscan = on SET enable_bitmapscan = off AS $$
+) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE SET enable_seqscan = on AS $$
 DECLARE
     most_ones integer[];
     past_ties integer[];
@@ -171,11 +171,6 @@ BEGIN
     IF cap < 'Infinity' OR question.min_similarity IS NOT NULL THEN
         most_ones := binsim._most_ones(question, cap, NULL);
         past_ties := binsim._most_ones_past_ties(question, most_ones, rivals, k);
-    END IF;
-    -- The GIN index answers only equalities. For anything else the planner may read all of it, slower than a scan.
-    IF question.filter::text ~ ' == ' AND question.filter::text !~ '!'
-        AND (question.filter::text !~ '[|]{2}' OR question.filter::text !~ '[<>]|like_regex|starts with|exists') THEN
-        PERFORM set_config('enable_bitmapscan', 'on', true);
     END IF;
     EXECUTE 'SELECT array_agg(hit) FROM binsim._best('
         '$1, $2, $3, NULL, $4, ($4).probe, ($4).ragged, ($4).filter, $5, NULL, $6, NULL, $7, $8) hit'

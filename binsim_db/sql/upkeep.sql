@@ -14,9 +14,17 @@ BEGIN
     FROM unnest(addresses, buckets) moved (address, bucket) WHERE o.ctid = moved.address;
 END $$;
 
+CREATE OR REPLACE FUNCTION binsim._drop_runs(first_bucket bigint, last_bucket bigint) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM binsim._edit e WHERE e.bucket BETWEEN first_bucket AND (last_bucket | 65535);
+    DELETE FROM binsim._run r WHERE r.first_bucket BETWEEN _drop_runs.first_bucket AND last_bucket;
+END;
+
 CREATE OR REPLACE FUNCTION binsim._drop_segments(first_bucket bigint, last_bucket bigint) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
+    SELECT binsim._drop_runs(first_bucket, last_bucket);
     DELETE FROM binsim._slice s
     WHERE s.id >= (_drop_segments.first_bucket >> 16) << 20 AND s.id < ((last_bucket >> 16) + 1) << 20;
     DELETE FROM binsim._segment s WHERE s.first_bucket BETWEEN _drop_segments.first_bucket AND last_bucket;

@@ -52,9 +52,6 @@ STATEMENTS = (
     """,
     "CREATE INDEX _object_bucket ON binsim._object (bucket)",
     """
-    CREATE INDEX _object_metadata ON binsim._object USING gin (metadata jsonb_path_ops)
-    WHERE metadata IS NOT NULL""",
-    """
     CREATE TABLE binsim._segment (
         first_bucket bigint PRIMARY KEY,
         buckets integer NOT NULL,
@@ -71,6 +68,19 @@ STATEMENTS = (
         bits varbit NOT NULL  -- bit i: may a member of bucket i have the attribute? No row if none may.
     )""",
     "ALTER TABLE binsim._slice ALTER bits SET STORAGE PLAIN",
+    """
+    CREATE TABLE binsim._run (
+        first_bucket bigint NOT NULL,  -- of its segment
+        field text COLLATE "C" NOT NULL,
+        is_nested boolean NOT NULL,  -- its values lie within arrays or objects
+        bounds jsonb,  -- its lowest and highest value, of one type; NULL if they may be anything
+        places integer[] NOT NULL  -- the buckets that held them, counted from first_bucket
+    )""",
+    "ALTER TABLE binsim._run ALTER places SET STORAGE EXTERNAL",
+    "CREATE INDEX _run_field ON binsim._run (first_bucket, field)",
+    # Buckets in which metadata changed after their runs were written. Not unique, so that no writer waits.
+    "CREATE TABLE binsim._edit (bucket bigint NOT NULL)",
+    "CREATE INDEX _edit_bucket ON binsim._edit (bucket)",
     """
     CREATE TYPE binsim.match AS (
         rank bigint, key text, similarity float8, distance float8,

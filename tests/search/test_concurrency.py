@@ -17,7 +17,9 @@ WIDTH, KEYS, QUERIES_A_SNAPSHOT = 24, 500, 10
 NAMES = [f"a{i}" for i in range(WIDTH)]
 STATE = """
     SELECT (SELECT json_agg(json_build_array(key, bits, unknown)) FROM binsim.objects WHERE collection = 'c'),
-        (SELECT array_agg(kind = 'symmetric' ORDER BY position) FROM binsim.attributes WHERE collection = 'c')"""
+        (SELECT array_agg(kind = 'symmetric' ORDER BY position) FROM binsim.attributes WHERE collection = 'c'),
+        (SELECT count(*) FROM binsim._find('c') c, binsim._buckets_passing(c.id, '$.n >= 0', 1000000) passing,
+            binsim._object o WHERE o.metadata ? 'n' AND o.bucket <> ALL (passing || binsim._base(c.id)))"""
 SEARCHES = """
     SELECT json_agg((SELECT coalesce(json_agg(m ORDER BY rank), '[]') FROM binsim.nearest(
         'c', bits => q.bits, k => q.k, measure => q.measure) m) ORDER BY q.place)
@@ -46,10 +48,11 @@ def check_a_snapshot(conn, random, isolation):
         conn.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
         conn.execute("SET LOCAL lock_timeout = '200ms'")  # a search never waits for a writer
         if isolation == "READ COMMITTED":
-            stored, kinds, answers = conn.execute(f"{STATE}, ({SEARCHES})", params).fetchone()
+            stored, kinds, lost_to_a_filter, answers = conn.execute(f"{STATE}, ({SEARCHES})", params).fetchone()
         else:
-            stored, kinds = conn.execute(STATE).fetchone()
+            stored, kinds, lost_to_a_filter = conn.execute(STATE).fetchone()
             (answers,) = conn.execute(SEARCHES, params).fetchone()
+    assert lost_to_a_filter == 0
     objects = {key: oracle.as_row(bits) for key, bits, _ in stored}
     for key, _, unknown in stored:
         objects[key][[NAMES.index(name) for name in unknown]] = oracle.UNKNOWN

@@ -94,14 +94,3 @@ def test_replacing_every_object_leaves_no_dead_segment(db):
         table = np.random.default_rng(seed).random((2500, 64)) < 0.3
         db.ingest("c", table, keys=range(2500), on_conflict="replace")
     assert db.collection("c").info().segments == 1
-
-
-@pytest.mark.parametrize(("predicate", "uses_gin"), [("$.lot == 7", True), ("$.lot < 1", False)])
-def test_only_an_equality_filter_reads_the_metadata_index(db, sql, predicate, uses_gin):
-    table = np.random.default_rng(4).random((30_000, 20)) < 0.3
-    columns = {f"a{i}": table[:, i] for i in range(20)}
-    db.ingest("c", pa.table(columns | {"lot": np.arange(30_000) % 10_000}))
-    with sql.transaction():
-        found = sql.execute("SELECT key FROM binsim.nearest('c', '5', filter => %s)", [predicate]).fetchall()
-        (scans,) = sql.execute("SELECT pg_stat_get_xact_numscans('binsim._object_metadata'::regclass)").fetchone()
-    assert (len(found), scans > 0) == (3, uses_gin)
