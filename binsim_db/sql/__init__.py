@@ -46,6 +46,10 @@ _PIN_PATH = """
     SET LOCAL search_path = pg_catalog, pg_temp"""
 _RESTORE_PATH = "SELECT set_config('search_path', current_setting('binsim.caller_path'), true)"
 
+# A cached plan outlives the statistics that it was made from, and a table that was empty then may be large now.
+_BY_INDEX = "SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off"
+_PINNED = f"SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan {_BY_INDEX}"
+
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _NAMES = {"p": "(q + r + s + t)", "A": "weight_a", "B": "weight_b", "min": "least", "max": "greatest"}
 
@@ -91,6 +95,8 @@ def _placeholders() -> dict[str, str]:
     case_table = words.lower_case_table()
     return {
         **{name: str(value) for name, value in vars(limits).items() if name.isupper()},
+        "BY_INDEX": _BY_INDEX,
+        "PINNED": _PINNED,
         "TOLERANCE": f"{measures.TOLERANCE}::float8",
         "TIE_SCALE": f"{measures.TIE_SCALE}::float8",
         "OUTER_SPACE": _text(words.OUTER_SPACE),

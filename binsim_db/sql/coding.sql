@@ -1,7 +1,7 @@
 -- From names, labels and text to bits.
 
 CREATE OR REPLACE FUNCTION binsim._lookup(collection_id integer, name text) RETURNS binsim._attribute
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 DECLARE
     a binsim._attribute;
 BEGIN

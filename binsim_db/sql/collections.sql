@@ -11,7 +11,7 @@ RETURN (collection_id::bigint << 32) + 4294967295;
 
 -- Not stored: a row updated for each new item would slow a long transaction more and more.
 CREATE OR REPLACE FUNCTION binsim._width(collection_id integer) RETURNS integer
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 DECLARE
     width integer;
 BEGIN
@@ -47,7 +47,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._find_object(c binsim._collection, key text) RETURNS binsim._object
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 DECLARE
     wanted text COLLATE "C" := key;
     found_object binsim._object;

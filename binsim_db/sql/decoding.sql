@@ -10,7 +10,7 @@ RETURN a.name || '=' || CASE state
 -- The listed attributes: asymmetric ones by name, symmetric ones with the label of their state in `bits`.
 CREATE OR REPLACE FUNCTION binsim._terms(collection_id integer, symmetric_mask varbit, bits varbit, listed varbit)
 RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1000
-SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+SET search_path = pg_catalog, pg_temp {{BY_INDEX}} AS $$
 BEGIN
     RETURN ARRAY(
         SELECT (SELECT CASE WHEN binsim._is_symmetric(symmetric_mask, a.position)

@@ -8,7 +8,7 @@ CREATE OR REPLACE FUNCTION binsim._explain(
 ) RETURNS TABLE (
     shared text[], only_query text[], only_other text[], neither text[], not_known text[], left_out text[],
     t_symmetric bigint
-) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+) LANGUAGE plpgsql STABLE {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._find(collection);
     width integer := binsim._width(c.id);
@@ -52,7 +52,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._describe_query(
     collection text, measure text, key text, present text[], absent text[], unknown text[], bits text,
     OUT label text, OUT is_empty boolean, OUT ignored text[], OUT new_items text[], OUT near_names text[]
-) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+) LANGUAGE plpgsql STABLE {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._find(collection);
     width integer := binsim._width(c.id);

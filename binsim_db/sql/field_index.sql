@@ -3,7 +3,7 @@
 -- Sorts a segment's values of each field, cuts them into runs of about 200, and keeps each run's lowest and highest.
 -- Equal values stay together, and get a run to themselves if they reach across a cut.
 CREATE OR REPLACE FUNCTION binsim._index_fields(segment bigint) RETURNS void LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off AS $$
+{{BY_INDEX}} SET enable_sort = off AS $$
 BEGIN
     -- Edits are forgotten first, so that each is either seen by what follows or still on record.
     PERFORM binsim._drop_runs(segment, segment);

@@ -7,8 +7,8 @@ DECLARE
     c binsim._collection;
 BEGIN
     LOOP
-        SELECT * INTO c FROM binsim._collection WHERE name = collection COLLATE "C" FOR KEY SHARE;
-        EXIT WHEN FOUND;
+        c := held FROM binsim._collection held WHERE held.name = collection COLLATE "C" FOR KEY SHARE;
+        EXIT WHEN c.id IS NOT NULL;
         c := binsim._find(collection);
     END LOOP;
     RETURN c;

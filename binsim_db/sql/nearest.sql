@@ -51,16 +51,13 @@ BEGIN
 END $$;
 
 -- `bits` is polymorphic so that it takes bit strings as well as text with "?".
--- The settings keep the cached plans on their indexes whatever the statistics say.
 CREATE OR REPLACE FUNCTION binsim.nearest(
     collection text, key text DEFAULT NULL, k bigint DEFAULT NULL, measure text DEFAULT NULL,
     present text[] DEFAULT NULL, absent text[] DEFAULT NULL, unknown text[] DEFAULT NULL,
     bits anycompatible DEFAULT NULL::text, min_similarity float8 DEFAULT NULL, max_distance float8 DEFAULT NULL,
     min_known bigint DEFAULT 1, with_ties boolean DEFAULT false, filter jsonpath DEFAULT NULL,
     require text[] DEFAULT NULL, exclude text[] DEFAULT NULL, among text[] DEFAULT NULL
-) RETURNS SETOF binsim.match LANGUAGE plpgsql STABLE ROWS 10 COST 10000
-SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+) RETURNS SETOF binsim.match LANGUAGE plpgsql STABLE ROWS 10 COST 10000 {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._find(collection);
     question binsim._question := binsim._ask(c, measure, key, present, absent, unknown, bits);

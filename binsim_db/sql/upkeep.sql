@@ -1,7 +1,7 @@
 -- Steps of the index's upkeep. The settings keep their plans from following stale statistics.
 
 CREATE OR REPLACE FUNCTION binsim._segment_size(first_bucket bigint) RETURNS bigint
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET enable_seqscan = off SET jit = off AS $$
+LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 BEGIN
     RETURN (SELECT count(*) FROM binsim._object o WHERE o.bucket BETWEEN first_bucket AND first_bucket + 65535);
 END $$;

@@ -9,9 +9,7 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._insert_object() RETURNS trigger LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+CREATE OR REPLACE FUNCTION binsim._insert_object() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._hold(NEW.collection);
     coded record := binsim._encode_to_store(
@@ -46,9 +44,7 @@ BEGIN
     RETURN stored;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._update_object() RETURNS trigger LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+CREATE OR REPLACE FUNCTION binsim._update_object() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._hold(OLD.collection);
     by_names boolean := coalesce(NEW.present <> OLD.present, false);
@@ -104,9 +100,7 @@ BEGIN
     RETURN NEW;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._delete_object() RETURNS trigger LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+CREATE OR REPLACE FUNCTION binsim._delete_object() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._hold(OLD.collection);
 BEGIN

@@ -107,14 +107,17 @@ CREATE OR REPLACE FUNCTION binsim._store(
     c binsim._collection, new_key text, possible varbit, gaps varbit, new_metadata jsonb, on_conflict text
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
+    -- Worked out here, because a statement sets its expressions up anew for every row.
+    unindexed bigint := binsim._base(c.id);
+    arrival bigint := nextval('binsim._ordinal');
+    known_ones integer := binsim._ones(possible, gaps);
     stored binsim._object;
     width integer;
 BEGIN
+    new_key := binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}});
     new_metadata := binsim._admit_metadata(c.id, new_metadata);
     LOOP
-        INSERT INTO binsim._object VALUES (
-            binsim._base(c.id), nextval('binsim._ordinal'), c.id, binsim._ones(possible, gaps), possible,
-            new_metadata, gaps, binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}}))
+        INSERT INTO binsim._object VALUES (unindexed, arrival, c.id, known_ones, possible, new_metadata, gaps, new_key)
         ON CONFLICT DO NOTHING;
         IF FOUND THEN
             RETURN 'added';
@@ -149,9 +152,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim.put(
     collection text, key text, present text[] DEFAULT NULL, absent text[] DEFAULT NULL, unknown text[] DEFAULT NULL,
     bits anycompatible DEFAULT NULL::text, metadata jsonb DEFAULT NULL, on_conflict text DEFAULT 'replace'
-) RETURNS text LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+) RETURNS text LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._hold(collection);
     policy text := lower(coalesce(on_conflict, 'replace'));

@@ -216,3 +216,21 @@ def test_merging_cannot_pass_the_limit_on_metadata(make):
     collection.put("a", metadata={"x": "x" * 900_000}, on_conflict="merge")
     with pytest.raises(LimitError):
         collection.put("a", metadata={"y": "y" * 900_000}, on_conflict="merge")
+
+
+def test_plans_made_while_the_tables_were_small_do_not_scan_them_later(make, sql):
+    make(a="1", b="0")
+    sql.execute("VACUUM ANALYZE")
+    for number in range(8):  # PostgreSQL settles on a plan after five calls
+        sql.execute("SELECT binsim.create_collection(%s, '{x,y}', '{y}')", [f"c{number}"])
+        sql.execute("SELECT binsim.compare('c', 'a', 'b')")
+    sql.execute("SELECT binsim.create_collection('shop')")
+    scanned = "SELECT sum(seq_tup_read) FROM pg_stat_xact_user_tables WHERE relname IN ('_attribute', '_object')"
+    with sql.transaction():
+        before = sql.execute(scanned).fetchone()
+        sql.execute(
+            "INSERT INTO binsim.objects (collection, key, present) "
+            "SELECT 'shop', n, ARRAY['item ' || n] FROM generate_series(1, 300) n"
+        )
+        assert sql.execute("SELECT count(*) FROM binsim.nearest('shop', '1')").fetchone() == (10,)
+        assert sql.execute(scanned).fetchone() == before
