@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -129,20 +129,24 @@ def read_batches(
             yield Batch(pa.array(keys, pa.large_string()), width, packed(present), gaps, stored), extras
 
 
-def copy_objects(
-    conn: Connection, collection_id: int, batch: Batch, order: Indices, buckets: NDArray[np.int64]
-) -> None:
-    """Write new objects, in `order` on disk. `buckets` runs parallel to `order`."""
+class Placement(NamedTuple):
+    """Some rows of a batch in their order on disk, and the bucket of each."""
+
+    order: Indices
+    buckets: NDArray[np.int64]
+
+
+def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements: Iterable[Placement]) -> None:
+    """Write new objects."""
     width = _stored_width(conn, collection_id, batch)
     first_ordinal = one_row(conn, "SELECT nextval('binsim._ordinal')", [])[0]
     step = max(1, BYTES_AT_ONCE // 8 // (bytes_for(width) + 60))
 
-    def encode(start: int) -> pa.Buffer:
-        rows = order[start : start + step]
+    def encode(rows: Indices, buckets: NDArray[np.int64]) -> pa.Buffer:
         part = batch.take(rows)
         head = np.empty(len(rows), ">i2,>i4,>i8,>i4,>i8,>i4,>i4,>i4,>i4")
         ones = np.bitwise_count(part.present).sum(axis=1)
-        values = (8, 8, buckets[start : start + step], 8, first_ordinal + rows, 4, collection_id, 4, ones)
+        values = (8, 8, buckets, 8, first_ordinal + rows, 4, collection_id, 4, ones)
         for name, value in zip(head.dtype.names or (), values, strict=True):
             head[name] = value
         unknown = NULL_FIELD
@@ -156,7 +160,9 @@ def copy_objects(
             _text_fields(part.keys),
         )
 
-    copy_into(conn, "binsim._object", map(encode, range(0, len(order), step)))
+    for order, buckets in placements:
+        cuts = range(step, len(order), step)
+        copy_into(conn, "binsim._object", map(encode, np.split(order, cuts), np.split(buckets, cuts)))
 
 
 def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:

@@ -31,10 +31,10 @@ def ones_per_row(bits: PackedBits) -> NDArray[np.int32]:
 
 def signatures(bits: PackedBits, members: Indices) -> PackedBits:
     """The OR of the rows that each row of `members` names."""
-    union = bits[members[:, 0]]
+    union = bits.take(members[:, 0], axis=0)
     for part in parts(len(members), bits.shape[1]):
         for column in members[part, 1:].T:
-            union[part] |= bits[column]
+            union[part] |= bits.take(column, axis=0)
     return union
 
 
@@ -56,7 +56,7 @@ def column_sums(bits: PackedBits, rows: Indices) -> NDArray[np.int64]:
     sums = np.zeros((bits.shape[1] + -bits.shape[1] % 8, 8), np.int64)
     lowest_bits = np.uint64(0x0101010101010101)
     for part in parts(len(rows), bits.shape[1]):
-        words = as_words(bits[rows[part]])
+        words = as_words(bits.take(rows[part], axis=0))
         starts = np.arange(0, len(words), 255)  # each byte of a word is a counter
         for bit in range(8):
             counters = np.add.reduceat((words >> np.uint64(7 - bit)) & lowest_bits, starts)

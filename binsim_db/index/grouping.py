@@ -35,7 +35,7 @@ def group(bits: PackedBits, ones: NDArray[np.int32], order: Indices, size: int) 
     """A row of `size` objects for each bucket."""
 
     def arranged(stretch: Indices) -> Indices:
-        words = as_words(bits[stretch])
+        words = as_words(bits.take(stretch, axis=0))
         pooled = min(len(stretch), max(2 * size, min(MOST_POOLED, 32 * words[0].nbytes, POOL_BYTES // words[0].nbytes)))
         counts, placed = ones[stretch].astype(np.int64), np.empty(len(stretch), np.int64)
         pool = words[:pooled].T.copy(), np.arange(pooled), counts[:pooled].copy(), np.empty(pooled, np.int64)

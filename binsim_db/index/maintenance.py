@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from binsim_db import catalog, storage
 from binsim_db.batch import Batch, bytes_for, concatenate
 from binsim_db.catalog import StoredCollection, one_row
 from binsim_db.index import segments
 from binsim_db.session import Connection
+from binsim_db.storage import Placement
 
 CHUNK_BYTES = 330_000_000
 CHUNK_ROWS = 1_024_000  # less than one step of binsim._ordinal
@@ -41,14 +41,12 @@ def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
         for part in batch.parts(step):
             add_objects(conn, collection_id, part)
     elif len(batch) >= DIRECT_ROWS:
-        order, buckets = segments.write(conn, collection_id, batch)
-        storage.copy_objects(conn, collection_id, batch, order, buckets)
-        if batch.metadata is not None:
-            _index_fields(conn, buckets)
+        placements = _new_segments(conn, collection_id, batch, has_metadata=batch.metadata is not None)
+        storage.copy_objects(conn, collection_id, batch, placements)
         _analyze(conn, len(batch))
     elif len(batch):
         buckets = np.full(len(batch), storage.unindexed_bucket(collection_id))
-        storage.copy_objects(conn, collection_id, batch, np.arange(len(batch)), buckets)
+        storage.copy_objects(conn, collection_id, batch, [Placement(np.arange(len(batch)), buckets)])
 
 
 def settle(conn: Connection, collection: StoredCollection) -> None:
@@ -101,17 +99,13 @@ def _rebuild(conn: Connection, name: str, old: list[_Segment]) -> int:
     firsts = [storage.unindexed_bucket(collection.id), *(segment.first_bucket for segment in old)]
     moved = 0
     for batch, rows in _locked_chunks(conn, collection, firsts):
-        order, buckets = segments.write(conn, collection.id, batch)
-        for start in range(0, len(order), MOVED_AT_ONCE):
-            part = slice(start, start + MOVED_AT_ONCE)
-            conn.execute(
-                "SELECT binsim._move(%s::tid[], %s::bigint[])",
-                [
-                    '{"' + '","'.join([rows[i] for i in order[part].tolist()]) + '"}',
-                    storage.array_text(buckets[part]),
-                ],
-            )
-        _index_fields(conn, buckets)
+        for order, buckets in _new_segments(conn, collection.id, batch, has_metadata=True):
+            for start in range(0, len(order), MOVED_AT_ONCE):
+                part = slice(start, start + MOVED_AT_ONCE)
+                addresses = '{"' + '","'.join([rows[i] for i in order[part].tolist()]) + '"}'
+                conn.execute(
+                    "SELECT binsim._move(%s::tid[], %s::bigint[])", [addresses, storage.array_text(buckets[part])]
+                )
         moved += len(batch)
     for segment in old:
         # An object that a writer has locked was left where it is, and still needs its signature.
@@ -140,18 +134,19 @@ def _locked_chunks(
         yield concatenate(batches), rows
 
 
-def _index_fields(conn: Connection, buckets: NDArray[np.int64]) -> None:
-    """Index the metadata of the segments that these buckets open."""
-    for first_bucket in np.unique(buckets[buckets & segments.LAST_PLACE == 0]).tolist():
-        conn.execute("SELECT binsim._index_fields(%s)", [first_bucket])
+def _new_segments(conn: Connection, collection_id: int, batch: Batch, *, has_metadata: bool) -> Iterator[Placement]:
+    """The caller puts each segment's objects in place before it asks for the next."""
+    for placement in segments.write(conn, collection_id, batch):
+        yield placement
+        if has_metadata:
+            conn.execute("SELECT binsim._index_fields(%s)", [int(placement.buckets[0])])
 
 
 def _index_edits(conn: Connection, collection_id: int) -> None:
-    query = """SELECT s.first_bucket FROM binsim._segment s
+    query = """SELECT binsim._index_fields(s.first_bucket) FROM binsim._segment s
         WHERE s.first_bucket BETWEEN binsim._base(%(id)s) AND binsim._top(%(id)s) AND s.objects * %(share)s < (
             SELECT count(*) FROM binsim._edit e WHERE e.bucket BETWEEN s.first_bucket AND s.first_bucket + 65535)"""
-    edited = conn.execute(query, {"id": collection_id, "share": EDITED_SHARE}).fetchall()
-    _index_fields(conn, np.array(edited, np.int64).ravel())
+    conn.execute(query, {"id": collection_id, "share": EDITED_SHARE})
 
 
 def _segments(conn: Connection, collection_id: int) -> list[_Segment]:

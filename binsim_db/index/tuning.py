@@ -16,6 +16,7 @@ from binsim_db.index.grouping import group
 from binsim_db.index.layout import Plan
 from binsim_db.native.compiler import kernel
 from binsim_db.native.lanes import ones_in
+from binsim_db.native.workers import cores, mapped
 
 LARGEST_BUCKET = 32
 COMMON_SHARES = (1.0, 0.6, 0.35, 0.2)
@@ -48,7 +49,9 @@ def choose(batch: Batch, ones: NDArray[np.int32], order: Indices, others: int) -
 
     @cache
     def sample_index(size: int) -> tuple[PackedBits, NDArray[np.int32]]:
-        members = np.concatenate([group(bits, ones, order[at : at + STRETCH_ROWS], size) for at in starts])
+        members = np.concatenate(
+            list(mapped(lambda at: group(bits, ones, order[at : at + STRETCH_ROWS], size), starts))
+        )
         return transposed(signatures(bits, members)), ones[members].min(axis=1)
 
     @cache
@@ -65,12 +68,17 @@ def choose(batch: Batch, ones: NDArray[np.int32], order: Indices, others: int) -
 def _sample_queries(batch: Batch, ones: NDArray[np.int32], neighbors: int) -> list[_Query]:
     bits = batch.present
     rows = np.random.default_rng(0).choice(len(bits), QUERIES)
-    words, best = as_words(bits[rows]), np.zeros((QUERIES, neighbors))
-    for part in parts(*bits.shape):
-        _keep_best(words, ones[rows], as_words(bits[part]), ones[part], best)
+
+    def last_similarities(asked: Indices) -> NDArray[np.float64]:
+        words, best = as_words(bits[asked]), np.zeros((len(asked), neighbors))
+        for part in parts(*bits.shape):
+            _keep_best(words, ones[asked], as_words(bits[part]), ones[part], best)
+        return best[:, -1]
+
+    lasts = np.concatenate(list(mapped(last_similarities, np.array_split(rows, min(cores(), 4)))))
     return [
         _Query(np.flatnonzero(np.unpackbits(batch.possible[row])), ones[row], last)
-        for row, last in zip(rows, best[:, -1], strict=True)
+        for row, last in zip(rows, lasts, strict=True)
     ]
 
 

@@ -117,9 +117,9 @@ class Loader:
     def _without_repeats(self, chunk: Batch) -> tuple[Batch, Indices]:
         """One object for each key, and the row at which each first stood."""
         groups, keys = encoded(chunk.keys)
-        first = first_rows(groups, len(keys))
         if len(keys) == len(chunk):
-            return chunk, first
+            return chunk, np.arange(len(chunk))
+        first = first_rows(groups, len(keys))
         repeats = np.flatnonzero(first[groups] != np.arange(len(chunk)))
         different = conflicts.differ(chunk.take(first[groups[repeats]]), chunk.take(repeats))
         for row in repeats[different][:1] if self.policy == "error" else ():

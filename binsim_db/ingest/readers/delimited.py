@@ -25,6 +25,7 @@ from binsim_db.safe_text import from_spreadsheet
 DELIMITERS = ",\t;|"
 SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 400_000, 5  # a very wide table gives a shorter sample
 ARROW_COLUMNS = 2_000  # past this, Arrow's cost for each column outweighs its speed for each cell
+PASSAGES_BEFORE_NUMBA = 5  # a shorter file is read sooner than Numba loads
 MOST_THREADS = 4  # each holds a parsed passage in memory
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
@@ -48,11 +49,17 @@ def read_delimited(file: File, settings: Settings) -> Table:
     skipped = sample[header.first_data_row - 1][1] if header.first_data_row else 0
     body = Passage(opening.text.split("\n", skipped)[-1], skipped + 1)
 
-    def block_of(passage: Passage) -> Block | None:
-        block = _parsed(passage, delimiter, len(header.names), file.name)
+    def block_of(numbered: tuple[int, Passage]) -> Block | None:
+        number, passage = numbered
+        block = None
+        if number >= PASSAGES_BEFORE_NUMBA:
+            from binsim_db.ingest.readers.plain_cells import plain_block
+
+            block = plain_block(passage, delimiter, len(header.names), file.name)
+        block = block or _parsed(passage, delimiter, len(header.names), file.name)
         return block and block.tidied(guarded=True)
 
-    blocks = filter(None, mapped(block_of, chain([body], passages), MOST_THREADS))
+    blocks = filter(None, mapped(block_of, enumerate(chain([body], passages)), MOST_THREADS))
     names = [from_spreadsheet(name) for name in header.names]
     return Table(file.name, names, blocks, decimal_comma=delimiter == ";", remark=header.remark)
 

@@ -65,7 +65,10 @@ class Block:
         if guarded and mask_of(marked := pc.starts_with(texts, "'")).any():
             plain = [from_spreadsheet(text) for text in texts.filter(marked).to_pylist()]
             texts = pc.replace_with_mask(texts, marked, texts_of(plain))
-        texts = trimmed(texts)
+        return self.respelt(trimmed(texts))
+
+    def respelt(self, texts: pa.Array) -> "Block":
+        """With each of its texts replaced, perhaps several by the same."""
         if texts.equals(self.texts):
             return self
         codes, texts = encoded(texts)
