@@ -10,6 +10,7 @@ from psycopg.types.json import Jsonb
 from binsim_db import where
 from binsim_db.measures import MEASURES, ChosenMeasure
 from binsim_db.session import Connection
+from binsim_db.words import NO_LABEL, YES_LABEL
 
 ANALYZED_ATTRIBUTES = 1_000  # plans made for a table without them would be slow
 
@@ -33,6 +34,14 @@ class Attribute:
     kind: Literal["asymmetric", "symmetric"]
     present_label: str | None
     absent_label: str | None
+
+    def label(self, state: int) -> str:
+        """As binsim._term spells it. An attribute that was filled by bits may not have its labels yet."""
+        own, other = (self.present_label, self.absent_label) if state else (self.absent_label, self.present_label)
+        return own or (f"not {other}" if other else YES_LABEL if state else NO_LABEL)
+
+    def term(self, state: int) -> str:
+        return f"{self.name}={self.label(state)}" if self.kind == "symmetric" else self.name
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """A collection's methods that look at it and change it."""
 
-import datetime
-import json
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 from binsim_db.api.handle import Handle
 from binsim_db.api.query import Terms, bits_text, text_list
 from binsim_db.catalog import one_row
-from binsim_db.errors import InputError
+from binsim_db.exact_json import json_text
 from binsim_db.ingest_options import ExportFormat, OnConflict
 from binsim_db.model import AttributeInfo, CollectionInfo, Rows, StoredObject
 
@@ -73,14 +71,7 @@ class Contents(Handle):
             (outcome,) = one_row(
                 conn,
                 "SELECT binsim.put(%s, %s, %s::text[], %s::text[], %s::text[], %s::text, %s::jsonb, %s)",
-                [
-                    self.name,
-                    str(key),
-                    *names,
-                    text,
-                    json.dumps(dict(metadata or {}), default=_plain_value),
-                    on_conflict,
-                ],
+                [self.name, str(key), *names, text, json_text(dict(metadata or {})), on_conflict],
             )
         return str(outcome)
 
@@ -121,11 +112,3 @@ class Contents(Handle):
     def drop(self) -> None:
         with self._session.transaction() as conn:
             conn.execute("SELECT binsim.drop_collection(%s)", [self.name])
-
-
-def _plain_value(value: Any) -> Any:
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
-        return value.tolist()
-    raise InputError(f"Metadata is JSON, and cannot hold a {type(value).__name__}.")

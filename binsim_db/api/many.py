@@ -13,7 +13,6 @@ from binsim_db.ingest import read_queries
 from binsim_db.ingest_options import IngestOptions
 from binsim_db.model import Match
 from binsim_db.session import Session
-from binsim_db.words import NO_LABEL, YES_LABEL
 
 CONNECTIONS = 4
 QUERIES_AT_ONCE = 64
@@ -76,7 +75,7 @@ def _queries(batch: Batch, items: list[catalog.Attribute] | None) -> Iterator[di
     symmetric = {item.position for item in items if item.kind == "symmetric"}
     for row in states:
         present = [
-            _term(items[place], row[place]) if place < len(items) else f"\x01new item {place}"
+            items[place].term(row[place]) if place < len(items) else f"\x01new item {place}"
             for place in symmetric.union(np.flatnonzero(row).tolist())
             if row[place] != 2
         ]
@@ -84,10 +83,3 @@ def _queries(batch: Batch, items: list[catalog.Attribute] | None) -> Iterator[di
             "present": present,
             "unknown": [items[place].name for place in np.flatnonzero(row[: len(items)] == 2)],
         }
-
-
-def _term(attribute: catalog.Attribute, state: int) -> str:
-    if attribute.kind == "asymmetric":
-        return attribute.name
-    other, own = (attribute.absent_label, attribute.present_label)[:: 1 if state else -1]
-    return f"{attribute.name}={own or (f'not {other}' if other else YES_LABEL if state else NO_LABEL)}"

@@ -10,7 +10,6 @@ import pyarrow as pa
 from binsim_db.batch import Batch
 from binsim_db.catalog import Attribute, StoredCollection
 from binsim_db.ingest.arrays import characters_of, joined, row_slices
-from binsim_db.words import NO_LABEL, YES_LABEL
 
 
 @dataclass
@@ -28,11 +27,6 @@ class Contents:
             for rows in row_slices(len(batch), 4 * batch.width):
                 yield batch.take(np.arange(rows.start, rows.stop))
             self.objects_given += len(batch)
-
-
-def label_of(attribute: Attribute, state: int) -> str:
-    """An attribute that was made in SQL and filled by bits may not have its labels yet."""
-    return (attribute.present_label if state else attribute.absent_label) or (YES_LABEL if state else NO_LABEL)
 
 
 def write_lines(stream: BinaryIO, *parts: pa.Array | str) -> None:

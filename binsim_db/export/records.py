@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.batch import Batch
-from binsim_db.export.contents import Contents, label_of, write_lines
+from binsim_db.export.contents import Contents, write_lines
 from binsim_db.ingest.arrays import TEXT, texts_of
 from binsim_db.ingest.conflicts import unknown_of
 from binsim_db.ingest.description import DESCRIPTION_KEY, describe
@@ -23,9 +23,7 @@ def _records(contents: Contents, spell: Callable[[pa.Array], pa.Array]) -> Itera
     """Each batch with its lists of what is present and unknown. A symmetric state is `gender=F`."""
     attributes = contents.attributes
     names = spell(texts_of([attribute.name for attribute in attributes]))
-    states = [
-        f"{a.name}={label_of(a, state)}" if a.kind == "symmetric" else a.name for a in attributes for state in (0, 1)
-    ]
+    states = [a.term(state) for a in attributes for state in (0, 1)]
     state_names = spell(texts_of(states))
     symmetric = np.array([attribute.kind == "symmetric" for attribute in attributes], np.bool_)
     for batch in contents.batches():

@@ -1,6 +1,5 @@
 """CSV: the key, a column for each attribute, and one for each metadata field."""
 
-import json
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
@@ -9,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.catalog import Attribute
-from binsim_db.export.contents import Contents, label_of, write_lines
+from binsim_db.exact_json import json_text, json_value
+from binsim_db.export.contents import Contents, write_lines
 from binsim_db.export.headers import attribute_header
 from binsim_db.ingest.arrays import TEXT, joined, texts_of
 from binsim_db.ingest.conflicts import unknown_of
-from binsim_db.ingest.metadata import json_text
 from binsim_db.safe_text import for_spreadsheet
 from binsim_db.words import fold
 
@@ -38,7 +37,7 @@ def write_csv(contents: Contents, stream: BinaryIO) -> None:
             rows = pa.LargeListArray.from_arrays(np.arange(len(batch) + 1) * batch.width, cells)
             columns.append(pc.binary_join(rows, pa.scalar(delimiter, TEXT)))
         texts = [None] * len(batch) if batch.metadata is None else batch.metadata.to_pylist()
-        objects = [json.loads(text or "{}") for text in texts] if fields else []
+        objects = [json_value(text or "{}") for text in texts] if fields else []
         columns += [_cells(values.get(field) for values in objects) for field in fields]
         write_lines(stream, *[part for column in columns for part in (delimiter, column)][1:])
 
@@ -46,7 +45,7 @@ def write_csv(contents: Contents, stream: BinaryIO) -> None:
 def _words(attribute: Attribute) -> tuple[str, str]:
     if attribute.kind == "asymmetric" and attribute.present_label is None:
         return "0", "1"
-    return label_of(attribute, 0), label_of(attribute, 1)
+    return attribute.label(0), attribute.label(1)
 
 
 def _cells(values: Iterable[Any]) -> pa.Array:

@@ -1,6 +1,7 @@
 """Two versions of the same objects: how they differ, and what they are when merged."""
 
 import json
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binsim_db.batch import Batch, Indices, PackedBits
+from binsim_db.exact_json import json_text, json_value
 from binsim_db.ingest.arrays import TEXT, mask_of, texts_of
-from binsim_db.ingest.metadata import json_text
 
 
 def unknown_of(batch: Batch) -> PackedBits:
@@ -22,7 +23,12 @@ def _metadata_of(batch: Batch) -> pa.Array:
 
 
 def _fields(text: str | None) -> dict[str, Any]:
-    return dict(json.loads(text or "{}"))
+    return dict(json_value(text or "{}"))
+
+
+def _comparable(text: str | None) -> dict[str, Any]:
+    """Each number is wrapped, because Python takes 1 for true."""
+    return dict(json.loads(text or "{}", parse_int=lambda n: (Decimal(n),), parse_float=lambda n: (Decimal(n),)))
 
 
 def _differing_bits(old: Batch, new: Batch) -> PackedBits:
@@ -35,7 +41,7 @@ def differ(old: Batch, new: Batch) -> NDArray[np.bool_]:
     before, after = _metadata_of(old).fill_null("{}"), _metadata_of(new).fill_null("{}")
     rows = np.flatnonzero(mask_of(pc.not_equal(before, after)) & ~different)
     pairs = zip(before.take(rows).to_pylist(), after.take(rows).to_pylist(), strict=True)
-    different[rows] = [_fields(one) != _fields(other) for one, other in pairs]
+    different[rows] = [_comparable(one) != _comparable(other) for one, other in pairs]
     return different
 
 
@@ -43,7 +49,7 @@ def first_difference(old: Batch, new: Batch) -> int | str:
     """Between two single objects: an attribute's position, or else a metadata field."""
     if (bits := np.unpackbits(_differing_bits(old, new)[0])).any():
         return int(bits.argmax())
-    before, after = (_fields(_metadata_of(batch)[0].as_py()) for batch in (old, new))
+    before, after = (_comparable(_metadata_of(batch)[0].as_py()) for batch in (old, new))
     return next(field for field in after | before if before.get(field, ...) != after.get(field, ...))
 
 

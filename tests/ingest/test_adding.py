@@ -172,3 +172,14 @@ def test_a_dry_run_meets_keys_of_earlier_chunks(trial, small_pieces, policy, sto
 def test_a_dry_run_knows_that_an_unknown_category_stays_unknown(trial):
     trial.load("id,c\nk,red\nm,?\n", one_hot="c")
     assert trial.load("id,c\nm,?\nn,blue\n", dry_run=True).unchanged == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "replaced"),
+    [("1", "true", 1), ("[0]", "[false]", 1), ("0.1", "0.10000000000000000001", 1), ("1.50", "15e-1", 0)],
+)
+def test_metadata_differs_where_postgresql_says_so(trial, before, after, replaced):
+    for value in (before, after):
+        record = f'{{"key": "k", "present": ["a"], "metadata": {{"n": {value}}}}}'
+        report = trial.load(record, "data.jsonl", on_conflict="replace")
+    assert report.replaced == replaced

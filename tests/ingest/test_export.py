@@ -2,6 +2,7 @@
 
 import csv
 import json
+from decimal import Decimal
 
 import pandas as pd
 import pytest
@@ -144,3 +145,29 @@ def test_an_unknown_extension_is_not_taken_for_csv(patients, tmp_path):
     with pytest.raises(InputError, match="--format"):
         patients.export(tmp_path / "out.sdf")
     assert patients.export(tmp_path / "out.sdf", format="csv") == 3
+
+
+DIGITS = "0.12345678901234567890123"
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.parquet"])
+def test_a_long_decimal_keeps_its_digits_through_every_way_in_and_out(trial, name):
+    trial.load(f'{{"id": "flat", "a": 1, "b": 0, "n": {DIGITS}}}', "flat.jsonl")
+    trial.load(f'{{"key": "record", "present": ["a"], "metadata": {{"n": {DIGITS}}}}}', "record.jsonl")
+    trial.ingest(query=f"SELECT 'query' AS id, 1 AS a, 0 AS b, '{DIGITS}'::jsonb AS n")
+    trial.db.collection(trial.name).put("put", ["b"], metadata={"n": Decimal(DIGITS)})
+    trial.load("id,site\nflat,north\n", on_conflict="merge")
+    copy = trial.another()
+    copy.ingest(trial.export(name))
+    query = "SELECT metadata ->> 'n' FROM binsim.objects WHERE collection = %s"
+    assert trial.sql.execute(query, [copy.name]).fetchall() == [(DIGITS,)] * 4
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.parquet"])
+def test_a_state_without_a_label_is_written_as_the_view_spells_it(trial, name):
+    collection = trial.db.create_collection(trial.name, ["site", "fever"], "site")
+    collection.put("a", ["site=north", "fever"])
+    collection.put("b", bits="00")
+    copy = trial.another()
+    copy.ingest(trial.export(name))
+    assert copy.items() == trial.items() == {"a": {"site=north", "fever"}, "b": {"site=not north"}}

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 
 import psycopg
 from psycopg.rows import tuple_row
+from psycopg.types.json import set_json_loads
 
 from binsim_db.errors import InputError
+from binsim_db.exact_json import json_value
 from binsim_db.ingest.tables.table import Table
 from binsim_db.ingest.tables.values import table_of_values
 from binsim_db.session import Connection
@@ -19,6 +21,7 @@ def query_table(connection: Connection, query: str, items: str | None) -> Iterat
     """A cursor streams the rows, and takes nothing but one query that only reads."""
     try:
         with connection.cursor("binsim_ingest", row_factory=tuple_row) as cursor:
+            set_json_loads(json_value, cursor)
             cursor.itersize = ROWS_AT_ONCE
             cursor.execute(query.rstrip("; \t\r\n").encode(connection.info.encoding))
             names = [column.name for column in cursor.description or ()]

@@ -1,6 +1,5 @@
 """Records with `key`, `present`, `unknown` and `metadata`, as `export` writes them."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from binsim_db.errors import InputError, LimitError
+from binsim_db.exact_json import json_text, json_value
 from binsim_db.ingest.arrays import TEXT, texts_of
 from binsim_db.ingest.description import DESCRIPTION_KEY, restore
 from binsim_db.ingest.item_coding import ItemCoder, Mentions
-from binsim_db.ingest.metadata import json_text
 from binsim_db.ingest.parcel import Parcel, Places, quoted
 from binsim_db.ingest.tables.values import arrow_texts, text_of
 from binsim_db.ingest.target import Target
@@ -33,9 +32,11 @@ def is_record_schema(schema: pa.Schema) -> bool:
 
 def parsed_json(text: str, place: str) -> Any:
     try:
-        return json.loads(text)
+        return json_value(text)
     except ValueError as error:
         raise InputError(f"{place}: this is not one whole JSON value ({getattr(error, 'msg', error)}).") from error
+    except ArithmeticError as error:
+        raise LimitError(f"{place}: a number's exponent is too large.") from error
     except RecursionError as error:
         raise LimitError(f"{place}: the JSON is nested too deeply.") from error
 
@@ -80,7 +81,7 @@ def read_record_batches(
 
 
 def _metadata(values: Sequence[Any], places: Places, target: Target) -> pa.Array | None:
-    """From objects, or from their JSON, which is kept to the digit."""
+    """From objects, or from their JSON."""
     texts: list[str | None] = []
     fields: dict[str, None] = {}
     for row, value in enumerate(values):
