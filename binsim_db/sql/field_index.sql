@@ -51,3 +51,4 @@ END $$;
 CREATE OR REPLACE TRIGGER record_edit AFTER UPDATE OF metadata ON binsim._object FOR EACH ROW
 WHEN (NEW.metadata IS DISTINCT FROM OLD.metadata AND NEW.bucket <> binsim._base(NEW.collection_id))
 EXECUTE FUNCTION binsim._record_edit();
+ALTER TABLE binsim._object ENABLE ALWAYS TRIGGER record_edit;  -- even in a session that turns triggers off

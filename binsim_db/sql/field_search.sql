@@ -1,6 +1,6 @@
 -- From a filter to the buckets that may pass it, by way of the runs in field_index.sql.
 
--- For each field that an object needs in order to pass, what the bounds of one of its runs must then meet.
+-- For each field (up to 16) that an object needs in order to pass, what the bounds of one of its runs must then meet.
 -- A nested value lies in several runs, so each need meet only one of the comparisons.
 --
 -- It reads PostgreSQL's own spelling of the filter, and only comparisons with a constant, joined by && and ||.
@@ -23,7 +23,7 @@ BEGIN
     IF length(filter::text) > 20000 THEN
         RETURN;
     END IF;
-    FOR token IN SELECT regexp_matches(filter::text, tokens, 'g') LOOP
+    FOR token IN SELECT regexp_matches(regexp_replace(filter::text, '^strict ', ''), tokens, 'g') LOOP
         IF skipped > 0 OR token[1] IN ('!(', 'exists (') THEN
             skipped := skipped + (token[1] IN ('(', '!(', 'exists ('))::integer - (token[1] = ')')::integer;
             CONTINUE WHEN skipped > 0;
@@ -44,7 +44,7 @@ BEGIN
         SELECT tested.name,
             string_agg(CASE WHEN p.owner <> tested.name THEN '1 == 1' ELSE p.piece END, '' ORDER BY p.n)::jsonpath,
             (string_agg(p.piece, ' || ') FILTER (WHERE p.owner = tested.name))::jsonpath
-        FROM (SELECT DISTINCT unnest(array_remove(owners, NULL))) tested (name),
+        FROM (SELECT DISTINCT unnest(array_remove(owners, NULL)) LIMIT 16) tested (name),
             unnest(owners, pieces) WITH ORDINALITY p (owner, piece, n)
         GROUP BY tested.name) tests (name, plain, nested)
     WHERE ('[]'::jsonb @@ tests.plain) IS NOT TRUE;
@@ -62,7 +62,7 @@ DECLARE
 BEGIN
     FOR test IN SELECT * FROM binsim._run_tests(filter) LOOP
         buckets := ARRAY(
-            SELECT e.bucket FROM binsim._edit e WHERE e.bucket BETWEEN base AND top
+            SELECT DISTINCT e.bucket FROM binsim._edit e WHERE e.bucket BETWEEN base AND top
             UNION ALL
             SELECT passing.bucket FROM binsim._segment s, LATERAL (
                 SELECT r.first_bucket + unnest(r.places) FROM binsim._run r

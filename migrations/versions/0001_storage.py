@@ -81,6 +81,8 @@ STATEMENTS = (
     # Buckets in which metadata changed after their runs were written. Not unique, so that no writer waits.
     "CREATE TABLE binsim._edit (bucket bigint NOT NULL)",
     "CREATE INDEX _edit_bucket ON binsim._edit (bucket)",
+    # Without a key or this, a database that publishes all its tables refuses to delete from them.
+    *(f"ALTER TABLE binsim.{table} REPLICA IDENTITY FULL" for table in ("_field", "_run", "_edit")),
     """
     CREATE TYPE binsim.match AS (
         rank bigint, key text, similarity float8, distance float8,

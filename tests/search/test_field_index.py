@@ -75,7 +75,7 @@ def test_no_filter_loses_an_object(db, sql, monkeypatch):
             write(sql, {int(number): metadata(random) for number in random.integers(3000, size=40)})
         elif step % 200 == 0:
             collection.optimize()
-        text = predicate(random, [pick(random, FIELDS) for _ in range(2)])
+        text = pick(random, ["", "", "strict "]) + predicate(random, [pick(random, FIELDS) for _ in range(2)])
         is_narrowed, lost = sql.execute(LOST, {"filter": text}).fetchone()
         assert not (is_narrowed and lost), text
         narrowed += is_narrowed
@@ -134,6 +134,29 @@ def test_edited_and_new_objects_are_found_before_and_after_optimize(db, lots, sq
     found, read = search(sql, "$.lot < 1")
     assert found == passing
     assert read < 1500
+
+
+def test_an_edit_is_found_though_its_session_turned_triggers_off(lots, sql):
+    sql.execute("SET session_replication_role = replica")
+    sql.execute("""SELECT binsim.put('c', '777', metadata => '{"lot": -5}', on_conflict => 'merge')""")
+    assert search(sql, "$.lot < 0")[0] == {777}
+
+
+def test_one_object_that_is_edited_again_and_again_costs_one_bucket(lots, sql):
+    edit = "binsim.put('c', '777', metadata => jsonb_build_object('views', n), on_conflict => 'merge')"
+    sql.execute(f"SELECT {edit} FROM generate_series(1, 800) n")
+    found, read = search(sql, "$.lot < 1")
+    assert len(found) == 3
+    assert read < 2500
+
+
+def test_a_database_that_publishes_all_its_tables_takes_every_write(db, lots, sql):
+    sql.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+    lots.put(1, metadata={"lot": -1}, on_conflict="merge")
+    lots.optimize(full=True)
+    assert search(sql, "$.lot < 0")[0] == {1}
+    db.drop("c")
+    assert db.collections() == []
 
 
 def test_dropping_a_collection_leaves_nothing_of_its_index(db, lots, sql):

@@ -61,7 +61,7 @@ class Block:
 
     def tidied(self, *, guarded: bool) -> "Block":
         """Without outer spaces or, if `guarded`, the apostrophes that keep spreadsheets from running text."""
-        texts = self.texts
+        texts = pc.utf8_ltrim(self.texts, " ")
         if guarded and mask_of(marked := pc.starts_with(texts, "'")).any():
             plain = [from_spreadsheet(text) for text in texts.filter(marked).to_pylist()]
             texts = pc.replace_with_mask(texts, marked, texts_of(plain))
