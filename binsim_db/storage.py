@@ -138,7 +138,10 @@ class Placement(NamedTuple):
 
 def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements: Iterable[Placement]) -> None:
     """Write new objects."""
-    width = _stored_width(conn, collection_id, batch)
+    least_width = _least_width(conn, collection_id)
+    width = max(1, batch.width, least_width)
+    may_end_early = batch.width > least_width and batch.unknown is None
+    bits_of = _shortened_bit_fields if may_end_early else bit_fields
     first_ordinal = one_row(conn, "SELECT nextval('binsim._ordinal')", [])[0]
     step = max(1, BYTES_AT_ONCE // 8 // (bytes_for(width) + 60))
 
@@ -154,7 +157,7 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
             unknown = pc.if_else(part.unknown.any(axis=1), bit_fields(part.unknown, width), NULL_FIELD)
         return copy_rows(
             fixed_fields(head),
-            bit_fields(part.possible, width),
+            bits_of(part.possible, width),
             NULL_FIELD if part.metadata is None else _text_fields(part.metadata, version=b"\x01"),
             unknown,
             _text_fields(part.keys),
@@ -167,7 +170,7 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
 
 def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     """Overwrite the objects that have these keys. One that was deleted meanwhile is written anew."""
-    width = _stored_width(conn, collection_id, batch)
+    width = max(1, batch.width, _least_width(conn, collection_id))
 
     def as_hex(bits: PackedBits) -> list[str | None]:
         return [row.tobytes().hex() for row in bits]
@@ -230,6 +233,14 @@ def bit_fields(bits: PackedBits, width: int) -> pa.Array:
     return fixed_fields(fields)
 
 
+def _shortened_bit_fields(bits: PackedBits, width: int) -> pa.Array:
+    """Each ends with its last byte that holds a one, or else its first."""
+    kept = pc.ascii_rtrim(fixed_fields(bits).view(pa.large_string()), "\0").view(pa.large_binary())
+    kept = pc.if_else(pc.equal(pc.binary_length(kept), 0), pa.scalar(b"\0", pa.large_binary()), kept)
+    sizes = pc.binary_length(kept).to_numpy()
+    return _joined(fixed_fields(np.column_stack([4 + sizes, np.minimum(8 * sizes, width)]).astype(">i4")), kept)
+
+
 def _text_fields(texts: pa.Array, version: bytes = b"") -> pa.Array:
     lengths = pc.binary_length(texts).fill_null(0).to_numpy() + len(version)
     prefix = pa.scalar(version, pa.large_binary())
@@ -240,7 +251,7 @@ def _joined(*fields: pa.Array | pa.Scalar) -> pa.Array:
     return pc.binary_join_element_wise(*fields, pa.scalar(b"", pa.large_binary()))
 
 
-def _stored_width(conn: Connection, collection_id: int, batch: Batch) -> int:
-    """Only the objects of an open collection may be narrower than it, and none has no bits at all."""
+def _least_width(conn: Connection, collection_id: int) -> int:
+    """Only the objects of an open collection may be narrower than it."""
     query = "SELECT CASE WHEN is_open THEN 0 ELSE binsim._width(id) END FROM binsim._collection WHERE id = %s"
-    return max(1, batch.width, int(one_row(conn, query, [collection_id])[0]))
+    return int(one_row(conn, query, [collection_id])[0])

@@ -94,3 +94,16 @@ def test_replacing_every_object_leaves_no_dead_segment(db):
         table = np.random.default_rng(seed).random((2500, 64)) < 0.3
         db.ingest("c", table, keys=range(2500), on_conflict="replace")
     assert db.collection("c").info().segments == 1
+
+
+def test_a_basket_is_stored_only_as_far_as_its_last_item(db, sql):
+    items = [f"item{number}" for number in range(21)]
+    baskets = {"all": items, "none": [], "early": items[:8], "middle": [items[8]], "last": items[20:]}
+    db.ingest("shop", baskets)
+    lengths = dict(sql.execute("SELECT key, length(bits) FROM binsim._object"))
+    assert lengths == {"all": 21, "none": 8, "early": 8, "middle": 16, "last": 21}
+    objects = {key: np.isin(items, basket).astype(int) for key, basket in baskets.items()}
+    for key, row in objects.items():
+        assert db.collection("shop").show(key).bits == oracle.as_text(row)
+        expected = oracle.nearest(objects, row, np.zeros(21, bool), "symmetric")
+        oracle.assert_same(list(db.collection("shop").search(bits=row, measure="symmetric").tuples()), expected)
