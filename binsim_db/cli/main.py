@@ -98,7 +98,7 @@ app.add_typer(db.db_app, name="db", rich_help_panel="Look after")
 
 def main() -> None:
     gc.set_threshold(200_000)  # importing NumPy, Arrow and Numba makes many objects and no garbage
-    atexit.register(gc.freeze)  # nor need the exit look for any
+    atexit.register(gc.freeze)  # so the last collection, at exit, can skip them
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no command uses them, and they start by spinning
     # Describing every command to typer takes longer than a search.
     wanted = [entry for entry in app.registered_commands if [entry.name] == sys.argv[1:2]]
