@@ -71,7 +71,7 @@ class Contents(Handle):
             (outcome,) = one_row(
                 conn,
                 "SELECT binsim.put(%s, %s, %s::text[], %s::text[], %s::text[], %s::text, %s::jsonb, %s)",
-                [self.name, str(key), *names, text, json_text(dict(metadata or {})), on_conflict],
+                [self.name, str(key), *names, text, json_text(dict(metadata or {}), strict=True), on_conflict],
             )
         return str(outcome)
 

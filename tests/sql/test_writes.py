@@ -211,6 +211,14 @@ def test_values_from_numpy_and_dates(make):
     assert collection.delete(np.int64(5)) == 1
 
 
+@pytest.mark.parametrize("value", [object(), b"ab", float("nan"), [{"deep": float("inf")}]])
+def test_put_refuses_what_json_cannot_hold(make, value):
+    collection = make(a="1")
+    with pytest.raises(InputError, match="cannot hold"):
+        collection.put("a", bits="1", metadata={"x": value})
+    assert collection.show("a").metadata == {}
+
+
 def test_merging_cannot_pass_the_limit_on_metadata(make):
     collection = make(a="1")
     collection.put("a", metadata={"x": "x" * 900_000}, on_conflict="merge")

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.errors import InputError
-from binsim_db.exact_json import json_text
+from binsim_db.exact_json import is_finite, json_text
 from binsim_db.ingest.arrays import TEXT, joined, texts_of
 from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.tables.table import LIST_SEPARATOR, Block, CellType, Table, rows_per_block
@@ -31,7 +31,7 @@ def text_of(value: Any) -> str | None:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float | Decimal):
-        if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
+        if not is_finite(value):
             return None if math.isnan(value) else json.dumps(str(value))
         return str(int(value)) if -EXACT_INTEGERS < value < EXACT_INTEGERS and value == int(value) else str(value)
     if (pandas := sys.modules.get("pandas")) and (value is pandas.NA or value is pandas.NaT):
