@@ -44,6 +44,12 @@ class Batch:
         for start in range(0, len(self), size):
             yield self.take(np.arange(start, min(start + size, len(self))))
 
+    def unknown_or_zeros(self) -> PackedBits:
+        return np.zeros_like(self.present) if self.unknown is None else self.unknown
+
+    def metadata_or_nulls(self) -> pa.Array:
+        return pa.nulls(len(self), pa.large_string()) if self.metadata is None else self.metadata
+
     @cached_property
     def possible(self) -> PackedBits:
         """Present or unknown: the form that is stored and indexed."""
@@ -65,7 +71,7 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
         return whole
 
     unknown = [batch.unknown for batch in batches]
-    metadata = [pa.nulls(len(b), pa.large_string()) if b.metadata is None else b.metadata for b in batches]
+    metadata = [batch.metadata_or_nulls() for batch in batches]
     return Batch(
         pa.concat_arrays([batch.keys for batch in batches]),
         width,

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from binsim_db.batch import Batch
 from binsim_db.export.contents import Contents, write_lines
 from binsim_db.ingest.arrays import TEXT, texts_of
-from binsim_db.ingest.conflicts import unknown_of
 from binsim_db.ingest.description import DESCRIPTION_KEY, describe
 from binsim_db.ingest.metadata import json_strings
 
@@ -28,7 +27,8 @@ def _records(contents: Contents, spell: Callable[[pa.Array], pa.Array]) -> Itera
     symmetric = np.array([attribute.kind == "symmetric" for attribute in attributes], np.bool_)
     for batch in contents.batches():
         present, unknown = (
-            np.unpackbits(bits, axis=1, count=batch.width).view(np.bool_) for bits in (batch.present, unknown_of(batch))
+            np.unpackbits(bits, axis=1, count=batch.width).view(np.bool_)
+            for bits in (batch.present, batch.unknown_or_zeros())
         )
         named = present | (symmetric & ~unknown)
         places = 2 * np.nonzero(named)[1] + present[named]
@@ -62,7 +62,7 @@ def write_parquet(contents: Contents, stream: BinaryIO) -> None:
     with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
         group: list[pa.RecordBatch] = []
         for batch, present, unknown in _records(contents, lambda names: names):
-            metadata = pa.nulls(len(batch), TEXT) if batch.metadata is None else batch.metadata
+            metadata = batch.metadata_or_nulls()
             group.append(pa.record_batch([batch.keys, present, unknown, metadata], schema))
             if sum(part.nbytes for part in group) > ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group))

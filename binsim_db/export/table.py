@@ -12,7 +12,6 @@ from binsim_db.exact_json import json_text, json_value
 from binsim_db.export.contents import Contents, write_lines
 from binsim_db.export.headers import attribute_header
 from binsim_db.ingest.arrays import TEXT, joined, texts_of
-from binsim_db.ingest.conflicts import unknown_of
 from binsim_db.safe_text import for_spreadsheet
 from binsim_db.words import fold
 
@@ -32,11 +31,13 @@ def write_csv(contents: Contents, stream: BinaryIO) -> None:
     for batch in contents.batches():
         columns = [_cells(batch.keys.to_pylist())]
         if attributes:
-            present, unknown = (np.unpackbits(b, axis=1, count=batch.width) for b in (batch.present, unknown_of(batch)))
+            present, unknown = (
+                np.unpackbits(b, axis=1, count=batch.width) for b in (batch.present, batch.unknown_or_zeros())
+            )
             cells = words.take((firsts + present + 2 * unknown).ravel())
             rows = pa.LargeListArray.from_arrays(np.arange(len(batch) + 1) * batch.width, cells)
             columns.append(pc.binary_join(rows, pa.scalar(delimiter, TEXT)))
-        texts = [None] * len(batch) if batch.metadata is None else batch.metadata.to_pylist()
+        texts = batch.metadata_or_nulls().to_pylist()
         objects = [json_value(text or "{}") for text in texts] if fields else []
         columns += [_cells(values.get(field) for values in objects) for field in fields]
         write_lines(stream, *[part for column in columns for part in (delimiter, column)][1:])

@@ -145,7 +145,8 @@ def _new_segments(conn: Connection, collection_id: int, batch: Batch, *, has_met
 def _index_edits(conn: Connection, collection_id: int) -> None:
     query = """SELECT binsim._index_fields(s.first_bucket) FROM binsim._segment s
         WHERE s.first_bucket BETWEEN binsim._base(%(id)s) AND binsim._top(%(id)s) AND s.objects * %(share)s < (
-            SELECT count(*) FROM binsim._edit e WHERE e.bucket BETWEEN s.first_bucket AND s.first_bucket + 65535)"""
+            SELECT count(*) FROM binsim._edit e
+            WHERE e.bucket BETWEEN s.first_bucket AND binsim._segment_top(s.first_bucket))"""
     conn.execute(query, {"id": collection_id, "share": EDITED_SHARE})
 
 

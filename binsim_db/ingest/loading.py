@@ -102,7 +102,7 @@ class Loader:
         changed = []
         for batch in storage.read_objects(target.connection, collection) if due else ():
             gained = _inherited(batch, due)
-            unknown = conflicts.unknown_of(batch) | gained
+            unknown = batch.unknown_or_zeros() | gained
             changed.append(replace(batch, unknown=unknown).take(np.flatnonzero(gained.any(axis=1))))
         for batch in filter(len, changed):
             storage.replace_objects(target.connection, collection.id, batch)
@@ -182,7 +182,7 @@ class Loader:
     def _as_if_saved(self, batch: Batch, first_new: int, width: int) -> Batch:
         """A dry run has not told earlier objects of the attributes that came after them."""
         margin = ((0, 0), (0, bytes_for(width) - batch.present.shape[1]))
-        unknown = np.pad(conflicts.unknown_of(batch), margin)
+        unknown = np.pad(batch.unknown_or_zeros(), margin)
         unknown |= _mask([new for new in self.target.unknown_for_earlier(first_new) if new < width], width)
         batch = Batch(batch.keys, width, np.pad(batch.present, margin), unknown, batch.metadata)
         due = {new: old for new, old in self.target.unknown_like.items() if first_new <= new < width}
@@ -213,7 +213,7 @@ class Loader:
 
 def _inherited(batch: Batch, unknown_like: dict[int, int]) -> PackedBits:
     """An object whose category is unknown may have had the category's new value."""
-    unknown = conflicts.unknown_of(batch)
+    unknown = batch.unknown_or_zeros()
     gained = np.zeros_like(unknown)
     for new, old in unknown_like.items():
         gained[(unknown & _mask([old], batch.width)).any(axis=1)] |= _mask([new], batch.width)

@@ -9,6 +9,10 @@ CREATE OR REPLACE FUNCTION binsim._top(collection_id integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (collection_id::bigint << 32) + 4294967295;
 
+CREATE OR REPLACE FUNCTION binsim._segment_top(bucket bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN bucket | 65535;
+
 -- Not stored: a row updated for each new item would slow a long transaction more and more.
 CREATE OR REPLACE FUNCTION binsim._width(collection_id integer) RETURNS integer
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$

@@ -12,7 +12,7 @@ BEGIN
             CASE WHEN pg_column_size((pair).value) <= 500 THEN (pair).value END AS value  -- else too long to sort
         FROM (
             SELECT (o.bucket - segment)::integer AS place, jsonb_each(o.metadata) AS pair
-            FROM binsim._object o WHERE o.bucket BETWEEN segment AND segment + 65535) pairs
+            FROM binsim._object o WHERE o.bucket BETWEEN segment AND binsim._segment_top(segment)) pairs
         GROUP BY field, value
     ), leaves AS (
         SELECT field, places, coalesce(jsonb_typeof(value) IN ('array', 'object'), false) AS is_nested, unnest(CASE

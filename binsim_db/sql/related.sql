@@ -40,19 +40,20 @@ BEGIN
     possible := array_fill(0, ARRAY[width]);
     unknown := possible;
     FOR part IN
-        SELECT s.first_bucket, s.objects, s.frequencies::bigint[] AS sums, s.has_unknown FROM binsim._segment s
-        WHERE s.first_bucket BETWEEN base AND binsim._top(collection_id)
-        UNION ALL SELECT base, 0, NULL, true
+        SELECT s.first_bucket, binsim._segment_top(s.first_bucket) AS last_bucket, s.objects,
+            s.frequencies::bigint[] AS sums, s.has_unknown
+        FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND binsim._top(collection_id)
+        UNION ALL SELECT base, base, 0, NULL, true
     LOOP
         SELECT part.objects::bigint, part.sums INTO counted;
         IF part.objects <> binsim._segment_size(part.first_bucket) THEN
-            counted := binsim._column_sums(part.first_bucket, part.first_bucket + 65535, width, true, NULL, NULL);
+            counted := binsim._column_sums(part.first_bucket, part.last_bucket, width, true, NULL, NULL);
         END IF;
         CONTINUE WHEN counted.objects = 0;
         objects := objects + counted.objects;
         possible := binsim._add_arrays(possible, counted.sums);
         IF part.has_unknown THEN
-            counted := binsim._column_sums(part.first_bucket, part.first_bucket + 65535, width, false, NULL, NULL);
+            counted := binsim._column_sums(part.first_bucket, part.last_bucket, width, false, NULL, NULL);
             unknown := binsim._add_arrays(unknown, counted.sums);
         END IF;
     END LOOP;

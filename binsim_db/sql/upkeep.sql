@@ -3,7 +3,8 @@
 CREATE OR REPLACE FUNCTION binsim._segment_size(first_bucket bigint) RETURNS bigint
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 BEGIN
-    RETURN (SELECT count(*) FROM binsim._object o WHERE o.bucket BETWEEN first_bucket AND first_bucket + 65535);
+    RETURN (SELECT count(*) FROM binsim._object o
+        WHERE o.bucket BETWEEN first_bucket AND binsim._segment_top(first_bucket));
 END $$;
 
 -- Rows are rewritten in the order given, which puts a bucket's members together on disk.
@@ -17,7 +18,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._drop_runs(first_bucket bigint, last_bucket bigint) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
-    DELETE FROM binsim._edit e WHERE e.bucket BETWEEN first_bucket AND (last_bucket | 65535);
+    DELETE FROM binsim._edit e WHERE e.bucket BETWEEN first_bucket AND binsim._segment_top(last_bucket);
     DELETE FROM binsim._run r WHERE r.first_bucket BETWEEN _drop_runs.first_bucket AND last_bucket;
 END;
 
