@@ -11,7 +11,7 @@ from psycopg.conninfo import make_conninfo
 
 import binsim_db
 from benchmarks import datasets
-from binsim_db import storage
+from binsim_db.store import storage
 
 ROUNDS = 3  # the sides take turns, so that a noisy spell falls on both
 

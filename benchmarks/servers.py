@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import psycopg
 
-from binsim_db.local import LocalServer, programs
+from binsim_db.postgres.local import LocalServer, programs
 
 PACKAGES = {
     "pgvector": (18, ["pgvector"]),

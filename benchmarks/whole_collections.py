@@ -20,7 +20,7 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.harness import timed
-from binsim_db.native.workers import cores
+from binsim_db.bits.workers import cores
 
 K = 10
 OBJECTS = 100_000

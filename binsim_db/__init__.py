@@ -1,9 +1,9 @@
 """Exact similarity search over yes/no attributes, inside stock PostgreSQL."""
 
 from binsim_db.analysis.results import Membership, Neighbor, Pair, Stream
-from binsim_db.collection import Collection
-from binsim_db.database import Database, connect
-from binsim_db.errors import (
+from binsim_db.client.collection import Collection
+from binsim_db.client.database import Database, connect
+from binsim_db.core.errors import (
     BinsimError,
     ConflictError,
     InputError,
@@ -12,8 +12,8 @@ from binsim_db.errors import (
     SchemaError,
     ServerError,
 )
-from binsim_db.ingest_report import IngestReport
-from binsim_db.model import Comparison, Match, Matches, Relation, Rows
+from binsim_db.core.ingest_report import IngestReport
+from binsim_db.core.results import Comparison, Match, Matches, Relation, Rows
 
 __all__ = [
     "BinsimError",

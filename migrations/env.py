@@ -5,9 +5,9 @@ from contextlib import closing
 from alembic import context
 from alembic.util import CommandError
 
-from binsim_db import schema
-from binsim_db.errors import BinsimError
-from binsim_db.session import Session
+from binsim_db.core.errors import BinsimError
+from binsim_db.postgres import schema
+from binsim_db.postgres.session import Session
 
 if connection := context.config.attributes.get("connection"):
     schema.run_environment(connection)

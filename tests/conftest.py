@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import binsim_db
-from binsim_db.connections import configured_url
-from binsim_db.session import Session
+from binsim_db.postgres.connections import configured_url
+from binsim_db.postgres.session import Session
 from tests.servers import local_server, scratch_database
 
 OPT_IN_MARKERS = ("outside_data", "deployment", "soak")

@@ -15,7 +15,7 @@ import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from binsim_db.local import LocalServer, control, programs
+from binsim_db.postgres.local import LocalServer, control, programs
 
 
 def unique_name():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from binsim_db.analysis.operands import Operands, Words
-from binsim_db.measures import MEASURES, TIE_SCALE, TOLERANCE, ChosenMeasure
+from binsim_db.core.measures import MEASURES, TIE_SCALE, TOLERANCE, ChosenMeasure
 
 Value: TypeAlias = Any  # one number, or an array with one for each pair
 

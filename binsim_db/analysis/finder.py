@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from binsim_db.analysis.arithmetic import Rule, compare, rounded, tie_break, within
 from binsim_db.analysis.operands import WORDS_AT_ONCE, Floats, Integers, Operands
-from binsim_db.native.workers import in_parts
+from binsim_db.bits.workers import in_parts
 
 if TYPE_CHECKING:
     from binsim_db.analysis.sifter import Sifter

@@ -3,7 +3,7 @@
 from binsim_db.analysis import scalars  # noqa: F401
 from binsim_db.analysis.arithmetic import Rule, compare
 from binsim_db.analysis.operands import Floats, Integers, Operands
-from binsim_db.native.compiler import kernel
+from binsim_db.bits.compiler import kernel
 
 
 @kernel

@@ -11,9 +11,9 @@ from binsim_db.analysis.finder import compare_in_numpy, cost_of_a_pair, is_small
 from binsim_db.analysis.operands import WORDS_AT_ONCE, Floats, Integers
 from binsim_db.analysis.results import Progress
 from binsim_db.analysis.snapshot import Snapshot
-from binsim_db.errors import InputError
-from binsim_db.model import require_pandas
-from binsim_db.native.workers import in_parts
+from binsim_db.bits.workers import in_parts
+from binsim_db.core.errors import InputError
+from binsim_db.core.results import require_pandas
 
 if TYPE_CHECKING:
     import pandas as pd

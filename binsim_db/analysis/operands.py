@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from binsim_db.batch import Batch, PackedBits, bytes_for
-from binsim_db.measures import Measure
+from binsim_db.bits.batch import Batch, PackedBits, bytes_for
+from binsim_db.core.measures import Measure
 
 Words: TypeAlias = NDArray[np.uint64]
 Integers: TypeAlias = NDArray[np.int64]

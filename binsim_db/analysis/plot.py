@@ -13,7 +13,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 
 from binsim_db.analysis.matrix import DistanceMatrix
 from binsim_db.analysis.operands import Floats, Integers, inverse
-from binsim_db.safe_text import for_terminal
+from binsim_db.core.safe_text import for_terminal
 
 MOST_LABELS = 300  # past this, only every n-th object is named
 MOST_WITH_VALUES = 12

@@ -11,9 +11,9 @@ import numpy as np
 from binsim_db.analysis.finder import Finder, Found
 from binsim_db.analysis.operands import prepare
 from binsim_db.analysis.snapshot import Snapshot, take_snapshot
-from binsim_db.batch import Batch
-from binsim_db.model import Match
-from binsim_db.session import Connection
+from binsim_db.bits.batch import Batch
+from binsim_db.core.results import Match
+from binsim_db.postgres.session import Connection
 
 
 def search_many(

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
-from binsim_db.model import require_pandas
+from binsim_db.core.results import require_pandas
 
 if TYPE_CHECKING:
     import pandas as pd

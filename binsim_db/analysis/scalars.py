@@ -5,8 +5,8 @@ from typing import Any
 from numba.extending import overload, register_jitable
 
 from binsim_db.analysis import arithmetic
-from binsim_db.native.compiler import INLINED, OPTIONS, inlined
-from binsim_db.native.lanes import ones_in
+from binsim_db.bits.compiler import INLINED, OPTIONS, inlined
+from binsim_db.bits.vectors import ones_in
 
 
 def _scalar_overlap(left: Any, i: Any, right: Any, j: Any) -> Any:

@@ -9,8 +9,8 @@ from binsim_db.analysis import scalars  # noqa: F401
 from binsim_db.analysis.arithmetic import Rule, compare, rounded, score, tie_break, within
 from binsim_db.analysis.operands import Floats, Integers, Operands, Words
 from binsim_db.analysis.slices import MASK, Slices, add_slices, list_slices, mark_at_least
-from binsim_db.native.compiler import inlined, kernel
-from binsim_db.native.lanes import BLOCK, WORDS, lowest_one
+from binsim_db.bits.compiler import inlined, kernel
+from binsim_db.bits.vectors import BLOCK, WORDS, lowest_one
 
 GAVE_UP = -1
 ROUNDING_ROOM = 1e-14  # equal scores from different counts can differ in their last bits

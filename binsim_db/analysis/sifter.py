@@ -10,8 +10,8 @@ from binsim_db.analysis.kernels import compare_pairs
 from binsim_db.analysis.operands import Floats, Integers, Operands, inverse
 from binsim_db.analysis.sieve import GAVE_UP, Scope, Workspace, sift
 from binsim_db.analysis.slices import GROUP, MASK, aligned_words, build_slices
-from binsim_db.measures import MEASURES
-from binsim_db.native.lanes import WORDS
+from binsim_db.bits.vectors import WORDS
+from binsim_db.core.measures import MEASURES
 
 QUERIES_AT_ONCE = 2048  # enough to pay for bringing a block into the cache
 OFFSETS_AT_ONCE = 1 << 20

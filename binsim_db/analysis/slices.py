@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binsim_db.analysis.operands import WORDS_AT_ONCE, Integers, Operands, Words
-from binsim_db.native.compiler import inlined, kernel
-from binsim_db.native.lanes import BLOCK, WORDS, add, any_set, load, lowest_one, spread, store
+from binsim_db.bits.compiler import inlined, kernel
+from binsim_db.bits.vectors import BLOCK, WORDS, add, any_set, load, lowest_one, spread, store
 
 SAMPLE_WORDS = 1 << 16
 GROUP = 16  # slices added in one step

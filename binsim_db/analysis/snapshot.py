@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from binsim_db.analysis.arithmetic import Rule, make_rule
 from binsim_db.analysis.operands import Integers, Operands, prepare
-from binsim_db.catalog import choose_measure
-from binsim_db.measures import ChosenMeasure
-from binsim_db.session import Connection
-from binsim_db.storage import read_snapshot
+from binsim_db.core.measures import ChosenMeasure
+from binsim_db.postgres.session import Connection
+from binsim_db.store.catalog import choose_measure
+from binsim_db.store.storage import read_snapshot
 
 DEFAULT_K = 10
 

@@ -7,8 +7,8 @@ import typer
 import binsim_db
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, split_names
 from binsim_db.cli.output import print_text, progress_bar, remark
-from binsim_db.ingest_options import Blank, DateOrder, ExportFormat, InputFormat, OnConflict
-from binsim_db.ingest_report import counted
+from binsim_db.core.ingest_options import Blank, DateOrder, ExportFormat, InputFormat, OnConflict
+from binsim_db.core.ingest_report import counted
 
 SOURCE, LAYOUT, COLUMNS, COLLECTION = "Source", "Layout", "Columns and cells", "Collection"
 

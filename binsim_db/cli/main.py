@@ -12,7 +12,7 @@ import typer
 
 from binsim_db.cli import analysis, contents, db, demo, ingest, search
 from binsim_db.cli.output import remark
-from binsim_db.errors import BinsimError
+from binsim_db.core.errors import BinsimError
 
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Start": {"demo": demo.demo, "ingest": ingest.ingest},

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from binsim_db.cli.options import Output
-from binsim_db.model import Rows
-from binsim_db.safe_text import for_spreadsheet, for_terminal
-from binsim_db.text_table import table_lines
+from binsim_db.core.results import Rows
+from binsim_db.core.safe_text import for_spreadsheet, for_terminal
+from binsim_db.core.text_table import table_lines
 
 
 class Advance(Protocol):

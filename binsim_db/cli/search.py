@@ -7,8 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from binsim_db import Collection, Matches, connect
-from binsim_db.api.explanation import thin_evidence
-from binsim_db.api.query import Bounds, Query, SearchOptions
 from binsim_db.cli.options import (
     MATCHES,
     CollectionArgument,
@@ -25,9 +23,11 @@ from binsim_db.cli.options import (
     split_names,
 )
 from binsim_db.cli.output import print_result, print_rows, print_text, progress_bar, remark
-from binsim_db.ingest_options import IngestOptions
-from binsim_db.model import QueryMatch, Rows, Vote
-from binsim_db.safe_text import for_terminal
+from binsim_db.client.explanation import thin_evidence
+from binsim_db.client.query import Bounds, Query, SearchOptions
+from binsim_db.core.ingest_options import IngestOptions
+from binsim_db.core.results import QueryMatch, Rows, Vote
+from binsim_db.core.safe_text import for_terminal
 
 QUERY = "The query, instead of a key"
 

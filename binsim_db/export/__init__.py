@@ -2,8 +2,7 @@
 
 import os
 
-from binsim_db import catalog, storage
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 from binsim_db.export.contents import Contents
 from binsim_db.export.destination import destination
 from binsim_db.export.fingerprints import write_fps
@@ -12,7 +11,8 @@ from binsim_db.export.records import write_json_lines, write_parquet
 from binsim_db.export.table import write_csv
 from binsim_db.ingest.sources import FORMATS_BY_EXTENSION
 from binsim_db.ingest.streams import File
-from binsim_db.session import Session
+from binsim_db.postgres.session import Session
+from binsim_db.store import catalog, storage
 
 TABLES = ("", ".csv", ".tsv", ".txt")
 WRITERS = {"csv": write_csv, "jsonl": write_json_lines, "parquet": write_parquet, "fps": write_fps}

@@ -7,9 +7,9 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from binsim_db.batch import Batch
-from binsim_db.catalog import Attribute, StoredCollection
-from binsim_db.ingest.arrays import characters_of, joined, row_slices
+from binsim_db.bits.arrays import characters_of, joined, row_slices
+from binsim_db.bits.batch import Batch
+from binsim_db.store.catalog import Attribute, StoredCollection
 
 
 @dataclass

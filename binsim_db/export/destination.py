@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from binsim_db.errors import ConflictError, InputError
+from binsim_db.core.errors import ConflictError, InputError
 
 
 @contextmanager

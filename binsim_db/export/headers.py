@@ -1,12 +1,12 @@
 """The header of a CSV export. A column that inference would take for something else says what it is."""
 
-from binsim_db.catalog import Attribute
+from binsim_db.core.words import NO_WORDS, YES_WORDS, fold
 from binsim_db.ingest.labels import takes_yes_or_no
 from binsim_db.ingest.layouts.inference import ANSWER_HEADERS
 from binsim_db.ingest.tables.header import SEX_HEADERS, is_blank_header, split_mark
 from binsim_db.ingest.tables.vocabulary import MISSING_WORDS
-from binsim_db.session import Connection
-from binsim_db.words import NO_WORDS, YES_WORDS, fold
+from binsim_db.postgres.session import Connection
+from binsim_db.store.catalog import Attribute
 
 # Each field in use, and whether it is mostly yes/no words, or has the two values of a symmetric attribute.
 _FIELDS = """

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.batch import Batch
+from binsim_db.bits.arrays import TEXT, texts_of
+from binsim_db.bits.batch import Batch
 from binsim_db.export.contents import Contents, write_lines
-from binsim_db.ingest.arrays import TEXT, texts_of
 from binsim_db.ingest.description import DESCRIPTION_KEY, describe
 from binsim_db.ingest.metadata import json_strings
 

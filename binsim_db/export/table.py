@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.catalog import Attribute
-from binsim_db.exact_json import json_text, json_value
+from binsim_db.bits.arrays import TEXT, joined, texts_of
+from binsim_db.core.exact_json import json_text, json_value
+from binsim_db.core.safe_text import for_spreadsheet
+from binsim_db.core.words import fold
 from binsim_db.export.contents import Contents, write_lines
 from binsim_db.export.headers import attribute_header
-from binsim_db.ingest.arrays import TEXT, joined, texts_of
-from binsim_db.safe_text import for_spreadsheet
-from binsim_db.words import fold
+from binsim_db.store.catalog import Attribute
 
 UNKNOWN = "NA"
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.batch import Indices, PackedBits
-from binsim_db.index.bit_matrix import as_words, column_sums
-from binsim_db.native.compiler import kernel
-from binsim_db.native.lanes import ones_in
-from binsim_db.native.workers import mapped
+from binsim_db.bits.batch import Indices, PackedBits
+from binsim_db.bits.compiler import kernel
+from binsim_db.bits.matrix import as_words, column_sums
+from binsim_db.bits.vectors import ones_in
+from binsim_db.bits.workers import mapped
 
 SAMPLED_ROWS = 20_000
 POOL_BYTES = 700_000  # the pool is read once for each object placed, so it must stay in cache

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.batch import Batch, Indices
+from binsim_db.bits.batch import Batch, Indices
 
 FEWEST_GROUPED = 64_000  # fewer objects are counted quickly enough with a bucket each
 

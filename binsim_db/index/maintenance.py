@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from binsim_db import catalog, storage
-from binsim_db.batch import Batch, bytes_for, concatenate
-from binsim_db.catalog import StoredCollection, one_row
+from binsim_db.bits.batch import Batch, bytes_for, concatenate
 from binsim_db.index import segments
-from binsim_db.session import Connection
-from binsim_db.storage import Placement
+from binsim_db.postgres.session import Connection
+from binsim_db.store import catalog, storage
+from binsim_db.store.catalog import StoredCollection, one_row
+from binsim_db.store.storage import Placement
 
 CHUNK_BYTES = 330_000_000
 CHUNK_ROWS = 1_024_000  # less than one step of binsim._ordinal

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from binsim_db import storage
-from binsim_db.batch import Batch, Indices, PackedBits
-from binsim_db.errors import LimitError
-from binsim_db.index.bit_matrix import column_sums, ones_per_row, signatures, transposed
+from binsim_db.bits.batch import Batch, Indices, PackedBits
+from binsim_db.bits.matrix import column_sums, ones_per_row, signatures, transposed
+from binsim_db.bits.workers import mapped
+from binsim_db.core.errors import LimitError
 from binsim_db.index.layout import lay_out
-from binsim_db.native.workers import mapped
-from binsim_db.session import Connection
-from binsim_db.storage import Placement
+from binsim_db.postgres.session import Connection
+from binsim_db.store import storage
+from binsim_db.store.storage import Placement
 
 MOST_BUCKETS = 64_000  # a slice of this many bits fills one page
 LAST_PLACE = (1 << storage.SEGMENT_BITS) - 1

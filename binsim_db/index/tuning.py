@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.batch import Batch, Indices, PackedBits
-from binsim_db.index.bit_matrix import as_words, parts, signatures, transposed
+from binsim_db.bits.batch import Batch, Indices, PackedBits
+from binsim_db.bits.compiler import kernel
+from binsim_db.bits.matrix import as_words, parts, signatures, transposed
+from binsim_db.bits.vectors import ones_in
+from binsim_db.bits.workers import cores, mapped
 from binsim_db.index.grouping import group
 from binsim_db.index.layout import Plan
-from binsim_db.native.compiler import kernel
-from binsim_db.native.lanes import ones_in
-from binsim_db.native.workers import cores, mapped
 
 LARGEST_BUCKET = 32
 COMMON_SHARES = (1.0, 0.6, 0.35, 0.2)

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, Unpack
 
-from binsim_db import catalog
-from binsim_db.batch import Batch
-from binsim_db.catalog import StoredCollection
-from binsim_db.errors import InputError
+from binsim_db.bits.batch import Batch
+from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_options import IngestOptions
+from binsim_db.core.ingest_report import IngestReport
 from binsim_db.ingest.loading import Loader
 from binsim_db.ingest.settings import Settings, settings_from
 from binsim_db.ingest.sources import read_source
 from binsim_db.ingest.spool import Spool
 from binsim_db.ingest.target import Target
-from binsim_db.ingest_options import IngestOptions
-from binsim_db.ingest_report import IngestReport
-from binsim_db.session import Connection, Session
+from binsim_db.postgres.session import Connection, Session
+from binsim_db.store import catalog
+from binsim_db.store.catalog import StoredCollection
 
 __all__ = ["ingest", "read_queries"]
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from binsim_db.batch import Batch, Indices, PackedBits
-from binsim_db.exact_json import json_text, json_value
-from binsim_db.ingest.arrays import mask_of, texts_of
+from binsim_db.bits.arrays import mask_of, texts_of
+from binsim_db.bits.batch import Batch, Indices, PackedBits
+from binsim_db.core.exact_json import json_text, json_value
 
 
 def _wrapped(number: str) -> tuple[Decimal]:

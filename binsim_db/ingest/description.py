@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from binsim_db.catalog import Attribute, StoredCollection
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 from binsim_db.ingest.positions import check_fingerprint_type, claim_width
 from binsim_db.ingest.target import Target
+from binsim_db.store.catalog import Attribute, StoredCollection
 
 DESCRIPTION_KEY = b"binsim"
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from binsim_db.batch import Batch, Indices, bytes_for
-from binsim_db.catalog import Attribute
-from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import encoded, first_rows, packed, row_slices, trimmed
+from binsim_db.bits.arrays import encoded, first_rows, packed, row_slices, trimmed
+from binsim_db.bits.batch import Batch, Indices, bytes_for
+from binsim_db.core.errors import InputError
+from binsim_db.core.words import YES_LABEL
 from binsim_db.ingest.labels import code_of_label
 from binsim_db.ingest.parcel import Parcel, Places, quoted
 from binsim_db.ingest.target import Target
-from binsim_db.words import YES_LABEL
+from binsim_db.store.catalog import Attribute
 
 NO_ITEM = -1
 

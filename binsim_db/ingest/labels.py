@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from binsim_db.catalog import Attribute
-from binsim_db.errors import InputError, LimitError
+from binsim_db.core.errors import InputError, LimitError
+from binsim_db.core.limits import MAX_NAME_BYTES
+from binsim_db.core.words import NO_LABEL, NO_WORDS, YES_LABEL, YES_WORDS, fold
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.target import Target
-from binsim_db.limits import MAX_NAME_BYTES
-from binsim_db.words import NO_LABEL, NO_WORDS, YES_LABEL, YES_WORDS, fold
+from binsim_db.store.catalog import Attribute
 
 # The yes/no words that cannot be half of another pair, as F is of M/F.
 NEVER_LABELS = frozenset({"yes", "y", "true", "1", "no", "n", "false", "0"})

@@ -7,15 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from psycopg.errors import UniqueViolation
 
-from binsim_db import index, storage
-from binsim_db.batch import Batch, Indices, PackedBits, bytes_for, concatenate
-from binsim_db.catalog import StoredCollection
-from binsim_db.errors import ConflictError
+from binsim_db import index
+from binsim_db.bits.arrays import encoded, first_rows, packed, row_slices
+from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for, concatenate
+from binsim_db.core.errors import ConflictError
 from binsim_db.ingest import conflicts
-from binsim_db.ingest.arrays import encoded, first_rows, packed, row_slices
 from binsim_db.ingest.parcel import Parcel, Places, quoted
 from binsim_db.ingest.rehearsal import Rehearsal
 from binsim_db.ingest.target import Target
+from binsim_db.store import storage
+from binsim_db.store.catalog import StoredCollection
 
 METADATA_BYTES_PER_CHUNK = 200_000_000
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.exact_json import json_text
-from binsim_db.ingest.arrays import joined, mask_of, texts_of
+from binsim_db.bits.arrays import joined, mask_of, texts_of
+from binsim_db.core.exact_json import json_text
 
 
 def json_strings(texts: pa.Array) -> pa.Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from binsim_db.batch import Batch, Indices
+from binsim_db.bits.batch import Batch, Indices
 
 SHOWN_CHARACTERS = 60
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.batch import Batch
-from binsim_db.ingest.arrays import mask_of
+from binsim_db.bits.arrays import mask_of
+from binsim_db.bits.batch import Batch
 from binsim_db.ingest.spool import Spool
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, get_args
 
-from binsim_db.errors import InputError
-from binsim_db.ingest_options import Blank, DateOrder, IngestOptions, InputFormat, OnConflict
-from binsim_db.words import fold, suggestion
+from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_options import Blank, DateOrder, IngestOptions, InputFormat, OnConflict
+from binsim_db.core.words import fold, suggestion
 
 NAME_LISTS = ("one_hot", "symmetric", "asymmetric", "metadata", "ignore", "true", "false", "missing")
 CHOICES = {

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from binsim_db.errors import InputError, LimitError
-from binsim_db.ingest.arrays import lengths_of, mask_of, matching
+from binsim_db.bits.arrays import lengths_of, mask_of, matching
+from binsim_db.core.errors import InputError, LimitError
+from binsim_db.core.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES
 from binsim_db.ingest.parcel import Parcel, quoted
 from binsim_db.ingest.streams import File
 from binsim_db.ingest.target import Target
-from binsim_db.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES
 
 FORMATS_BY_EXTENSION = {
     ".xlsx": "xlsx",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
 from typing import Generic, TypeVar
 
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 
 Piece = TypeVar("Piece")
 KEPT_IN_MEMORY = 16_000_000

@@ -13,9 +13,9 @@ from typing import BinaryIO, cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.errors import InputError, LimitError
-from binsim_db.ingest.arrays import texts_of
-from binsim_db.limits import MAX_LINE_CHARACTERS
+from binsim_db.bits.arrays import texts_of
+from binsim_db.core.errors import InputError, LimitError
+from binsim_db.core.limits import MAX_LINE_CHARACTERS
 
 PASSAGE_CHARACTERS = 4_000_000
 

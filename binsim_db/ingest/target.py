@@ -7,16 +7,16 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from binsim_db import catalog, storage
-from binsim_db.catalog import Attribute, StoredCollection
-from binsim_db.errors import InputError, LimitError, NotFoundError
-from binsim_db.ingest.arrays import TEXT
+from binsim_db.bits.arrays import TEXT
+from binsim_db.core.errors import InputError, LimitError, NotFoundError
+from binsim_db.core.ingest_report import IngestReport
+from binsim_db.core.limits import MAX_NAME_BYTES, MAX_WIDTH
+from binsim_db.core.words import fold, suggestion
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.settings import Settings
-from binsim_db.ingest_report import IngestReport
-from binsim_db.limits import MAX_NAME_BYTES, MAX_WIDTH
-from binsim_db.session import Connection
-from binsim_db.words import fold, suggestion
+from binsim_db.postgres.session import Connection
+from binsim_db.store import catalog, storage
+from binsim_db.store.catalog import Attribute, StoredCollection
 
 Kind = Literal["asymmetric", "symmetric"]
 FEW_NAMES = 300  # looked up one by one, rather than by reading every attribute

@@ -9,35 +9,35 @@ import re
 from collections.abc import Iterable
 from importlib.resources import files
 
-from binsim_db import limits, measures, words
-from binsim_db.measures import MEASURES, Measure
+from binsim_db.core import limits, measures, words
+from binsim_db.core.measures import MEASURES, Measure
 
 # In order of dependence.
 TOPICS = (
-    "names",
-    "measures",
-    "own_columns",
-    "bit_arithmetic",
-    "collections",
-    "locks",
-    "upkeep",
-    "field_index",
-    "coding",
-    "decoding",
-    "lifecycle",
-    "question",
-    "scoring",
-    "index_search",
-    "field_search",
-    "nearest",
-    "compare",
-    "explain",
-    "related",
-    "writes",
-    "views",
-    "view_triggers",
-    "wide_view",
-    "roles",
+    "core/names",
+    "core/measures",
+    "core/own_columns",
+    "core/bit_arithmetic",
+    "core/collections",
+    "write/locks",
+    "index/upkeep",
+    "index/field_index",
+    "core/coding",
+    "core/decoding",
+    "write/lifecycle",
+    "search/question",
+    "search/scoring",
+    "search/index_search",
+    "search/field_search",
+    "search/nearest",
+    "search/compare",
+    "search/explain",
+    "search/related",
+    "write/writes",
+    "access/views",
+    "write/view_triggers",
+    "access/wide_view",
+    "access/roles",
 )
 
 # Views and SQL bodies bind their names when they are created: keep other schemas out of that.

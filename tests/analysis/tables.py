@@ -6,8 +6,8 @@ import json
 import numpy as np
 import pyarrow as pa
 
-from binsim_db.batch import Batch
-from binsim_db.measures import MEASURES
+from binsim_db.bits.batch import Batch
+from binsim_db.core.measures import MEASURES
 
 UNKNOWN = 2
 WEIGHTS = [(0.7, 0.3), (1, 0), (0, 2), (0, 0), (0.5, 0.5)]

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from binsim_db.api import analysis
-from binsim_db.errors import BinsimError, InputError, LimitError, NotFoundError
+from binsim_db.client import analysis
+from binsim_db.core.errors import BinsimError, InputError, LimitError, NotFoundError
 from tests.analysis.tables import UNKNOWN, load
 
 

@@ -9,9 +9,9 @@ import pytest
 from binsim_db.analysis import finder, sifter
 from binsim_db.analysis.arithmetic import make_rule
 from binsim_db.analysis.operands import prepare
-from binsim_db.measures import MEASURES, ChosenMeasure
-from binsim_db.native.lanes import BLOCK
-from binsim_db.native.workers import cores, in_parts
+from binsim_db.bits.vectors import BLOCK
+from binsim_db.bits.workers import cores, in_parts
+from binsim_db.core.measures import MEASURES, ChosenMeasure
 from tests.analysis.tables import WEIGHTS, as_batch, random_cells, random_keys
 
 CHOSEN = [

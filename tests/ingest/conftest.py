@@ -100,5 +100,5 @@ def small_pieces(monkeypatch):
     """Makes a small input cross every boundary that a large one does."""
     monkeypatch.setattr("binsim_db.ingest.streams.PASSAGE_CHARACTERS", 40)
     monkeypatch.setattr("binsim_db.ingest.tables.table.BLOCK_CELLS", 30)
-    monkeypatch.setattr("binsim_db.ingest.arrays.BATCH_BYTES", 30)
+    monkeypatch.setattr("binsim_db.bits.arrays.BATCH_BYTES", 30)
     monkeypatch.setattr("binsim_db.index.rows_per_chunk", lambda width: 50)

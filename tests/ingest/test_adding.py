@@ -3,7 +3,7 @@
 import pytest
 
 import binsim_db
-from binsim_db.errors import BinsimError, ConflictError, InputError
+from binsim_db.core.errors import BinsimError, ConflictError, InputError
 from tests.ingest.conftest import TEXTBOOK, TEXTBOOK_BITS
 
 FIRST = "id,a,b,age,ward\nk,1,0,30,4\nm,0,1,41,7\n"
@@ -146,7 +146,7 @@ def test_a_dry_run_says_what_would_happen(trial):
 def test_a_dry_run_installs_no_schema(trial, empty_database_url):
     with binsim_db.connect(empty_database_url) as db:
         assert db.ingest("patients", trial.file(TEXTBOOK), dry_run=True).added == 3
-        with pytest.raises(binsim_db.errors.SchemaError):
+        with pytest.raises(binsim_db.core.errors.SchemaError):
             db.collection("patients").info()
 
 

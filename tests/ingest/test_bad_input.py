@@ -8,8 +8,8 @@ from collections import Counter
 import openpyxl
 import pytest
 
-from binsim_db import limits
-from binsim_db.errors import BinsimError, InputError, LimitError
+from binsim_db.core import limits
+from binsim_db.core.errors import BinsimError, InputError, LimitError
 from tests.ingest.conftest import TEXTBOOK
 
 NESTED = "[" * limits.MAX_METADATA_DEPTH + "]" * limits.MAX_METADATA_DEPTH

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 from tests.ingest.conftest import TEXTBOOK, TEXTBOOK_BITS
 
 HEADER, *ROWS = TEXTBOOK.splitlines()

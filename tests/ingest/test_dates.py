@@ -2,7 +2,7 @@
 
 import pytest
 
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 
 
 def table(*cells):

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from binsim_db.errors import ConflictError, InputError
-from binsim_db.words import fold
+from binsim_db.core.errors import ConflictError, InputError
+from binsim_db.core.words import fold
 from tests.ingest.conftest import TEXTBOOK, TEXTBOOK_BITS
 
 AWKWARD = st.text(st.sampled_from("ab1 ,;\"'=+-@#%$\\\n\té李\x1b"), min_size=1, max_size=5)

@@ -13,7 +13,7 @@ import pytest
 import scipy.sparse
 
 import binsim_db
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 
 COLUMNS = {
     "name": ["Ann", "Bob", "007"],

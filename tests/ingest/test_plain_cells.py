@@ -6,7 +6,7 @@ import io
 import numpy as np
 import pytest
 
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 from binsim_db.ingest.readers.plain_cells import plain_block
 from binsim_db.ingest.streams import Passage
 

@@ -5,9 +5,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from binsim_db.errors import InputError, NotFoundError
+from binsim_db.core.errors import InputError, NotFoundError
 from binsim_db.ingest import read_queries
-from binsim_db.session import Session
+from binsim_db.postgres.session import Session
 from tests.ingest.conftest import TEXTBOOK
 
 

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from binsim_db import InputError, LimitError
-from binsim_db.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES, MAX_METADATA_DEPTH, MAX_NAME_BYTES
+from binsim_db.core.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES, MAX_METADATA_DEPTH, MAX_NAME_BYTES
 
 
 def state(collection, key):

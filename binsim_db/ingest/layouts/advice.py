@@ -2,7 +2,7 @@
 
 import re
 
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.table import LIST_SEPARATOR

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.batch import Batch, PackedBits
-from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import characters_of, lengths_of, mask_of, trimmed
+from binsim_db.bits.arrays import characters_of, lengths_of, mask_of, trimmed
+from binsim_db.bits.batch import Batch, PackedBits
+from binsim_db.core.errors import InputError
 from binsim_db.ingest.layouts.fields import metadata_of, name_fields
 from binsim_db.ingest.layouts.keys import keys_of, take_key_column
 from binsim_db.ingest.parcel import Parcel, Places, quoted

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 from binsim_db.ingest.layouts.bit_strings import read_bit_strings
 from binsim_db.ingest.layouts.items import read_items
 from binsim_db.ingest.layouts.wide import read_wide

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.ingest.arrays import matching
+from binsim_db.bits.arrays import matching
+from binsim_db.core.words import fold
 from binsim_db.ingest.metadata import json_objects, json_strings
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.tables.dates import LOCAL_DATE, SHORT_YEAR_DATE
@@ -14,7 +15,6 @@ from binsim_db.ingest.tables.numerals import NUMBER, plain_numerals
 from binsim_db.ingest.tables.sheet import Page, Sheet
 from binsim_db.ingest.tables.vocabulary import BLANK, NULL, UNSTATED
 from binsim_db.ingest.target import Target
-from binsim_db.words import fold
 
 DOUBTFUL_NUMBER = r"^-?[0-9]+,[0-9]+$"
 DOUBTFUL_POINT = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"

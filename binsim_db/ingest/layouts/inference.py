@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from binsim_db.catalog import Attribute
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
+from binsim_db.core.words import fold
 from binsim_db.ingest.labels import takes_yes_or_no
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.settings import flag
@@ -25,7 +25,7 @@ from binsim_db.ingest.tables.vocabulary import (
     YES_OR_NO,
 )
 from binsim_db.ingest.target import Target
-from binsim_db.words import fold
+from binsim_db.store.catalog import Attribute
 
 # `yes_no` and `labelled` columns are attributes. The encoder refuses any cell that does not fit.
 Role: TypeAlias = Literal["yes_no", "labelled", "one_hot", "metadata", "empty"]

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.batch import Indices
-from binsim_db.ingest.arrays import encoded, first_rows, mask_of, texts_of
+from binsim_db.bits.arrays import encoded, first_rows, mask_of, texts_of
+from binsim_db.bits.batch import Indices
 from binsim_db.ingest.item_coding import ItemCoder, Mentions
 from binsim_db.ingest.layouts.advice import likely_separator, sample_of
 from binsim_db.ingest.layouts.fields import json_values, name_fields

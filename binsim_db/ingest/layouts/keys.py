@@ -3,13 +3,13 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from binsim_db.core.words import fold
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.tables.header import SEX_HEADERS, says_key
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.table import Block
 from binsim_db.ingest.tables.vocabulary import BLANK, NULL, OTHER, TEXT, YES_OR_NO
 from binsim_db.ingest.target import Target
-from binsim_db.words import fold
 
 
 def take_key_column(sheet: Sheet, target: Target, *, keys_repeat: bool = False) -> int | None:

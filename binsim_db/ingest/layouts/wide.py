@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.batch import Batch
-from binsim_db.catalog import Attribute
-from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import row_slices
+from binsim_db.bits.arrays import row_slices
+from binsim_db.bits.batch import Batch
+from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_report import listed
+from binsim_db.core.words import NO_LABEL, TICKS, YES_LABEL, fold
 from binsim_db.ingest.labels import code_of_label, learn, takes_yes_or_no
 from binsim_db.ingest.layouts.advice import no_attributes_error
 from binsim_db.ingest.layouts.fields import metadata_of, name_fields
@@ -18,8 +19,7 @@ from binsim_db.ingest.parcel import Parcel, quoted
 from binsim_db.ingest.tables import vocabulary as words
 from binsim_db.ingest.tables.sheet import Page, Sheet
 from binsim_db.ingest.target import Kind, Target
-from binsim_db.ingest_report import listed
-from binsim_db.words import NO_LABEL, TICKS, YES_LABEL, fold
+from binsim_db.store.catalog import Attribute
 
 ABSENT, PRESENT, UNKNOWN, STRAY = range(4)
 States = NDArray[np.uint8]

@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import TEXT, lengths_of, mask_of, texts_of
+from binsim_db.bits.arrays import TEXT, lengths_of, mask_of, texts_of
+from binsim_db.core.errors import InputError
+from binsim_db.core.words import OUTER_SPACE
 from binsim_db.ingest.item_coding import ItemCoder, Mentions
 from binsim_db.ingest.parcel import Parcel, Places, quoted
 from binsim_db.ingest.spool import Spool
@@ -21,7 +22,6 @@ from binsim_db.ingest.streams import File, Passage
 from binsim_db.ingest.tables.table import LIST_SEPARATOR
 from binsim_db.ingest.tables.values import text_of
 from binsim_db.ingest.target import Target
-from binsim_db.words import OUTER_SPACE
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 OBJECTS_AT_ONCE = 50_000

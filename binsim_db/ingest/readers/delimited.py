@@ -11,16 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from binsim_db.errors import InputError, LimitError
+from binsim_db.bits.workers import mapped
+from binsim_db.core.errors import InputError, LimitError
+from binsim_db.core.ingest_report import counted
+from binsim_db.core.limits import MAX_LINE_CHARACTERS
+from binsim_db.core.safe_text import from_spreadsheet
 from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.settings import Settings
 from binsim_db.ingest.streams import PASSAGE_CHARACTERS, File, Passage
 from binsim_db.ingest.tables.header import SAMPLE_ROWS, filled, find_header, is_comment, usual_length
 from binsim_db.ingest.tables.table import Block, Table, check_columns
-from binsim_db.ingest_report import counted
-from binsim_db.limits import MAX_LINE_CHARACTERS
-from binsim_db.native.workers import mapped
-from binsim_db.safe_text import from_spreadsheet
 
 DELIMITERS = ",\t;|"
 SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 400_000, 5  # a very wide table gives a shorter sample

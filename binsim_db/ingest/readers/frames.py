@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import texts_of
+from binsim_db.bits.arrays import texts_of
+from binsim_db.core.errors import InputError
 from binsim_db.ingest.layouts.choice import items_column, read_table
 from binsim_db.ingest.parcel import Parcel, Places
 from binsim_db.ingest.readers.records import is_record_schema, read_record_batches

@@ -5,7 +5,8 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import Any
 
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
+from binsim_db.core.words import fold
 from binsim_db.ingest.layouts.choice import items_column, read_table
 from binsim_db.ingest.parcel import Parcel
 from binsim_db.ingest.readers.records import RECORDS_AT_ONCE, is_record, parsed_json, read_records
@@ -13,7 +14,6 @@ from binsim_db.ingest.spool import Spool
 from binsim_db.ingest.streams import File
 from binsim_db.ingest.tables.values import table_of_values
 from binsim_db.ingest.target import Target
-from binsim_db.words import fold
 
 Numbered = tuple[int, dict[str, Any]]
 

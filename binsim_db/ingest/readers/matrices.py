@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from binsim_db.batch import Batch, Indices, PackedBits, bytes_for
-from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import packed, row_slices, texts_of
+from binsim_db.bits.arrays import packed, row_slices, texts_of
+from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for
+from binsim_db.core.errors import InputError
+from binsim_db.core.words import fold
 from binsim_db.ingest.parcel import Parcel, Places, quoted
 from binsim_db.ingest.positions import add_plain_attributes, check_spare_bits, claim_width
 from binsim_db.ingest.streams import File
 from binsim_db.ingest.tables.values import text_of
 from binsim_db.ingest.target import Target
-from binsim_db.words import fold
 
 MATRIX_OPTIONS = frozenset({"keys", "attributes", "packed", "width", "presence", "symmetric", "transpose", "no_id"})
 

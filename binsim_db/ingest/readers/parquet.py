@@ -6,7 +6,7 @@ from json import JSONDecodeError
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from binsim_db.errors import InputError
+from binsim_db.core.errors import InputError
 from binsim_db.ingest.parcel import Parcel
 from binsim_db.ingest.readers.frames import read_batches
 from binsim_db.ingest.readers.records import RECORDS_AT_ONCE, is_record_schema

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.ingest.arrays import TEXT, matching
+from binsim_db.bits.arrays import TEXT, matching
+from binsim_db.bits.compiler import inlined, kernel
 from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.streams import Passage
 from binsim_db.ingest.tables.table import Block
-from binsim_db.native.compiler import inlined, kernel
 
 LINE_FEED = ord("\n")
 NO_CODE = 65_535  # and so the most texts

@@ -7,11 +7,11 @@ import psycopg
 from psycopg.rows import tuple_row
 from psycopg.types.json import set_json_loads
 
-from binsim_db.errors import InputError
-from binsim_db.exact_json import json_value
+from binsim_db.core.errors import InputError
+from binsim_db.core.exact_json import json_value
 from binsim_db.ingest.tables.table import Table
 from binsim_db.ingest.tables.values import table_of_values
-from binsim_db.session import Connection
+from binsim_db.postgres.session import Connection
 
 ROWS_AT_ONCE = 10_000
 

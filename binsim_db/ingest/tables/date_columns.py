@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.errors import InputError
-from binsim_db.ingest.arrays import mask_of
+from binsim_db.bits.arrays import mask_of
+from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_options import DateOrder
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.tables.dates import has_local_dates, iso_dates, orders_shown
 from binsim_db.ingest.tables.table import Block
-from binsim_db.ingest_options import DateOrder
 
 
 class DateColumns:

@@ -7,8 +7,8 @@ from datetime import date, time
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.ingest.arrays import encoded, joined, matching, texts_of
-from binsim_db.ingest_options import DateOrder
+from binsim_db.bits.arrays import encoded, joined, matching, texts_of
+from binsim_db.core.ingest_options import DateOrder
 
 # Not `calendar`'s, which follow the locale.
 _MONTH_NAMES = "january february march april may june july august september october november december"

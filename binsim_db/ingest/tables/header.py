@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from binsim_db.errors import InputError
-from binsim_db.words import NO_WORDS, YES_WORDS, fold
+from binsim_db.core.errors import InputError
+from binsim_db.core.words import NO_WORDS, YES_WORDS, fold
 
 SAMPLE_ROWS = 60
 SEX_HEADERS = frozenset({"sex", "gender"})

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.ingest.arrays import matching
+from binsim_db.bits.arrays import matching
 
 # As JSON has them. A leading zero, or a bare exponent as in the gene 2310009E13, marks a code.
 NUMBER = r"^-?(0|[1-9][0-9]{0,39})(\.[0-9]{1,40}([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})?$"

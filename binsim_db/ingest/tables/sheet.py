@@ -8,8 +8,11 @@ from itertools import chain, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db import where
-from binsim_db.errors import InputError
+from binsim_db.core import where
+from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_options import DateOrder
+from binsim_db.core.ingest_report import IngestReport, counted, listed
+from binsim_db.core.words import OUTER_SPACE, fold, suggestion
 from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.spool import Spool
 from binsim_db.ingest.tables.date_columns import DateColumns
@@ -27,9 +30,6 @@ from binsim_db.ingest.tables.vocabulary import (
     YES_OR_NO,
     Vocabulary,
 )
-from binsim_db.ingest_options import DateOrder
-from binsim_db.ingest_report import IngestReport, counted, listed
-from binsim_db.words import OUTER_SPACE, fold, suggestion
 
 TOTAL_WORDS = frozenset({"total", "totals", "grand total", "sum"})
 _NUMBER_OR_ISO_DATE = re.compile(r"[-+]?\d*\.?\d+|\d{4}-\d\d.*")

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.batch import Indices
-from binsim_db.errors import LimitError
-from binsim_db.ingest.arrays import encoded, mask_of, texts_of, trimmed
+from binsim_db.bits.arrays import encoded, mask_of, texts_of, trimmed
+from binsim_db.bits.batch import Indices
+from binsim_db.core.errors import LimitError
+from binsim_db.core.limits import MAX_WIDTH
+from binsim_db.core.safe_text import from_spreadsheet
 from binsim_db.ingest.parcel import Places
-from binsim_db.limits import MAX_WIDTH
-from binsim_db.safe_text import from_spreadsheet
 
 # What a column's cells are as metadata: whatever they look like, always text, or JSON already.
 CellType: TypeAlias = Literal["guessed", "text", "json"]

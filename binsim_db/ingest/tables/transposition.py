@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from binsim_db.ingest.arrays import encoded, texts_of
+from binsim_db.bits.arrays import encoded, texts_of
 from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.table import Block, Table, rows_per_block

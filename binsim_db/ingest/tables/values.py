@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.errors import InputError
-from binsim_db.exact_json import is_finite, json_text
-from binsim_db.ingest.arrays import TEXT, joined, texts_of
+from binsim_db.bits.arrays import TEXT, joined, texts_of
+from binsim_db.core.errors import InputError
+from binsim_db.core.exact_json import is_finite, json_text
+from binsim_db.core.words import fold
 from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.tables.table import LIST_SEPARATOR, Block, CellType, Table, rows_per_block
-from binsim_db.words import fold
 
 EXACT_INTEGERS = 2**53  # a float past this has lost digits, and must not pass for an integer
 LISTS = (list, tuple, set, frozenset, np.ndarray)

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from binsim_db.ingest.arrays import lengths_of, mask_of, texts_of, trimmed
+from binsim_db.bits.arrays import lengths_of, mask_of, texts_of, trimmed
+from binsim_db.core.words import NO_WORDS, YES_WORDS
 from binsim_db.ingest.tables.numerals import NUMBER, plain_numerals
-from binsim_db.words import NO_WORDS, YES_WORDS
 
 # Each text has one of these meanings. They are bits, so that a column's can be united.
 BLANK, NULL, MISSING, YES, NO, POSITIVE, NEGATIVE, TEXT = (1 << bit for bit in range(8))

@@ -1,0 +1,77 @@
+"""Small steps between Arrow's strings and NumPy."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from binsim_db.bits.batch import Indices, PackedBits, bytes_for
+from binsim_db.core.words import OUTER_SPACE
+
+TEXT = pa.large_string()
+BATCH_BYTES = 16_000_000
+
+
+def texts_of(values: Sequence[str | None]) -> pa.Array:
+    return pa.array(values, TEXT)
+
+
+def mask_of(condition: pa.Array) -> NDArray[np.bool_]:
+    """Null counts as false."""
+    return np.asarray(condition.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return mask_of(pc.match_substring_regex(texts, pattern))
+
+
+def trimmed(texts: pa.Array) -> pa.Array:
+    return pc.utf8_trim(texts, OUTER_SPACE)
+
+
+def lengths_of(texts: pa.Array) -> Indices:
+    return np.asarray(pc.binary_length(texts).fill_null(0).to_numpy())
+
+
+def joined(*parts: pa.Array | str) -> pa.Array:
+    """Element by element; null where any part is null."""
+    typed = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, "")]
+    return pc.binary_join_element_wise(*typed)
+
+
+def characters_of(texts: pa.Array) -> NDArray[np.uint8]:
+    """The bytes of all the texts, end to end, without a copy."""
+    _, offsets, data = texts.buffers()
+    ends = np.frombuffer(offsets, np.int64)
+    return np.frombuffer(data, np.uint8)[ends[texts.offset] : ends[texts.offset + len(texts)]]
+
+
+def encoded(texts: pa.Array | pa.ChunkedArray) -> tuple[Indices, pa.Array]:
+    """Each text's place among the distinct texts, and those, in order of first appearance."""
+    coded = pc.dictionary_encode(texts, null_encoding="encode")
+    chunks = coded.chunks if isinstance(coded, pa.ChunkedArray) else [coded]
+    if not chunks:
+        return np.zeros(0, np.int32), texts_of([])
+    return np.concatenate([chunk.indices.to_numpy() for chunk in chunks]), chunks[-1].dictionary.cast(TEXT)
+
+
+def first_rows(codes: Indices, distinct: int) -> Indices:
+    first = np.full(distinct, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    return first
+
+
+def packed(rows: Indices, positions: Indices, count: int, width: int) -> PackedBits:
+    """`count` bit strings with a one at each (row, position)."""
+    size = bytes_for(width)
+    bits = np.zeros(count * size, np.uint8)
+    np.bitwise_or.at(bits, rows.astype(np.int64) * size + (positions >> 3), (128 >> (positions & 7)).astype("u1"))
+    return bits.reshape(count, size)
+
+
+def row_slices(count: int, row_bytes: int) -> Iterator[slice]:
+    """Runs of rows that are small enough to hold at once."""
+    step = max(1, BATCH_BYTES // max(1, row_bytes))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))

@@ -1,9 +1,0 @@
-"""One collection of a database."""
-
-from binsim_db.api.analysis import Analysis
-from binsim_db.api.contents import Contents
-from binsim_db.api.search import Searching
-
-
-class Collection(Searching, Analysis, Contents):
-    """Get one from `Database.collection`. It holds only a name, so it always shows the current data."""

@@ -1,0 +1,192 @@
+"""What searches and look-ups return. Fields carry the SQL column names."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from binsim_db.core.errors import BinsimError
+from binsim_db.core.text_table import cell_text, table_lines
+from binsim_db.core.where import missing_field
+from binsim_db.core.words import fold
+
+if TYPE_CHECKING:
+    import pandas
+
+ROWS_SHOWN = 60
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    rank: int
+    key: str
+    similarity: float
+    distance: float
+    q: int
+    r: int
+    s: int
+    t: int
+    unknown: int
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class QueryMatch(Match):
+    query: str
+
+
+@dataclass(frozen=True, slots=True)
+class ExplainedMatch(Match):
+    shared: list[str]
+    only_query: list[str]
+    only_match: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    value: Any
+    votes: int
+    share: float  # of the matches that have the field
+    best_similarity: float
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """The scores are None if the two objects know no counted attribute in common."""
+
+    measure: str
+    similarity: float | None
+    distance: float | None
+    q: int
+    r: int
+    s: int
+    t: int
+    unknown: int
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    rank: int
+    attribute: str
+    similarity: float
+    distance: float
+    q: int
+    r: int
+    s: int
+    t: int
+    unknown: int
+
+
+@dataclass(frozen=True, slots=True)
+class StoredObject:
+    key: str
+    present: list[str]
+    unknown: list[str]
+    bits: str  # "?" where unknown
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class CollectionSummary:
+    name: str
+    measure: str
+    objects: int
+    attributes: int
+    unindexed: int
+
+
+@dataclass(frozen=True, slots=True)
+class CollectionInfo(CollectionSummary):
+    data_bytes: int
+    index_bytes: int
+    segments: int
+
+
+@dataclass(frozen=True, slots=True)
+class AttributeInfo:
+    position: int
+    name: str
+    kind: str
+    present_label: str | None
+    absent_label: str | None
+    present: int
+    unknown: int
+    frequency: float | None  # among the objects that know it
+
+
+@dataclass(frozen=True, slots=True)
+class MeasureInfo:
+    name: str
+    aliases: list[str]
+    formula: str
+    counted: str
+
+
+def require_pandas() -> Any:
+    try:
+        import pandas
+    except ImportError:
+        raise BinsimError("A data frame needs pandas: pip install pandas") from None
+    return pandas
+
+
+class Rows(list[Row]):
+    """A list that prints as a table, in a terminal and in a notebook."""
+
+    def __init__(self, row_type: type[Row], rows: Iterable[Row] = ()) -> None:
+        super().__init__(rows)
+        self._row_type: Any = row_type
+
+    @property
+    def columns(self) -> list[str]:
+        return sorted((field.name for field in fields(self._row_type)), key=lambda name: name != "query")
+
+    def tuples(self) -> Iterator[tuple[Any, ...]]:
+        return map(attrgetter(*self.columns), self)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return require_pandas().DataFrame(self.tuples(), columns=self.columns)
+
+    def __repr__(self) -> str:
+        return "\n".join([*table_lines(self.columns, self._shown()), *self._rest()])
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        def line(tag: str, cells: Iterable[object]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell_text(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+        body = "".join(line("td", row) for row in self._shown())
+        # The classes keep a notebook from typesetting text between dollar signs.
+        opening = '<table class="tex2jax_ignore mathjax_ignore">'
+        return f"{opening}{line('th', self.columns)}{body}</table>{''.join(self._rest())}"
+
+    def _shown(self) -> Iterator[tuple[Any, ...]]:
+        return map(attrgetter(*self.columns), self[:ROWS_SHOWN])
+
+    def _rest(self) -> list[str]:
+        return [f"... and {len(self) - ROWS_SHOWN:,} more"] if len(self) > ROWS_SHOWN else []
+
+
+AnyMatch = TypeVar("AnyMatch", bound=Match)
+
+
+class Matches(Rows[AnyMatch]):
+    def tally(self, field: str, *, required: bool = True) -> Rows[Vote]:
+        """Count a metadata field's values over just these matches. Of equal counts, the nearer match's leads."""
+        names = sorted({name for match in self for name in match.metadata})
+        spellings = [name for name in names if fold(name) == fold(field)]
+        if required and self and not spellings:
+            raise missing_field(field, names, "match")
+        voters: dict[str, list[tuple[Any, float]]] = {}
+        for match in self:
+            value = next((match.metadata[name] for name in spellings if name in match.metadata), None)
+            if value is not None:
+                same = fold(value) if isinstance(value, str) else json.dumps(value, sort_keys=True)
+                voters.setdefault(same, []).append((value, match.similarity))
+        total = sum(map(len, voters.values()))
+        groups = sorted(voters.values(), key=len, reverse=True)
+        return Rows(Vote, (Vote(g[0][0], len(g), len(g) / total, max(s for _, s in g)) for g in groups))

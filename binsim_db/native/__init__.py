@@ -1,1 +1,0 @@
-"""Compiled kernels and threads, for the index build and whole-collection work."""

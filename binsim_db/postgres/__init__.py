@@ -1,0 +1,1 @@
+"""Connections, transactions, the schema's installer, and the private local server."""

@@ -1,0 +1,86 @@
+"""Statements and transactions, on whatever the caller gave us to connect with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+
+from binsim_db.postgres import revision
+from binsim_db.postgres.connections import Connection, Target, is_idle, source_for
+from binsim_db.postgres.error_boundary import translate
+
+__all__ = ["Connection", "Session", "Target"]
+
+
+class Session:
+    """Connects on first use, keeps no state on the server, and raises only our own errors."""
+
+    def __init__(self, target: Target = None) -> None:
+        self._source = source_for(target)
+        self._schema_is_current = False
+
+    @property
+    def concurrent(self) -> bool:
+        """Whether several threads may use it at once, each on its own connection."""
+        return self._source.concurrent
+
+    def query(self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
+        """The rows of one statement."""
+        try:
+            with self._source.borrow() as connection:
+                if self._schema_is_current and is_idle(connection):
+                    return _rows(connection.execute(sql, params))
+                with connection.transaction():  # our failure must not abort the caller's transaction
+                    self._check_schema(connection)
+                    return _rows(connection.execute(sql, params))
+        except (psycopg.Error, UnicodeEncodeError) as error:
+            raise translate(error) from error
+
+    @contextmanager
+    def transaction(self, *, snapshot: bool = False, needs_schema: bool = True) -> Iterator[Connection]:
+        """A connection on which all or nothing is done. With `snapshot`, it reads one state of the data.
+
+        Inside a caller's transaction this is a savepoint, at the isolation level that the caller chose.
+        """
+        mode = "REPEATABLE READ, READ ONLY" if snapshot else "READ COMMITTED"
+        try:
+            with self._source.borrow() as connection:
+                is_ours = is_idle(connection)
+                with connection.transaction():
+                    if is_ours:
+                        connection.execute(f"SET TRANSACTION ISOLATION LEVEL {mode}")
+                    if needs_schema:
+                        self._check_schema(connection)
+                    yield connection
+        except (psycopg.Error, UnicodeEncodeError) as error:
+            raise translate(error) from error
+
+    def schema_revision(self) -> str | None:
+        """The revision of the database's schema, or None if it has none."""
+        with self.transaction(needs_schema=False) as connection:
+            return revision.installed(connection)
+
+    def ensure_schema(self) -> None:
+        """Install the schema if it is absent. Writers call this; readers never run DDL."""
+        found = self.schema_revision()
+        if found is None:
+            from binsim_db.postgres import schema  # Alembic is slow to import
+
+            found = schema.install(self)
+        revision.require_head(found)
+        self._schema_is_current = True
+
+    def close(self) -> None:
+        self._source.close()
+
+    def _check_schema(self, connection: Connection) -> None:
+        if not self._schema_is_current:
+            revision.require_head(revision.installed(connection))
+            self._schema_is_current = True
+
+
+def _rows(cursor: psycopg.Cursor[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    return [] if cursor.rownumber is None else cursor.fetchall()

@@ -1,0 +1,1 @@
+"""Every call of private SQL. No other folder knows how collections are stored."""

@@ -1,0 +1,178 @@
+"""What the database knows of a collection, apart from its objects."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from psycopg import sql
+from psycopg.types.json import Jsonb
+
+from binsim_db.core import where
+from binsim_db.core.measures import MEASURES, ChosenMeasure
+from binsim_db.core.words import NO_LABEL, YES_LABEL
+from binsim_db.postgres.session import Connection
+
+ANALYZED_ATTRIBUTES = 1_000  # plans made for a table without them would be slow
+
+_COLLECTION = """
+    SELECT c.id, c.name, c.measure, c.is_open, width, left(binsim._fit(c.symmetric_mask, width)::text, width),
+        c.fingerprint_order, c.reading
+    FROM {} c, binsim._width(c.id) width"""
+_ATTRIBUTES = """
+    SELECT a.position, a.name,
+        CASE WHEN binsim._is_symmetric(c.symmetric_mask, a.position) THEN 'symmetric' ELSE 'asymmetric' END,
+        a.present_label, a.absent_label
+    FROM binsim._attribute a, binsim._collection c WHERE c.id = %(id)s AND {} ORDER BY a.position"""
+
+Where: TypeAlias = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Attribute:
+    position: int
+    name: str
+    kind: Literal["asymmetric", "symmetric"]
+    present_label: str | None
+    absent_label: str | None
+
+    def label(self, state: int) -> str:
+        """As binsim._term spells it. An attribute that was filled by bits may not have its labels yet."""
+        own, other = (self.present_label, self.absent_label) if state else (self.absent_label, self.present_label)
+        return own or (f"not {other}" if other else YES_LABEL if state else NO_LABEL)
+
+    def term(self, state: int) -> str:
+        return f"{self.name}={self.label(state)}" if self.kind == "symmetric" else self.name
+
+
+@dataclass(frozen=True)
+class StoredCollection:
+    id: int
+    name: str
+    measure: str | None  # the owner's choice
+    is_open: bool
+    width: int
+    symmetric_mask: str
+    fingerprint_order: bool
+    reading: dict[str, Any]
+
+
+def find(conn: Connection, name: str) -> StoredCollection | None:
+    row = conn.execute(_COLLECTION.format("binsim._collection") + " WHERE c.name = %s", [name]).fetchone()
+    return StoredCollection(*row) if row else None
+
+
+def require(conn: Connection, name: str) -> StoredCollection:
+    return StoredCollection(*one_row(conn, _COLLECTION.format("binsim._find(%s)"), [name]))
+
+
+def attributes(conn: Connection, collection_id: int) -> list[Attribute]:
+    rows = conn.execute(_ATTRIBUTES.format("a.collection_id = %(id)s"), {"id": collection_id})
+    return [Attribute(*row) for row in rows]
+
+
+def attributes_named(conn: Connection, collection_id: int, folded_names: Sequence[str]) -> list[Attribute]:
+    lookups = [f"{collection_id}:{name}" for name in folded_names]
+    rows = conn.execute(_ATTRIBUTES.format("a.lookup = ANY (%(names)s)"), {"id": collection_id, "names": lookups})
+    return [Attribute(*row) for row in rows]
+
+
+def choose_measure(
+    conn: Connection,
+    name: str,
+    measure: str | None,
+    *,
+    k: int | None = None,
+    min_similarity: float | None = None,
+    max_distance: float | None = None,
+    min_known: int | None = None,
+) -> ChosenMeasure:
+    """Resolve a measure's name and check the bounds, exactly as a search does."""
+    number, label, a, b, _ = one_row(
+        conn,
+        """SELECT m.number, m.label, coalesce(m.weight_a, 1), coalesce(m.weight_b, 1),
+            binsim._check_bounds(m.number, %s::bigint, %s::float8, %s::float8, %s::bigint)
+        FROM binsim._find(%s) c, binsim._choose_measure(c, binsim._width(c.id), %s) m""",
+        [k, min_similarity, max_distance, min_known, name, measure],
+    )
+    return ChosenMeasure(MEASURES[number - 1], label, a, b)
+
+
+def narrowing(query: Callable[[str, Sequence[Any]], Iterable[Any]], name: str, conditions: Where) -> where.Narrowing:
+    """What `--where` means for this collection. `query` runs a statement and gives its rows."""
+    if not conditions:
+        return where.Narrowing(None, [], [])
+
+    def is_attribute(field: str) -> bool:
+        # An open collection's items have no states to compare with: "milk=no" would be another item.
+        statement = """SELECT FROM binsim._find(%s) c, binsim._lookup(c.id, %s) a WHERE a.position IS NOT NULL
+            AND (NOT c.is_open OR binsim._is_symmetric(c.symmetric_mask, a.position))"""
+        return bool(list(query(statement, [name, field])))
+
+    fields = query("SELECT name FROM binsim._field WHERE collection_id = (SELECT (binsim._find(%s)).id)", [name])
+    return where.narrowing(conditions, (field for (field,) in fields), is_attribute)
+
+
+def lock_index(conn: Connection, name: str) -> int:
+    """Wait for any other ingest or optimize of the collection, and give its id."""
+    while True:
+        collection_id, _ = one_row(conn, "SELECT id, binsim._lock_index(id) FROM binsim._find(%s)", [name])
+        if require(conn, name).id == collection_id:  # else it was dropped and made anew while we waited
+            return int(collection_id)
+
+
+def open_for_ingest(conn: Connection, name: str, *, replacing: bool) -> tuple[StoredCollection, bool]:
+    """The collection, locked against other ingests, and whether it is new."""
+    created = conn.execute(
+        "INSERT INTO binsim._collection (name, is_open) SELECT binsim._check_collection_name(%(name)s), false "
+        "WHERE NOT EXISTS (SELECT FROM binsim._collection WHERE name = %(name)s) ON CONFLICT DO NOTHING",
+        {"name": name},
+    ).rowcount
+    collection_id = lock_index(conn, name)
+    if replacing:
+        conn.execute("SELECT binsim._take_over(%s)", [collection_id])
+    conn.execute("SELECT binsim._lock_attributes((binsim._hold(%s)).id)", [name])
+    return require(conn, name), bool(created)
+
+
+def add_attributes(conn: Connection, collection_id: int, new: Sequence[Attribute], *, unknown_for_stored: bool) -> None:
+    conn.execute("SELECT binsim._widen(%s, %s::text[], %s)", [collection_id, [a.name for a in new], unknown_for_stored])
+    if symmetric := [attribute.position for attribute in new if attribute.kind == "symmetric"]:
+        conn.execute("SELECT binsim._set_kind(%s, %s::integer[], true)", [collection_id, symmetric])
+    if len(new) >= ANALYZED_ATTRIBUTES:
+        conn.execute("ANALYZE (SKIP_LOCKED) binsim._attribute")
+    set_labels(conn, collection_id, *(a for a in new if a.present_label or a.absent_label))
+
+
+def set_labels(conn: Connection, collection_id: int, *labelled: Attribute) -> None:
+    if labelled:
+        conn.cursor().executemany(
+            "UPDATE binsim._attribute SET present_label = %s, absent_label = %s "
+            "WHERE collection_id = %s AND position = %s",
+            [(a.present_label, a.absent_label, collection_id, a.position) for a in labelled],
+        )
+
+
+def add_fields(conn: Connection, collection_id: int, names: Sequence[str]) -> None:
+    conn.execute("SELECT binsim._add_fields(%s, %s::text[])", [collection_id, list(names)])
+
+
+def update(conn: Connection, collection_id: int, **changes: Any) -> None:
+    """Set any of `measure`, `is_open`, `fingerprint_order` and `reading`."""
+    settings = sql.SQL(", ").join(sql.SQL("{} = %s").format(sql.Identifier(column)) for column in changes)
+    values = [Jsonb(value) if isinstance(value, dict) else value for value in changes.values()]
+    conn.execute(sql.SQL("UPDATE binsim._collection SET {} WHERE id = %s").format(settings), [*values, collection_id])
+    if changes.get("measure"):
+        conn.execute(
+            "UPDATE binsim._collection c SET measure = (binsim._choose_measure(c, binsim._width(id), NULL)).label "
+            "WHERE id = %s",
+            [collection_id],
+        )
+
+
+def clear(conn: Connection, collection_id: int) -> None:
+    conn.execute("SELECT binsim._clear(%s)", [collection_id])
+
+
+def one_row(conn: Connection, query: str, params: Sequence[Any]) -> tuple[Any, ...]:
+    (row,) = conn.execute(query, params).fetchall()
+    return row

@@ -1,0 +1,257 @@
+"""Reading and writing objects in bulk."""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for, concatenate
+from binsim_db.postgres.session import Connection
+from binsim_db.store import catalog
+from binsim_db.store.catalog import StoredCollection, one_row
+
+BYTES_AT_ONCE = 8 << 20
+SEGMENT_BITS = 16  # a bucket is collection << 32 | segment << 16 | place
+COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
+COPY_TRAILER = b"\xff\xff"
+NULL_FIELD = pa.scalar(b"\xff\xff\xff\xff", pa.large_binary())
+
+_cursor_numbers = count()
+
+
+def unindexed_bucket(collection_id: int) -> int:
+    return collection_id << 32
+
+
+def is_empty(conn: Connection, collection_id: int) -> bool:
+    query = "SELECT key FROM binsim._object WHERE collection_id = %s ORDER BY key LIMIT 1"
+    return not conn.execute(query, [collection_id]).fetchone()
+
+
+def highest_number_if_taken(conn: Connection, collection_id: int, keys: Sequence[str]) -> int | None:
+    """If any of the keys is in use, the highest key that is a number."""
+    highest: int | None = one_row(
+        conn,
+        """SELECT CASE WHEN EXISTS (SELECT FROM binsim._object WHERE collection_id = %s AND key = ANY (%b))
+        THEN (SELECT max(key::bigint) FROM binsim._object WHERE collection_id = %s AND key ~ '^[0-9]{1,18}$') END""",
+        [collection_id, list(keys), collection_id],
+    )[0]
+    return highest
+
+
+def read_objects(
+    conn: Connection, collection: StoredCollection, *, keys: Sequence[str] | None = None, lock: bool = False
+) -> Iterator[Batch]:
+    """In order of arrival."""
+    condition = "true" if keys is None else "key = ANY (%(keys)b)"
+    params = {"keys": None if keys is None else list(keys)}
+    ending = "ORDER BY ordinal FOR NO KEY UPDATE" if lock else "ORDER BY ordinal"
+    for batch, _ in read_batches(conn, collection, f"{condition} {ending}", params):
+        yield batch
+
+
+def read_snapshot(
+    conn: Connection, name: str, *, where: str | Sequence[str] | None = None, metadata: bool = False
+) -> tuple[StoredCollection, Batch]:
+    """The whole collection in order of arrival, and the attributes as they were for just those objects."""
+    condition, params = _narrowed(conn, name, where)
+    collection = catalog.require(conn, name)
+    while True:
+        parts = list(read_batches(conn, collection, condition, params, metadata=metadata))
+        # In a caller's READ COMMITTED transaction each statement has a snapshot of its own.
+        earlier, collection = collection, catalog.require(conn, name)
+        if (earlier.id, earlier.symmetric_mask) == (collection.id, collection.symmetric_mask):
+            break
+    if not parts:
+        nothing = np.zeros((0, bytes_for(collection.width)), np.uint8)
+        return collection, Batch(pa.array([], pa.large_string()), collection.width, nothing)
+    order = np.argsort(np.concatenate([np.array(ordinals) for _, ordinals in parts]))
+    whole = concatenate([batch for batch, _ in parts])
+    del parts
+    return collection, whole.take(order)
+
+
+def count_objects(conn: Connection, name: str, where: catalog.Where) -> int:
+    """How many objects `read_snapshot` would give."""
+    condition, params = _narrowed(conn, name, where)
+    query = f"SELECT count(*) FROM binsim._object WHERE collection_id = %(id)s AND {condition}"
+    return int(conn.execute(query, params | {"id": catalog.require(conn, name).id}).fetchall()[0][0])
+
+
+def _narrowed(conn: Connection, name: str, where: catalog.Where) -> tuple[str, dict[str, Any]]:
+    narrowing = catalog.narrowing(conn.execute, name, where)
+    conditions = ["coalesce(metadata, '{}') @@ %(filter)s::jsonpath" if narrowing.filter else "true"]
+    params: dict[str, Any] = {"filter": narrowing.filter}
+    read_terms = """SELECT t.named::text, t.states::text
+        FROM binsim._find(%s) c, binsim._read_terms(c, binsim._width(c.id), %s::text[], true) t"""
+    for side, terms in (("require", narrowing.require), ("exclude", narrowing.exclude)):
+        if terms:
+            params[side], params[f"{side}_states"] = one_row(conn, read_terms, [name, terms])
+            departures = 0 if side == "require" else params[side].count("1")
+            conditions.append(
+                f"binsim._departures(bits, unknown, %({side})s::varbit, %({side}_states)s::varbit) = {departures}"
+            )
+    return " AND ".join(conditions), params
+
+
+def read_batches(
+    conn: Connection,
+    collection: StoredCollection,
+    condition: str,
+    params: dict[str, Any],
+    *,
+    metadata: bool = True,
+    extra: str = "ordinal",
+) -> Iterator[tuple[Batch, Sequence[Any]]]:
+    """The objects that meet a condition, each batch with the values of one more column."""
+    width = collection.width
+    size = bytes_for(width)
+    query = f"""
+        SELECT key, varbit_send(binsim._known_bits(bits, unknown, {width})),
+            varbit_send(binsim._fit(unknown, {width})), {"metadata" if metadata else "NULL"}::text, {extra}
+        FROM binsim._object WHERE collection_id = {collection.id} AND {condition}"""
+
+    def packed(values: Iterable[bytes]) -> PackedBits:
+        return np.frombuffer(b"".join(values), np.uint8).reshape(-1, size + 4)[:, 4:].copy()
+
+    with conn.cursor(f"binsim_objects_{next(_cursor_numbers)}", binary=True) as cursor:
+        cursor.execute(query, params)
+        while rows := cursor.fetchmany(max(1, BYTES_AT_ONCE // (size + 400))):
+            keys, present, unknown, texts, extras = ([row[i] for row in rows] for i in range(5))
+            all_known = bytes(size + 4)
+            gaps = packed(value or all_known for value in unknown) if any(unknown) else None
+            stored = pa.array(texts, pa.large_string()) if any(texts) else None
+            yield Batch(pa.array(keys, pa.large_string()), width, packed(present), gaps, stored), extras
+
+
+class Placement(NamedTuple):
+    """Some rows of a batch in their order on disk, and the bucket of each."""
+
+    order: Indices
+    buckets: NDArray[np.int64]
+
+
+def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements: Iterable[Placement]) -> None:
+    """Write new objects."""
+    least_width = _least_width(conn, collection_id)
+    width = max(1, batch.width, least_width)
+    may_end_early = batch.width > least_width and batch.unknown is None
+    bits_of = _shortened_bit_fields if may_end_early else bit_fields
+    first_ordinal = one_row(conn, "SELECT nextval('binsim._ordinal')", [])[0]
+    step = max(1, BYTES_AT_ONCE // 8 // (bytes_for(width) + 60))
+
+    def encode(rows: Indices, buckets: NDArray[np.int64]) -> pa.Buffer:
+        part = batch.take(rows)
+        head = np.empty(len(rows), ">i2,>i4,>i8,>i4,>i8,>i4,>i4,>i4,>i4")
+        ones = np.bitwise_count(part.present).sum(axis=1)
+        values = (8, 8, buckets, 8, first_ordinal + rows, 4, collection_id, 4, ones)
+        for name, value in zip(head.dtype.names or (), values, strict=True):
+            head[name] = value
+        unknown = NULL_FIELD
+        if part.unknown is not None:
+            unknown = pc.if_else(part.unknown.any(axis=1), bit_fields(part.unknown, width), NULL_FIELD)
+        return copy_rows(
+            fixed_fields(head),
+            bits_of(part.possible, width),
+            NULL_FIELD if part.metadata is None else _text_fields(part.metadata, version=b"\x01"),
+            unknown,
+            _text_fields(part.keys),
+        )
+
+    for order, buckets in placements:
+        cuts = range(step, len(order), step)
+        copy_into(conn, "binsim._object", map(encode, np.split(order, cuts), np.split(buckets, cuts)))
+
+
+def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
+    """Overwrite the objects that have these keys. One that was deleted meanwhile is written anew."""
+    width = max(1, batch.width, _least_width(conn, collection_id))
+
+    def as_hex(bits: PackedBits) -> list[str | None]:
+        return [row.tobytes().hex() for row in bits]
+
+    step = max(1, BYTES_AT_ONCE // (bytes_for(width) + 200))
+    for part in batch.parts(step):
+        conn.execute(
+            """INSERT INTO binsim._object AS o
+            SELECT binsim._base(%(id)s), nextval('binsim._ordinal'), %(id)s, binsim._ones(bits, gaps),
+                bits, metadata::jsonb, nullif(gaps, binsim._zeros(%(width)s)), key
+            FROM unnest(%(keys)b::text[], %(bits)b::text[], %(gaps)b::text[], %(metadata)b::text[])
+                    new (key, bits_hex, gaps_hex, metadata),
+                binsim._fit(('x' || bits_hex)::varbit, %(width)s) bits,
+                binsim._fit(('x' || gaps_hex)::varbit, %(width)s) gaps
+            ON CONFLICT (collection_id, key) DO UPDATE SET
+                bucket = binsim._bucket_after(o, excluded.bits, excluded.unknown), ones = excluded.ones,
+                bits = excluded.bits, unknown = excluded.unknown, metadata = excluded.metadata""",
+            {
+                "id": collection_id,
+                "width": width,
+                "keys": part.keys.to_pylist(),
+                "bits": as_hex(part.possible),
+                "gaps": None if part.unknown is None else as_hex(part.unknown),
+                "metadata": None if part.metadata is None else part.metadata.to_pylist(),
+            },
+        )
+
+
+def array_text(numbers: Indices) -> str:
+    """A PostgreSQL array literal."""
+    return "{" + str(numbers.tolist())[1:-1] + "}"
+
+
+def copy_into(conn: Connection, table: str, buffers: Iterable[pa.Buffer]) -> None:
+    with conn.cursor() as cursor, cursor.copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
+        copy.write(COPY_HEADER)
+        for buffer in buffers:
+            copy.write(memoryview(buffer).cast("B"))
+        copy.write(COPY_TRAILER)
+
+
+def copy_rows(*fields: pa.Array | pa.Scalar) -> pa.Buffer:
+    """The rows' bytes, end to end."""
+    rows = _joined(*fields)
+    return rows.buffers()[2][: rows.total_values_length]
+
+
+def fixed_fields(rows: NDArray[Any]) -> pa.Array:
+    """The bytes of each row of a contiguous array."""
+    offsets = np.arange(len(rows) + 1, dtype=np.int64) * (rows.nbytes // len(rows))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(rows.view(np.uint8))]
+    return pa.Array.from_buffers(pa.large_binary(), len(rows), buffers)
+
+
+def bit_fields(bits: PackedBits, width: int) -> pa.Array:
+    size = bytes_for(width)
+    fields = np.zeros((len(bits), 8 + size), np.uint8)
+    fields[:, :8] = np.frombuffer(struct.pack(">ii", 4 + size, width), np.uint8)
+    fields[:, 8 : 8 + bits.shape[1]] = bits
+    return fixed_fields(fields)
+
+
+def _shortened_bit_fields(bits: PackedBits, width: int) -> pa.Array:
+    """Each ends with its last byte that holds a one, or else its first."""
+    kept = pc.ascii_rtrim(fixed_fields(bits).view(pa.large_string()), "\0").view(pa.large_binary())
+    kept = pc.if_else(pc.equal(pc.binary_length(kept), 0), pa.scalar(b"\0", pa.large_binary()), kept)
+    sizes = pc.binary_length(kept).to_numpy()
+    return _joined(fixed_fields(np.column_stack([4 + sizes, np.minimum(8 * sizes, width)]).astype(">i4")), kept)
+
+
+def _text_fields(texts: pa.Array, version: bytes = b"") -> pa.Array:
+    lengths = pc.binary_length(texts).fill_null(0).to_numpy() + len(version)
+    prefix = pa.scalar(version, pa.large_binary())
+    return _joined(fixed_fields(lengths.astype(">i4")), prefix, texts.cast(pa.large_binary())).fill_null(NULL_FIELD)
+
+
+def _joined(*fields: pa.Array | pa.Scalar) -> pa.Array:
+    return pc.binary_join_element_wise(*fields, pa.scalar(b"", pa.large_binary()))
+
+
+def _least_width(conn: Connection, collection_id: int) -> int:
+    """Only the objects of an open collection may be narrower than it."""
+    query = "SELECT CASE WHEN is_open THEN 0 ELSE binsim._width(id) END FROM binsim._collection WHERE id = %s"
+    return int(one_row(conn, query, [collection_id])[0])

@@ -1,0 +1,134 @@
+"""The manual's examples run as written, and it leaves out nothing public."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import typer
+
+from binsim_db import Collection, Database
+from binsim_db.cli.main import app
+from binsim_db.core import limits
+from binsim_db.core.measures import MEASURES
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text_of(page):
+    return (ROOT / page).read_text()
+
+
+@pytest.fixture
+def follow(cli, sql, database_url, tmp_path, monkeypatch):
+    """Runs a page's examples in order. Gives the names that its Python defined."""
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BINSIM_DATABASE_URL", database_url)
+
+    def run(page):
+        names = {}
+        blocks = re.findall(r"```(console|python|sql)\n(.*?)```", text_of(page), re.DOTALL)
+        assert blocks
+        for language, code in blocks:
+            if language == "python":
+                exec(code, names)
+            elif language == "sql":
+                sql.execute(code)
+            for command, shown in re.findall(r"^\$ binsim (.*)\n((?:[^$].*\n|\n)*)", code, re.MULTILINE):
+                result = cli(*shlex.split(command))
+                assert result.exit_code == 0, result.output
+                assert shown in ("", result.stdout)
+        return names
+
+    return run
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/python.md", "docs/sql.md"])
+def test_the_examples_run(follow, db, page):
+    follow(page)
+    assert db.collections()
+
+
+def test_the_examples_for_whole_collections(follow, tmp_path):
+    names = follow("docs/whole-collections.md")
+    names["db"].close()
+    assert (tmp_path / "heatmap.png").exists()
+    assert names["frame"].iloc[0].tolist()[:3] == ["chana masala", "dal", pytest.approx(7 / 10)]
+    assert names["tree"].shape == (len(names["keys"]) - 1, 4)
+
+
+def test_the_how_to_keeps_its_view_in_step(follow, sql):
+    def similar():
+        return [
+            sku for (sku,) in sql.execute("SELECT similar_sku FROM similar_in_stock WHERE sku = 'boot' ORDER BY rank")
+        ]
+
+    follow("docs/sql-how-to.md")
+    assert similar() == ["shoe", "sandal"]
+    sql.execute("UPDATE products SET in_stock = true, sku = 'waders' WHERE sku = 'wader'")
+    sql.execute("DELETE FROM products WHERE sku = 'shoe'")
+    assert similar() == ["sandal", "waders"]
+    assert sql.execute("SELECT objects FROM binsim.collections").fetchone() == (3,)
+    sql.execute("TRUNCATE products")
+    assert sql.execute("SELECT objects FROM binsim.collections").fetchone() == (0,)
+
+
+def commands(group=None, prefix="binsim"):
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{prefix} {name}")
+        else:
+            yield f"{prefix} {name}", command
+
+
+def test_every_command_and_option_is_documented():
+    manual = "".join(page.read_text() for page in PAGES)
+    for name, command in commands():
+        assert f"`{name}" in text_of("docs/cli.md")
+        assert command.help
+        for parameter in command.params:
+            assert parameter.help, (name, parameter.name)
+            if parameter.opts[0].startswith("-"):
+                assert any(re.search(rf"(?<![\w-]){flag}(?![\w-])", manual) for flag in parameter.opts), parameter.opts
+
+
+def test_every_public_sql_name_is_documented_and_commented(sql):
+    routines = sql.execute(
+        """SELECT proname, obj_description(oid), coalesce(proargnames, '{}') FROM pg_proc
+        WHERE pronamespace = 'binsim'::regnamespace
+        UNION ALL
+        SELECT relname, CASE relkind WHEN 'c' THEN 'a type' ELSE obj_description(oid) END,
+            ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = oid AND attnum > 0)
+        FROM pg_class WHERE relnamespace = 'binsim'::regnamespace AND relkind <> 'i'"""
+    ).fetchall()
+    public = [row for row in routines if not row[0].startswith("_")]
+    assert len(public) >= 25
+    for name, comment, parts in public:
+        assert re.search(rf"binsim\.{name}\b", text_of("docs/sql.md")), name
+        assert comment, name
+        assert all(re.search(rf"\b{part}\b", text_of("docs/sql.md")) for part in parts), name
+
+
+def test_every_method_measure_and_limit_is_documented():
+    for method in (name for owner in (Database, Collection) for name in dir(owner) if name[0] != "_"):
+        assert f"`{method}" in text_of("docs/python.md")
+    for measure in MEASURES:
+        aliases = ", ".join(f"`{alias}`" for alias in measure.aliases)
+        assert f"| `{measure.signature}` | {aliases} | `{measure.formula}` | {measure.counted} |" in text_of(
+            "docs/concepts.md"
+        )
+    for name, value in vars(limits).items():
+        assert not name.isupper() or f" {value:,} " in text_of("docs/running.md").partition("## Limits")[2]
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page.name, anchor)
