@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from binsim_db import Database, Rows, connect
-from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption, split_names
+from binsim_db.cli.option_sets import split_names
+from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
 from binsim_db.cli.output import print_result, print_rows, progress_bar, remark
-from binsim_db.core.ingest_report import counted
+from binsim_db.core.messages import counted
 
 BITS_SHOWN = 256
 

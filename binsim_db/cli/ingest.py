@@ -5,10 +5,11 @@ from typing import Annotated, Any
 import typer
 
 import binsim_db
-from binsim_db.cli.options import CollectionArgument, DatabaseOption, split_names
+from binsim_db.cli.option_sets import split_names
+from binsim_db.cli.options import CollectionArgument, DatabaseOption
 from binsim_db.cli.output import print_text, progress_bar, remark
 from binsim_db.core.ingest_options import Blank, DateOrder, ExportFormat, InputFormat, OnConflict
-from binsim_db.core.ingest_report import counted
+from binsim_db.core.messages import counted
 
 SOURCE, LAYOUT, COLUMNS, COLLECTION = "Source", "Layout", "Columns and cells", "Collection"
 
@@ -134,7 +135,7 @@ def ingest(
             dry_run=dry_run,
             progress=advance,
         )
-    print_text(str(report))
+    print_text(report.summary())
 
 
 def export(

@@ -79,7 +79,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (BinsimError, OSError) as error:
             print("Error: ", end="", file=sys.stderr)
-            remark(str(error))
+            remark(error.message if isinstance(error, BinsimError) else str(error))
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
             remark("Interrupted. Whatever was not finished has been undone.")

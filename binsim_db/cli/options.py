@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-import csv
 from enum import StrEnum
 from typing import Annotated
 
@@ -52,11 +51,3 @@ WhereOption = Annotated[
     list[str] | None,
     typer.Option(metavar="CONDITION", help="As in 'age>=40' or gender=F. Repeat it for more.", rich_help_panel=MATCHES),
 ]
-
-
-def split_names(values: list[str] | None) -> list[str] | None:
-    """Names from a repeatable option. Commas separate them, except inside double quotes."""
-    if not values:
-        return None
-    rows = csv.reader((value.replace("\n", " ").replace("\r", " ") for value in values), skipinitialspace=True)
-    return [name for row in rows for name in row if name.strip()]

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
+from binsim_db.cli.option_sets import as_flag
 from binsim_db.cli.options import Output
+from binsim_db.core.messages import Message
 from binsim_db.core.results import Rows
 from binsim_db.core.safe_text import for_spreadsheet, for_terminal
 from binsim_db.core.text_table import table_lines
@@ -94,4 +96,5 @@ def _json(value: object) -> str:
 
 
 def _safe_lines(text: str) -> str:
+    text = Message(text).spelt(as_flag)
     return "\n".join(map(for_terminal, text.split("\n")))

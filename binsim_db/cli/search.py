@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from binsim_db import Collection, Matches, connect
+from binsim_db.cli.option_sets import split_names
 from binsim_db.cli.options import (
     MATCHES,
     CollectionArgument,
@@ -20,7 +21,6 @@ from binsim_db.cli.options import (
     OutputOption,
     WhereOption,
     WithTiesOption,
-    split_names,
 )
 from binsim_db.cli.output import print_result, print_rows, print_text, progress_bar, remark
 from binsim_db.client.explanation import thin_evidence

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from binsim_db.core.ingest_report import listed
 from binsim_db.core.measures import ChosenMeasure
+from binsim_db.core.messages import listed
 from binsim_db.core.results import Comparison, Match
 from binsim_db.core.safe_text import for_terminal
 from binsim_db.core.text_table import table_lines

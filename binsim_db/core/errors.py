@@ -1,8 +1,14 @@
 """Every error that the package raises, and the SQLSTATEs that stand for them."""
 
+from binsim_db.core.messages import Message
+
 
 class BinsimError(Exception):
     """The root of all errors. Its text names the cause and the way out."""
+
+    def __init__(self, text: str) -> None:
+        self.message = Message(text)
+        super().__init__(self.message)
 
 
 class NotFoundError(BinsimError):

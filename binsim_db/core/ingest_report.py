@@ -1,18 +1,8 @@
 """How an input was read, and what became of its objects."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-NAMES_SHOWN = 8
-
-
-def listed(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from binsim_db.core.messages import Message, counted, listed
 
 
 @dataclass(repr=False)
@@ -33,13 +23,16 @@ class IngestReport:
     replaced: int = 0
     merged: int = 0
     skipped: int = 0
-    notes: list[str] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)
 
     def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+        if (message := Message(text)) not in self.notes:
+            self.notes.append(message)
 
     def __str__(self) -> str:
+        return self.summary()
+
+    def summary(self) -> Message:
         others = {"replaced": self.replaced, "merged": self.merged, "skipped": self.skipped}
         outcome = f"{counted(self.added, 'object')} added, {self.unchanged:,} unchanged"
         outcome += "".join(f", {number:,} {word}" for word, number in others.items() if number)
@@ -57,6 +50,6 @@ class IngestReport:
         lines = ["Dry run: nothing was changed."] if self.dry_run else []
         lines.append(f"{self.collection}{' (new)' if self.created else ''}: {outcome}")
         lines += [f"  {title + ':':<12}{fact}" for title, fact in facts.items()]
-        return "\n".join(lines + self.notes)
+        return Message("\n".join(lines + [note.marked for note in self.notes]))
 
     __repr__ = __str__

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import matching, texts_of
 from binsim_db.core.errors import InputError
+from binsim_db.core.messages import quoted
 from binsim_db.export.contents import Contents, write_lines
-from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.positions import lowest_bit_first
 
 

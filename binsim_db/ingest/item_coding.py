@@ -9,9 +9,10 @@ import pyarrow as pa
 from binsim_db.bits.arrays import encoded, first_rows, packed, row_slices, trimmed
 from binsim_db.bits.batch import Batch, Indices, bytes_for
 from binsim_db.core.errors import InputError
+from binsim_db.core.messages import quoted
 from binsim_db.core.words import YES_LABEL
 from binsim_db.ingest.labels import code_of_label
-from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.parcel import Parcel, Places
 from binsim_db.ingest.target import Target
 from binsim_db.store.catalog import Attribute
 

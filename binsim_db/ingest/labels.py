@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from binsim_db.core.errors import InputError, LimitError
 from binsim_db.core.limits import MAX_NAME_BYTES
+from binsim_db.core.messages import quoted
 from binsim_db.core.words import NO_LABEL, NO_WORDS, YES_LABEL, YES_WORDS, fold
-from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.target import Target
 from binsim_db.store.catalog import Attribute
 

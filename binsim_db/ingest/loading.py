@@ -11,8 +11,9 @@ from binsim_db import index
 from binsim_db.bits.arrays import encoded, first_rows, packed, row_slices
 from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for, concatenate
 from binsim_db.core.errors import ConflictError
+from binsim_db.core.messages import quoted
 from binsim_db.ingest import conflicts
-from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.parcel import Parcel, Places
 from binsim_db.ingest.rehearsal import Rehearsal
 from binsim_db.ingest.target import Target
 from binsim_db.store import storage

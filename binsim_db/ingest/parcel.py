@@ -6,13 +6,6 @@ import numpy as np
 
 from binsim_db.bits.batch import Batch, Indices
 
-SHOWN_CHARACTERS = 60
-
-
-def quoted(value: object) -> str:
-    text = str(value)
-    return f'"{text}"' if len(text) <= SHOWN_CHARACTERS else f'"{text[:SHOWN_CHARACTERS]}..."'
-
 
 @dataclass(frozen=True)
 class Places:

@@ -9,8 +9,9 @@ import pyarrow as pa
 from binsim_db.bits.arrays import characters_of, joined, lengths_of, matching
 from binsim_db.bits.batch import PackedBits, bytes_for
 from binsim_db.core.errors import InputError
+from binsim_db.core.messages import quoted
 from binsim_db.core.words import NO_LABEL, YES_LABEL, fold, suggestion
-from binsim_db.ingest.parcel import Places, quoted
+from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.target import Kind, Target, check_width
 
 _REVERSED_BYTES = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from binsim_db.bits.arrays import lengths_of, mask_of, matching
 from binsim_db.core.errors import InputError, LimitError
 from binsim_db.core.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES
-from binsim_db.ingest.parcel import Parcel, quoted
+from binsim_db.core.messages import quoted
+from binsim_db.ingest.parcel import Parcel
 from binsim_db.ingest.streams import File
 from binsim_db.ingest.target import Target
 

@@ -11,8 +11,8 @@ from binsim_db.bits.arrays import TEXT
 from binsim_db.core.errors import InputError, LimitError, NotFoundError
 from binsim_db.core.ingest_report import IngestReport
 from binsim_db.core.limits import MAX_NAME_BYTES, MAX_WIDTH
+from binsim_db.core.messages import quoted
 from binsim_db.core.words import fold, suggestion
-from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.settings import Settings
 from binsim_db.postgres.session import Connection
 from binsim_db.store import catalog, storage

@@ -3,7 +3,7 @@
 import re
 
 from binsim_db.core.errors import InputError
-from binsim_db.ingest.parcel import quoted
+from binsim_db.core.messages import quoted
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.table import LIST_SEPARATOR
 from binsim_db.ingest.tables.vocabulary import UNSTATED

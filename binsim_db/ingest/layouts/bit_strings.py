@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from binsim_db.bits.arrays import characters_of, lengths_of, mask_of, trimmed
 from binsim_db.bits.batch import Batch, PackedBits
 from binsim_db.core.errors import InputError
+from binsim_db.core.messages import quoted
 from binsim_db.ingest.layouts.fields import metadata_of, name_fields
 from binsim_db.ingest.layouts.keys import keys_of, take_key_column
-from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.parcel import Parcel, Places
 from binsim_db.ingest.positions import check_lengths, check_pattern, claim_width, from_hex, width_of_hex
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.target import Target

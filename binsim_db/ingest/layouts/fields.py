@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import matching
+from binsim_db.core.messages import quoted
 from binsim_db.core.words import fold
 from binsim_db.ingest.metadata import json_objects, json_strings
-from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.tables.dates import LOCAL_DATE, SHORT_YEAR_DATE
 from binsim_db.ingest.tables.numerals import NUMBER, plain_numerals
 from binsim_db.ingest.tables.sheet import Page, Sheet

@@ -8,12 +8,13 @@ import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import encoded, first_rows, mask_of, texts_of
 from binsim_db.bits.batch import Indices
+from binsim_db.core.messages import quoted
 from binsim_db.ingest.item_coding import ItemCoder, Mentions
 from binsim_db.ingest.layouts.advice import likely_separator, sample_of
 from binsim_db.ingest.layouts.fields import json_values, name_fields
 from binsim_db.ingest.layouts.keys import keys_of, take_key_column
 from binsim_db.ingest.metadata import json_objects
-from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.parcel import Parcel, Places
 from binsim_db.ingest.tables.lists import are_written_lists, items_of_written_list
 from binsim_db.ingest.tables.sheet import Page, Sheet
 from binsim_db.ingest.tables.table import LIST_SEPARATOR

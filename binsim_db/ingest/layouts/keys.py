@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from binsim_db.core.messages import quoted
 from binsim_db.core.words import fold
-from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.tables.header import SEX_HEADERS, says_key
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.table import Block

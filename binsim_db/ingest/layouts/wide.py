@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from binsim_db.bits.arrays import row_slices
 from binsim_db.bits.batch import Batch
 from binsim_db.core.errors import InputError
-from binsim_db.core.ingest_report import listed
+from binsim_db.core.messages import listed, quoted
 from binsim_db.core.words import NO_LABEL, TICKS, YES_LABEL, fold
 from binsim_db.ingest.labels import code_of_label, learn, takes_yes_or_no
 from binsim_db.ingest.layouts.advice import no_attributes_error
 from binsim_db.ingest.layouts.fields import metadata_of, name_fields
 from binsim_db.ingest.layouts.inference import Column, infer_columns
 from binsim_db.ingest.layouts.keys import keys_of, take_key_column
-from binsim_db.ingest.parcel import Parcel, quoted
+from binsim_db.ingest.parcel import Parcel
 from binsim_db.ingest.tables import vocabulary as words
 from binsim_db.ingest.tables.sheet import Page, Sheet
 from binsim_db.ingest.target import Kind, Target

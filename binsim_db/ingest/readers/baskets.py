@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import TEXT, lengths_of, mask_of, texts_of
 from binsim_db.core.errors import InputError
+from binsim_db.core.messages import quoted
 from binsim_db.core.words import OUTER_SPACE
 from binsim_db.ingest.item_coding import ItemCoder, Mentions
-from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.parcel import Parcel, Places
 from binsim_db.ingest.spool import Spool
 from binsim_db.ingest.streams import File, Passage
 from binsim_db.ingest.tables.table import LIST_SEPARATOR

@@ -13,8 +13,8 @@ import pyarrow.csv as arrow_csv
 
 from binsim_db.bits.workers import mapped
 from binsim_db.core.errors import InputError, LimitError
-from binsim_db.core.ingest_report import counted
 from binsim_db.core.limits import MAX_LINE_CHARACTERS
+from binsim_db.core.messages import counted
 from binsim_db.core.safe_text import from_spreadsheet
 from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.settings import Settings

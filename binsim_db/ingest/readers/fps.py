@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from binsim_db.bits.arrays import lengths_of, mask_of, trimmed
 from binsim_db.bits.batch import Batch
 from binsim_db.core.errors import InputError
+from binsim_db.core.messages import quoted
 from binsim_db.ingest.metadata import json_objects, json_strings
-from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.parcel import Parcel, Places
 from binsim_db.ingest.positions import check_fingerprint_type, check_pattern, claim_width, from_hex, width_of_hex
 from binsim_db.ingest.streams import File, Passage
 from binsim_db.ingest.target import Target

@@ -9,8 +9,9 @@ import numpy as np
 from binsim_db.bits.arrays import packed, row_slices, texts_of
 from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for
 from binsim_db.core.errors import InputError
+from binsim_db.core.messages import quoted
 from binsim_db.core.words import fold
-from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.parcel import Parcel, Places
 from binsim_db.ingest.positions import add_plain_attributes, check_spare_bits, claim_width
 from binsim_db.ingest.streams import File
 from binsim_db.ingest.tables.values import text_of

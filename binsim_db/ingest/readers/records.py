@@ -9,9 +9,10 @@ import pyarrow as pa
 from binsim_db.bits.arrays import TEXT, texts_of
 from binsim_db.core.errors import InputError, LimitError
 from binsim_db.core.exact_json import json_text, json_value
+from binsim_db.core.messages import quoted
 from binsim_db.ingest.description import DESCRIPTION_KEY, restore
 from binsim_db.ingest.item_coding import ItemCoder, Mentions
-from binsim_db.ingest.parcel import Parcel, Places, quoted
+from binsim_db.ingest.parcel import Parcel, Places
 from binsim_db.ingest.tables.values import arrow_texts, text_of
 from binsim_db.ingest.target import Target
 

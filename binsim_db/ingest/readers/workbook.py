@@ -10,10 +10,10 @@ import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from binsim_db.core.errors import InputError, LimitError
-from binsim_db.core.ingest_report import listed
 from binsim_db.core.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
+from binsim_db.core.messages import listed, quoted
 from binsim_db.core.words import fold
-from binsim_db.ingest.parcel import Places, quoted
+from binsim_db.ingest.parcel import Places
 from binsim_db.ingest.streams import File
 from binsim_db.ingest.tables.header import SAMPLE_ROWS, filled, find_header
 from binsim_db.ingest.tables.table import Block, Table, rows_per_block

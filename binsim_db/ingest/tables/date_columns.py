@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from binsim_db.bits.arrays import mask_of
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import DateOrder
-from binsim_db.ingest.parcel import quoted
+from binsim_db.core.messages import quoted
 from binsim_db.ingest.tables.dates import has_local_dates, iso_dates, orders_shown
 from binsim_db.ingest.tables.table import Block
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from binsim_db.core import where
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import DateOrder
-from binsim_db.core.ingest_report import IngestReport, counted, listed
+from binsim_db.core.ingest_report import IngestReport
+from binsim_db.core.messages import counted, listed, quoted
 from binsim_db.core.words import OUTER_SPACE, fold, suggestion
-from binsim_db.ingest.parcel import quoted
 from binsim_db.ingest.spool import Spool
 from binsim_db.ingest.tables.date_columns import DateColumns
 from binsim_db.ingest.tables.dates import has_local_dates

@@ -1,0 +1,98 @@
+"""Offers the library's sets of options on the command line, and spells them as flags."""
+
+import csv
+import functools
+import inspect
+import shlex
+from collections.abc import Callable, Collection
+from dataclasses import Field, fields
+from typing import Annotated, Any, TypeAlias
+
+import typer
+
+from binsim_db.core.conditions import Conditions
+from binsim_db.core.options import About, Names, Options, choices_of
+
+Command: TypeAlias = Callable[..., None]
+
+
+def flag(name: str) -> str:
+    return f"-{name}" if len(name) == 1 else "--" + name.replace("_", "-")
+
+
+def as_flag(name: str, value: Any) -> str:
+    """How the command line spells an option, ready to be pasted into a shell."""
+    if value is None or value is True:
+        return flag(name)
+    if value is False:
+        return flag(f"no_{name}")
+    if isinstance(value, list | tuple):
+        return f"{flag(name)} {shlex.quote(','.join(map(_in_list, value)))}"
+    return f"{flag(name)} {shlex.quote(str(value))}"
+
+
+def _in_list(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"' if "," in name or name.startswith('"') else name
+
+
+def split_names(values: list[str] | None) -> list[str] | None:
+    """Names from a repeatable option. Commas separate them, except inside double quotes."""
+    if not values:
+        return None
+    rows = csv.reader((value.replace("\n", " ").replace("\r", " ") for value in values), skipinitialspace=True)
+    return [name for row in rows for name in row if name.strip()]
+
+
+def takes(
+    parameter: str, kind: type[Options], only: Collection[str] | None = None, group: str | None = None
+) -> Callable[[Command], Command]:
+    """Replaces a command's parameter by a flag for each option. The parameter then gets those that were given."""
+    offered = [entry for entry in fields(kind) if "about" in entry.metadata and (only is None or entry.name in only)]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            values = {entry.name: _value(entry, arguments.pop(entry.name)) for entry in offered}
+            command(**arguments, **{parameter: {name: value for name, value in values.items() if value is not None}})
+
+        parameters = [
+            replacement.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for own in inspect.signature(command).parameters.values()
+            for replacement in ([_parameter(entry, group) for entry in offered] if own.name == parameter else [own])
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {own.name: own.annotation for own in parameters}
+        return run
+
+    return decorate
+
+
+def _value(entry: Field[Any], value: Any) -> Any:
+    if entry.type in (Names, Names | None):
+        return split_names(value)
+    if choices_of(entry.type):
+        return value and value.lower()
+    return None if value == [] or (value is False and entry.type is bool) else value
+
+
+def _parameter(entry: Field[Any], group: str | None) -> inspect.Parameter:
+    about: About = entry.metadata["about"]
+    flags = [flag(name) for name in (entry.name, *about.aliases)]
+    annotation: Any = str | None
+    if entry.type in (Names, Names | None, Conditions, Conditions | None):
+        annotation = list[str] | None
+    elif entry.type in (bool, bool | None, int | None, float | None):
+        annotation = entry.type
+    if entry.type == bool | None:
+        flags = [f"{flags[0]}/{flag(f'no_{entry.name}')}"]
+    offer = typer.Option(
+        *flags,
+        metavar="" if entry.type in (bool, bool | None) else about.value_name or "|".join(choices_of(entry.type)),
+        help=about.help,
+        rich_help_panel=group or about.group,
+        show_default=False,
+    )
+    default = False if entry.type is bool else None
+    return inspect.Parameter(
+        entry.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[annotation, offer]
+    )
