@@ -25,7 +25,6 @@ from binsim_db.cli.options import (
 from binsim_db.cli.output import print_result, print_rows, print_text, progress_bar, remark
 from binsim_db.client.explanation import thin_evidence
 from binsim_db.client.query import Bounds, Query, SearchOptions
-from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.results import QueryMatch, Rows, Vote
 from binsim_db.core.safe_text import for_terminal
 
@@ -191,7 +190,7 @@ def _print_for_people(found: Matches[Any], explain: bool) -> None:
 def _search_many(
     target: Collection,
     file: str,
-    reading: IngestOptions,
+    reading: dict[str, Any],
     k: int | None,
     measure: str | None,
     bounds: Bounds,

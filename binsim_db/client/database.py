@@ -1,6 +1,6 @@
 """The way in: `connect`, and what concerns a whole database."""
 
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self
 
 from binsim_db.client.collection import Collection
 from binsim_db.client.query import Terms, text_list
@@ -37,11 +37,11 @@ class Database:
         """Close the connections that it opened itself."""
         self._session.close()
 
-    def ingest(self, collection: str, source: Any = None, **options: Unpack[IngestOptions]) -> IngestReport:
+    def ingest(self, collection: str, source: Any = None, **options: Any) -> IngestReport:
         """Create or extend a collection from paths, a data frame, a matrix, or a mapping of key to items."""
         from binsim_db.ingest import ingest
 
-        return ingest(self._session, collection, source, **options)
+        return ingest(self._session, collection, source, IngestOptions.of(options))
 
     def collection(self, name: str) -> Collection:
         self._session.query("SELECT (binsim._find(%s)).id", [name])

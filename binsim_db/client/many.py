@@ -26,13 +26,13 @@ def search_many(
     session: Session,
     name: str,
     source: Any,
-    reading: IngestOptions,
+    reading: Mapping[str, Any],
     k: int | None,
     measure: str | None,
     bounds: Mapping[str, Any],
 ) -> Iterator[tuple[str, list[Match]]]:
     given = arguments(session, name, {"k": k, "measure": measure, **bounds})
-    batches = list(read_queries(session, name, source, **reading))
+    batches = list(read_queries(session, name, source, IngestOptions.of(reading)))
     if not any(bounds.get(option) is not None for option in _SQL_ONLY) and _suits_kernel(session, name, batches):
         from binsim_db import analysis
 

@@ -7,7 +7,6 @@ from typing import Any, Unpack
 from binsim_db.client.explanation import Explanation, remarks
 from binsim_db.client.handle import Handle
 from binsim_db.client.query import QUERY_PARAMETERS, Bounds, SearchOptions, arguments, nearest_statement
-from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.results import Comparison, ExplainedMatch, Match, Matches, QueryMatch, Relation, Rows, Vote
 from binsim_db.store import catalog
 
@@ -72,7 +71,7 @@ class Searching(Handle):
         k: int | None = None,
         measure: str | None = None,
         *,
-        reading: IngestOptions | None = None,
+        reading: dict[str, Any] | None = None,
         progress: Callable[[int], None] | None = None,
         **bounds: Unpack[Bounds],
     ) -> Rows[QueryMatch]:

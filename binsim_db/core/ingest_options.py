@@ -1,57 +1,102 @@
-"""What `ingest` can be told, under the words of the command line."""
+"""What `ingest` can be told. docs/input.md explains each option."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Literal, TypeAlias, TypedDict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeAlias
 
-# A list of names, or one text that separates them with commas.
-Names: TypeAlias = str | Sequence[str]
-InputFormat: TypeAlias = Literal["csv", "xlsx", "parquet", "jsonl", "baskets", "fps", "npy"]
+from binsim_db.core.conditions import Conditions, conditions_of
+from binsim_db.core.errors import InputError
+from binsim_db.core.messages import option, quoted
+from binsim_db.core.options import Names, Options, described
+from binsim_db.core.words import fold
+
 ExportFormat: TypeAlias = Literal["csv", "jsonl", "parquet", "fps"]
 OnConflict: TypeAlias = Literal["error", "replace", "merge", "skip"]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 Blank: TypeAlias = Literal["absent", "unknown"]
 
+SOURCE, LAYOUT, COLUMNS, COLLECTION = "Source", "Layout", "Columns and cells", "Collection"
 
-class IngestOptions(TypedDict, total=False):
-    """None means the default. docs/input.md explains each option."""
+# The options that name the one column which holds everything that an object has.
+COLUMN_LAYOUTS = ("items", "hex", "bits", "int64")
+_EXCLUSIVE = (("id", "no_id"), ("append", "replace_all"), (*COLUMN_LAYOUTS, "one_hot"))
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
-    # Where the rows come from
-    format: InputFormat | None
-    query: str | None
-    where: str | Sequence[str] | None
-    delimiter: str | None
-    encoding: str | None
-    no_header: bool
-    sheet: str | None
-    # The layout
-    transpose: bool | None
-    items: str | None
-    item_separator: str | None
-    hex: str | None
-    bits: str | None
-    int64: str | None
-    one_hot: Names | None
-    packed: bool
-    width: int | None
-    keys: Iterable[object] | None
-    attributes: Iterable[object] | None
-    # What the columns and cells mean
-    id: str | None
-    no_id: bool
-    symmetric: Names | None
-    asymmetric: Names | None
-    metadata: Names | None
-    ignore: Names | None
-    true: Names | None
-    false: Names | None
-    missing: Names | None
-    blank: Blank | None
-    date_order: DateOrder | None
-    presence: bool
-    # What happens to the collection
-    on_conflict: OnConflict | None
-    append: bool
-    replace_all: bool
-    measure: str | None
-    dry_run: bool
-    progress: Callable[[int], None] | None
+
+@dataclass(frozen=True)
+class IngestOptions(Options):
+    """Checked when they are made. Each list of names is then a tuple, so the options can be used many times."""
+
+    format: str | None = described("Such as csv, baskets or fps, if the extension does not tell.", SOURCE, "NAME")
+    query: str | None = described("Read your own tables instead of a file.", SOURCE, "SELECT")
+    where: Conditions = described("Keep only such rows: 'qualifier!=NOT'.", SOURCE, "CONDITION", default=())
+    delimiter: str | None = described("Between cells or items; found by default.", SOURCE, "CHAR")
+    encoding: str | None = described("If the text is not UTF-8.", SOURCE, "NAME")
+    no_header: bool = described("Columns are called 1, 2, ...", SOURCE, default=False)
+    sheet: str | None = described("A workbook's sheet, or its number.", SOURCE, "NAME")
+
+    transpose: bool | None = described("Objects are the columns, as in .Rtab.", LAYOUT)
+    items: str | None = described("The column names items. Rows of one key are united.", LAYOUT, "COL")
+    item_separator: str | None = described("Between the items in a cell.", LAYOUT, "TEXT")
+    hex: str | None = described("The column holds the bits in hex.", LAYOUT, "COL")
+    bits: str | None = described("The column holds bits, like 01?1.", LAYOUT, "COL")
+    int64: str | None = described("The column holds a 64-bit hash.", LAYOUT, "COL")
+    one_hot: Names = described("Each value becomes an attribute, COL=value.", LAYOUT, "COLS", default=())
+    packed: bool = described("The rows are from numpy.packbits.", LAYOUT, default=False)
+    width: int | None = described("Of packed rows with spare bits.", LAYOUT, "BITS")
+    keys: Iterable[object] | None = None  # the names of a matrix's rows
+    attributes: Iterable[object] | None = None  # the names of a matrix's columns
+
+    id: str | None = described("The column of keys.", COLUMNS, "COL")
+    no_id: bool = described("Number the objects from 1.", COLUMNS, default=False)
+    symmetric: Names = described("Both states tell as much. '*' is all.", COLUMNS, "COLS", default=())
+    asymmetric: Names = described("Attributes where presence tells.", COLUMNS, "COLS", default=())
+    metadata: Names = described("Keep these, but do not compare them.", COLUMNS, "COLS", default=())
+    ignore: Names = described("Drop these.", COLUMNS, "COLS", default=())
+    true: Names = described("Other words for yes.", COLUMNS, "WORDS", default=())
+    false: Names = described("Other words for no.", COLUMNS, "WORDS", default=())
+    missing: Names = described("Other words for unknown.", COLUMNS, "WORDS", default=())
+    blank: Blank | None = described("By default unknown if any cell says no, else absent.", COLUMNS)
+    date_order: DateOrder | None = described("Whether 01/02/2024 has its day or month first.", COLUMNS)
+    presence: bool = described("Every number above 0 is present.", COLUMNS, default=False)
+
+    on_conflict: OnConflict = described("For a key seen again with other values.", COLLECTION, default="error")
+    append: bool = described("Go on numbering keyless objects.", COLLECTION, default=False)
+    replace_all: bool = described("Swap the collection's contents for the input's.", COLLECTION, default=False)
+    measure: str | None = described("Its default measure.", COLLECTION, "NAME")
+    dry_run: bool = described("Only say how the input is read.", COLLECTION, default=False)
+    progress: Callable[[int], None] | None = None  # called with the number of objects just read
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            if (value := getattr(self, entry.name)) is not None:
+                object.__setattr__(self, entry.name, _normalised(entry.name, entry.type, value))
+        given = self.given()
+        for group in _EXCLUSIVE:
+            if len(clash := [option(name) for name in group if name in given]) > 1:
+                raise InputError(f"{' and '.join(clash)} cannot be used together.")
+        if both := set(map(fold, self.true)) & set(map(fold, self.false)):
+            raise InputError(f"{quoted(min(both))} is given to both {option('true')} and {option('false')}.")
+
+
+# The options that say what happens to the collection. They apply to every source.
+COLLECTION_OPTIONS = frozenset({"on_conflict", "append", "replace_all", "measure", "dry_run", "progress"})
+# The options that say how a source is read, and so apply to a file of queries too.
+READING_OPTIONS = frozenset(entry.name for entry in fields(IngestOptions)) - COLLECTION_OPTIONS - {"where", "query"}
+
+
+def _normalised(name: str, kind: Any, value: Any) -> Any:
+    if kind == Names:
+        words = value.split(",") if isinstance(value, str) else value
+        return tuple(str(word) for word in (words if isinstance(words, Iterable) else [words]))
+    if name == "where":
+        return tuple((each.field, each.operator, each.value) for each in conditions_of(value))
+    if name in ("keys", "attributes"):
+        return tuple(value)
+    if name in ("delimiter", "item_separator"):
+        value = _SEPARATOR_NAMES.get(value, value)
+        if not value:
+            raise InputError(f"{option(name)} cannot be empty.")
+        if name == "delimiter" and (len(value) > 1 or not value.isascii() or value in '"\r\n\0'):
+            raise InputError(f'{option(name)} takes one ASCII character, or "tab", not {quoted(value)}.')
+    return str(value) if kind == str | None else value

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any, Unpack
+from typing import Any
 
 from binsim_db.bits.batch import Batch
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
 from binsim_db.ingest.loading import Loader
-from binsim_db.ingest.settings import Settings, settings_from
 from binsim_db.ingest.sources import read_source
 from binsim_db.ingest.spool import Spool
 from binsim_db.ingest.target import Target
@@ -20,9 +19,8 @@ from binsim_db.store.catalog import StoredCollection
 __all__ = ["ingest", "read_queries"]
 
 
-def ingest(session: Session, name: str, source: Any = None, **options: Unpack[IngestOptions]) -> IngestReport:
+def ingest(session: Session, name: str, source: Any, settings: IngestOptions) -> IngestReport:
     """Create or extend a collection, in one transaction."""
-    settings = settings_from(options)
     report = IngestReport(name, settings.dry_run)
     if not settings.dry_run:
         session.ensure_schema()
@@ -54,7 +52,7 @@ def ingest(session: Session, name: str, source: Any = None, **options: Unpack[In
     return report
 
 
-def _emptied(connection: Connection, stored: StoredCollection, settings: Settings) -> StoredCollection | None:
+def _emptied(connection: Connection, stored: StoredCollection, settings: IngestOptions) -> StoredCollection | None:
     if settings.dry_run:
         return None
     catalog.clear(connection, stored.id)
@@ -62,12 +60,11 @@ def _emptied(connection: Connection, stored: StoredCollection, settings: Setting
     return catalog.require(connection, stored.name)
 
 
-def read_queries(session: Session, name: str, source: Any, **options: Unpack[IngestOptions]) -> Iterator[Batch]:
+def read_queries(session: Session, name: str, source: Any, settings: IngestOptions) -> Iterator[Batch]:
     """Objects to search for, coded as an ingest would code them. Nothing is written.
 
     Items that an open collection lacks get positions past its last.
     """
-    settings = settings_from(options)
     with closing(Spool[Batch]()) as batches:  # so that the caller's searches run outside our transaction
         with session.transaction(snapshot=True) as connection:
             stored = catalog.require(connection, name)

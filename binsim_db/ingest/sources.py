@@ -53,7 +53,7 @@ def _parcels(source: Any, target: Target) -> Iterator[Parcel]:
         from binsim_db.ingest.layouts.choice import TABLE_OPTIONS, items_column, read_table
         from binsim_db.ingest.readers.query import query_table
 
-        settings.allow_only({*TABLE_OPTIONS, "query"}, "--query")
+        target.allow_only({*TABLE_OPTIONS, "query"}, "--query")
         with query_table(target.connection, settings.query, items_column(target)) as table:
             yield from read_table(table, target)
     elif isinstance(source, list | tuple) and source and all(isinstance(p, str | os.PathLike) for p in source):
@@ -62,12 +62,12 @@ def _parcels(source: Any, target: Target) -> Iterator[Parcel]:
     elif isinstance(source, Mapping):
         from binsim_db.ingest.readers.baskets import read_mapping
 
-        settings.allow_only((), "a mapping of key to items")
+        target.allow_only((), "a mapping of key to items")
         yield from read_mapping(source, target)
     elif isinstance(source, np.ndarray) or hasattr(source, "tocsr"):
         from binsim_db.ingest.readers.matrices import MATRIX_OPTIONS, read_matrix
 
-        settings.allow_only(MATRIX_OPTIONS, "a matrix")
+        target.allow_only(MATRIX_OPTIONS, "a matrix")
         yield from read_matrix(source, "the matrix", target)
     else:
         from binsim_db.ingest.layouts.choice import TABLE_OPTIONS
@@ -78,28 +78,29 @@ def _parcels(source: Any, target: Target) -> Iterator[Parcel]:
                 f"A {type(source).__name__} cannot be read. Give paths, a data frame, "
                 "a NumPy or SciPy matrix, or a mapping of key to items."
             )
-        settings.allow_only(TABLE_OPTIONS, "a data frame")
+        target.allow_only(TABLE_OPTIONS, "a data frame")
         yield from read_frame(source, target)
 
 
 def _read_file(file: File, target: Target) -> Iterator[Parcel]:
-    settings = target.settings
-    form = settings.format or FORMATS_BY_EXTENSION.get(file.extension, "csv")
+    form = target.settings.format or FORMATS_BY_EXTENSION.get(file.extension, "csv")
+    if form not in (known := {"csv", *FORMATS_BY_EXTENSION.values()}):
+        raise InputError(f"The format is one of {', '.join(sorted(known))}, not {quoted(form)}.")
     what = f"the {form} format"
     if form == "fps":
         from binsim_db.ingest.readers.fps import read_fps
 
-        settings.allow_only({"encoding", "symmetric"}, what)
+        target.allow_only({"encoding", "symmetric"}, what)
         return read_fps(file, target)
     if form == "baskets":
         from binsim_db.ingest.readers.baskets import read_baskets
 
-        settings.allow_only({"encoding", "delimiter", "no_header", "no_id"}, what)
+        target.allow_only({"encoding", "delimiter", "no_header", "no_id"}, what)
         return read_baskets(file, target)
     if form == "npy":
         from binsim_db.ingest.readers.matrices import MATRIX_OPTIONS, read_npy
 
-        settings.allow_only(MATRIX_OPTIONS, what)
+        target.allow_only(MATRIX_OPTIONS, what)
         return read_npy(file, target)
     return _read_table_file(file, form, target)
 
@@ -112,7 +113,7 @@ def _read_table_file(file: File, form: str, target: Target) -> Iterator[Parcel]:
         "xlsx": {"sheet", "no_header"},
         "jsonl": {"encoding"},
     }
-    target.settings.allow_only(TABLE_OPTIONS | own.get(form, set()), f"the {form} format")
+    target.allow_only(TABLE_OPTIONS | own.get(form, set()), f"the {form} format")
     if form == "parquet":
         from binsim_db.ingest.readers.parquet import read_parquet
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from binsim_db.bits.arrays import TEXT
 from binsim_db.core.errors import InputError, LimitError, NotFoundError
+from binsim_db.core.ingest_options import COLLECTION_OPTIONS, IngestOptions
 from binsim_db.core.ingest_report import IngestReport
 from binsim_db.core.limits import MAX_NAME_BYTES, MAX_WIDTH
 from binsim_db.core.messages import quoted
 from binsim_db.core.words import fold, suggestion
-from binsim_db.ingest.settings import Settings
 from binsim_db.postgres.session import Connection
 from binsim_db.store import catalog, storage
 from binsim_db.store.catalog import Attribute, StoredCollection
@@ -29,7 +29,7 @@ class Target:
         self,
         connection: Connection,
         stored: StoredCollection | None,
-        settings: Settings,
+        settings: IngestOptions,
         report: IngestReport,
         *,
         for_queries: bool = False,
@@ -56,6 +56,9 @@ class Target:
         self._unsaved_fields: list[str] = []
         self._reported_fields: set[str] = set()
         self._last_number: int | None = None
+
+    def allow_only(self, allowed: Iterable[str], what: str) -> None:
+        self.settings.allow_only({*allowed, *COLLECTION_OPTIONS, "format"}, what)
 
     def attributes(self) -> list[Attribute]:
         if not self._knows_all_names and self.stored:

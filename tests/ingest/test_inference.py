@@ -134,7 +134,7 @@ def test_a_misspelt_column_gets_the_nearest(trial, option):
     [
         ({"symetric": "a"}, 'Did you mean "symmetric"'),
         ({"append": True, "replace_all": True}, "cannot be used together"),
-        ({"sheet": "1"}, "--sheet does not apply"),
+        ({"sheet": "1"}, "sheet does not apply"),
         ({"on_conflict": "ignore"}, "is one of"),
         ({"encoding": "klingon"}, "no text encoding"),
     ],

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from binsim_db.core.errors import InputError, NotFoundError
+from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.ingest import read_queries
 from binsim_db.postgres.session import Session
 from tests.ingest.conftest import TEXTBOOK
@@ -15,7 +16,7 @@ from tests.ingest.conftest import TEXTBOOK
 def queries(trial, module_database_url):
     def read(source, **options):
         before, coded = trial.contents(), {}
-        for batch in read_queries(session, trial.name, source, **options):
+        for batch in read_queries(session, trial.name, source, IngestOptions.of(options)):
             states = np.unpackbits(batch.present, axis=1, count=batch.width)
             if batch.unknown is not None:
                 states += 2 * np.unpackbits(batch.unknown, axis=1, count=batch.width)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_options import COLUMN_LAYOUTS
+from binsim_db.core.messages import option as flag
 from binsim_db.ingest.layouts.bit_strings import read_bit_strings
 from binsim_db.ingest.layouts.items import read_items
 from binsim_db.ingest.layouts.wide import read_wide
 from binsim_db.ingest.parcel import Parcel
-from binsim_db.ingest.settings import COLUMN_LAYOUTS, NAME_LISTS, flag
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.table import Table
 from binsim_db.ingest.tables.transposition import transposed
@@ -18,7 +19,7 @@ from binsim_db.ingest.target import Target
 TABLE_OPTIONS = frozenset(
     {
         *COLUMN_LAYOUTS,
-        *NAME_LISTS,
+        *("one_hot", "symmetric", "asymmetric", "metadata", "ignore", "true", "false", "missing"),
         "where",
         "transpose",
         "item_separator",

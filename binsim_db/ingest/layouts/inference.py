@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from binsim_db.core.errors import InputError
+from binsim_db.core.messages import option as flag
 from binsim_db.core.messages import quoted
 from binsim_db.core.words import fold
 from binsim_db.ingest.labels import takes_yes_or_no
-from binsim_db.ingest.settings import flag
 from binsim_db.ingest.tables.header import SEX_HEADERS
 from binsim_db.ingest.tables.sheet import Sheet
 from binsim_db.ingest.tables.vocabulary import (

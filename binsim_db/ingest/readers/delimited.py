@@ -13,11 +13,11 @@ import pyarrow.csv as arrow_csv
 
 from binsim_db.bits.workers import mapped
 from binsim_db.core.errors import InputError, LimitError
+from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.limits import MAX_LINE_CHARACTERS
 from binsim_db.core.messages import counted
 from binsim_db.core.safe_text import from_spreadsheet
 from binsim_db.ingest.parcel import Places
-from binsim_db.ingest.settings import Settings
 from binsim_db.ingest.streams import PASSAGE_CHARACTERS, File, Passage
 from binsim_db.ingest.tables.header import SAMPLE_ROWS, filled, find_header, is_comment, usual_length
 from binsim_db.ingest.tables.table import Block, Table, check_columns
@@ -31,7 +31,7 @@ MOST_THREADS = 4  # each holds a parsed passage in memory
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 
 
-def read_delimited(file: File, settings: Settings) -> Table:
+def read_delimited(file: File, settings: IngestOptions) -> Table:
     passages = file.passages(settings.encoding)
     opening = next(passages, Passage("", 1))
     while opening.text.count("\n") < FEWEST_SAMPLE_ROWS and (more := next(passages, None)):

@@ -43,7 +43,7 @@ def parsed_json(text: str, place: str) -> Any:
 
 
 def read_records(records: Iterator[tuple[int, dict[str, Any]]], source: str, target: Target) -> Iterator[Parcel]:
-    target.settings.allow_only({"encoding", "no_id"}, "records with a list of what is present")
+    target.allow_only({"encoding", "no_id"}, "records with a list of what is present")
     coder = ItemCoder(target)
     while some := list(islice(records, RECORDS_AT_ONCE)):
         places = Places(source, "line", pa.array([line for line, _ in some]).to_numpy())
@@ -65,7 +65,7 @@ def read_records(records: Iterator[tuple[int, dict[str, Any]]], source: str, tar
 def read_record_batches(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch], source: str, target: Target
 ) -> Iterator[Parcel]:
-    target.settings.allow_only({"no_id"}, "records with a list of what is present")
+    target.allow_only({"no_id"}, "records with a list of what is present")
     description = (schema.metadata or {}).get(DESCRIPTION_KEY)
     lacking = restore(description, source, target) if description else None
     coder, done = ItemCoder(target, closed_and_lacking=lacking), 0

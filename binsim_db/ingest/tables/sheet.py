@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binsim_db.core import where
+from binsim_db.core.conditions import Conditions, conditions_of
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import DateOrder
 from binsim_db.core.ingest_report import IngestReport
@@ -48,7 +49,7 @@ class Sheet:
         self,
         table: Table,
         vocabulary: Vocabulary,
-        conditions: Sequence[str],
+        conditions: Conditions,
         report: IngestReport,
         date_order: DateOrder | None,
     ) -> None:
@@ -119,8 +120,8 @@ class Sheet:
             passing &= page.meanings[codes] & UNSTATED == 0
         return passing[places]
 
-    def _read(self, vocabulary: Vocabulary, conditions: Sequence[str], report: IngestReport) -> None:
-        parsed = [where.parse(text) for text in conditions]
+    def _read(self, vocabulary: Vocabulary, conditions: Conditions, report: IngestReport) -> None:
+        parsed = [where.Condition(each.field, each.operator, each.value) for each in conditions_of(conditions)]
         tests = [(self.require(condition.field, "--where"), condition) for condition in parsed]
         left_out = 0
         for block, following in pairwise(chain(self.table.blocks, [None])):
