@@ -14,7 +14,7 @@ from binsim_db.cli import analysis, contents, db, demo, ingest, search
 from binsim_db.cli.output import remark
 from binsim_db.core.errors import BinsimError
 
-COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+COMMANDS: dict[str, dict[str, Any]] = {
     "Start": {"demo": demo.demo, "ingest": ingest.ingest},
     "Ask": {"search": search.search, "compare": search.compare, "related": search.related},
     "Whole collections": {
