@@ -1,6 +1,8 @@
 """A real PostgreSQL for every test, and the rules for tests that need more than that."""
 
 import os
+import shlex
+import shutil
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from hypothesis import HealthCheck, settings
 import binsim_db
 from binsim_db.postgres.connections import configured_url
 from binsim_db.postgres.session import Session
+from tests.examples import blocks_of, commands_of
 from tests.servers import local_server, scratch_database
 
 OPT_IN_MARKERS = ("outside_data", "deployment", "soak")
@@ -133,6 +136,29 @@ def cli(database_url):
     def run(*args, input=None):
         env = {"BINSIM_DATABASE_URL": database_url}
         return CliRunner().invoke(app, list(map(str, args)), input=input, env=env, catch_exceptions=False)
+
+    return run
+
+
+@pytest.fixture
+def run_examples(cli, sql, database_url, tmp_path, monkeypatch):
+    """Runs the examples of a page of the project in `root`, in order. Gives the names that its Python defined."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BINSIM_DATABASE_URL", database_url)
+
+    def run(root, page, compare_output=True):
+        shutil.copytree(root / "docs", tmp_path / "docs", dirs_exist_ok=True)
+        names = {}
+        for language, code in blocks_of((root / page).read_text()):
+            if language == "python":
+                exec(code, names)
+            elif language == "sql":
+                sql.execute(code)
+            for command, shown in commands_of(code):
+                result = cli(*shlex.split(command))
+                assert result.exit_code == 0, result.output
+                assert not compare_output or shown in ("", result.stdout)
+        return names
 
     return run
 

@@ -1,8 +1,6 @@
 """The manual's examples run as written, and it leaves out nothing public."""
 
 import re
-import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -22,28 +20,8 @@ def text_of(page):
 
 
 @pytest.fixture
-def follow(cli, sql, database_url, tmp_path, monkeypatch):
-    """Runs a page's examples in order. Gives the names that its Python defined."""
-    shutil.copytree(ROOT / "docs", tmp_path / "docs")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("BINSIM_DATABASE_URL", database_url)
-
-    def run(page):
-        names = {}
-        blocks = re.findall(r"```(console|python|sql)\n(.*?)```", text_of(page), re.DOTALL)
-        assert blocks
-        for language, code in blocks:
-            if language == "python":
-                exec(code, names)
-            elif language == "sql":
-                sql.execute(code)
-            for command, shown in re.findall(r"^\$ binsim (.*)\n((?:[^$].*\n|\n)*)", code, re.MULTILINE):
-                result = cli(*shlex.split(command))
-                assert result.exit_code == 0, result.output
-                assert shown in ("", result.stdout)
-        return names
-
-    return run
+def follow(run_examples):
+    return lambda page: run_examples(ROOT, page)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/python.md", "docs/sql.md"])

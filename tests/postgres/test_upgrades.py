@@ -12,6 +12,7 @@ from alembic.script import ScriptDirectory
 from binsim_db.core.errors import SchemaError, ServerError
 from binsim_db.postgres import revision, schema
 from binsim_db.postgres.session import Session
+from tests.postgres.definitions import definitions
 from tests.servers import (
     backends_waiting_for_a_lock,
     execute,
@@ -20,13 +21,6 @@ from tests.servers import (
     start_binsim,
     wait_until,
 )
-
-DEFINITIONS = """
-    SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'binsim'::regnamespace AND prokind = 'f'
-    UNION ALL
-    SELECT concat_ws(' ', relname, relkind, reloptions, pg_get_viewdef(oid), obj_description(oid, 'pg_class'))
-    FROM pg_class WHERE relnamespace = 'binsim'::regnamespace
-    ORDER BY 1"""
 
 
 def start_alembic(url, *arguments):
@@ -43,11 +37,32 @@ def test_the_client_knows_the_newest_revision():
     assert ScriptDirectory(schema.migrations_folder()).get_heads() == [revision.HEAD]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TYPE binsim.counts ADD ATTRIBUTE extra integer",
+        "ALTER TABLE binsim._alembic_version ALTER version_num TYPE text",
+        "ALTER TABLE binsim._alembic_version ALTER version_num SET DEFAULT 'x'",
+        "ALTER TABLE binsim._alembic_version ADD CHECK (version_num <> '')",
+        "CREATE INDEX ON binsim._alembic_version (version_num)",
+        "ALTER VIEW binsim.objects RESET (security_invoker)",
+        "GRANT SELECT ON binsim.objects TO PUBLIC",
+        "CREATE FUNCTION binsim._left_over() RETURNS integer RETURN 1",
+        "CREATE TRIGGER extra BEFORE UPDATE ON binsim._alembic_version"
+        " EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+    ],
+)
+def test_comparing_schemas_notices(database_url, change):
+    before = definitions(database_url)
+    execute(database_url, change)
+    assert definitions(database_url) != before
+
+
 def test_plain_alembic_is_complete(empty_database_url, database_url):
     assert finish(start_alembic(empty_database_url, "current")).returncode == 0
     assert execute(empty_database_url, "SELECT to_regnamespace('binsim')") == [(None,)]
     assert finish(start_alembic(empty_database_url, "upgrade", "head")).returncode == 0
-    assert execute(empty_database_url, DEFINITIONS) == execute(database_url, DEFINITIONS)
+    assert definitions(empty_database_url) == definitions(database_url)
 
 
 def test_upgrades_by_both_commands_at_once(empty_database_url, database_url):
@@ -60,7 +75,7 @@ def test_upgrades_by_both_commands_at_once(empty_database_url, database_url):
         wait_until(lambda: len(backends_waiting_for_a_lock(empty_database_url)) == len(racers))
     for result in map(finish, racers):
         assert result.returncode == 0, result.stderr
-    assert execute(empty_database_url, DEFINITIONS) == execute(database_url, DEFINITIONS)
+    assert definitions(empty_database_url) == definitions(database_url)
 
 
 def test_threads_install_at_once(empty_database_url):
@@ -69,8 +84,8 @@ def test_threads_install_at_once(empty_database_url):
         assert session.query("SELECT count(*) FROM binsim.collections") == [(0,)]
 
 
-def test_an_upgrade_restores_our_code_and_keeps_users_views(cli, sql):
-    fresh = sql.execute(DEFINITIONS).fetchall()
+def test_an_upgrade_restores_our_code_and_keeps_users_views(cli, sql, database_url):
+    fresh = definitions(database_url)
     sql.execute("SELECT binsim.create_collection('tags')")
     sql.execute("SELECT binsim.put('tags', 'a', '{x,y}'), binsim.put('tags', 'b', '{x}')")
     sql.execute(
@@ -79,7 +94,7 @@ def test_an_upgrade_restores_our_code_and_keeps_users_views(cli, sql):
     )
     sql.execute("DROP VIEW binsim.neighbors")
     assert cli("db", "upgrade").exit_code == 0
-    assert sql.execute(DEFINITIONS).fetchall() == fresh
+    assert definitions(database_url) == fresh
     assert sorted(sql.execute("SELECT * FROM mine")) == [("a", "b", 0.5), ("b", "a", 0.5)]
 
 
