@@ -115,7 +115,7 @@ def test_autogenerate_leaves_our_schema_alone(engine):
 
 
 def test_the_examples_in_the_docs(engine):
-    page = (Path(__file__).parents[2] / "docs" / "sqlalchemy.md").read_text()
+    page = (Path(__file__).parents[1] / "docs" / "sqlalchemy.md").read_text()
     examples = re.findall(r"```python\n(.*?)```", page.partition("## Your own Alembic")[0], re.DOTALL)
     names = {"engine": engine, "Product": Product}
     exec("\n".join(examples), names)
