@@ -16,7 +16,11 @@ elif context.is_offline_mode():
 else:
     try:
         url = context.get_x_argument(as_dictionary=True).get("database")
-        with closing(Session(url)) as session, schema.locked(session) as connection:
+        with (
+            closing(Session(url)) as session,
+            session.transaction(needs_schema=False) as connection,
+            schema.locked(connection),
+        ):
             schema.run_environment(connection)
     except BinsimError as error:
         raise CommandError(str(error)) from None

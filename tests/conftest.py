@@ -11,10 +11,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import binsim_db
-from binsim_db.postgres.connections import configured_url
 from binsim_db.postgres.session import Session
+from binsim_db.postgres.urls import configured_url
 from tests.examples import blocks_of, commands_of
-from tests.servers import local_server, scratch_database
+from tests.servers import local_server, open_folder, scratch_database
 
 OPT_IN_MARKERS = ("outside_data", "deployment", "soak")
 
@@ -78,7 +78,7 @@ def away_from_the_users_data(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def server_url(tmp_path_factory):
+def server_url():
     """A superuser's address: the tests create databases, roles and event triggers."""
     with ExitStack() as stack:
         if url := os.environ.get("BINSIM_TEST_DATABASE_URL"):
@@ -86,7 +86,8 @@ def server_url(tmp_path_factory):
         elif docker_answers():
             yield stack.enter_context(container_server())
         else:
-            yield stack.enter_context(local_server(tmp_path_factory.mktemp("home"), durable=False)).url
+            home = stack.enter_context(open_folder())  # PgBouncer runs under another account, and must reach it.
+            yield stack.enter_context(local_server(home, durable=False)).url
 
 
 @pytest.fixture(scope="session")

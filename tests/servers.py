@@ -1,6 +1,7 @@
 """Throw-away servers, databases, roles and client processes."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,9 +14,10 @@ from urllib.parse import quote, urlencode
 
 import psycopg
 import pytest
+from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
 
-from binsim_db.postgres.local import LocalServer, control, programs
+from binsim_db.postgres.local import LocalServer, account, control, programs
 
 
 def unique_name():
@@ -79,6 +81,39 @@ def open_folder():
     with tempfile.TemporaryDirectory(prefix="binsim_test_", dir="/tmp") as name:
         os.chmod(name, 0o755)
         yield Path(name)
+
+
+@contextmanager
+def pgbouncer(url):
+    """Transaction mode, wiping the session after every transaction so that any reliance on it shows."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    assert program, "install pgbouncer"
+    server = conninfo_to_dict(url)
+    with open_folder() as parent:
+        folder = parent / "pgbouncer"
+        account.make_private_folder(folder)
+        configuration = f"""
+            [databases]
+            * = {" ".join(f"{name}={server[name]}" for name in ("host", "port", "user", "password") if name in server)}
+            [pgbouncer]
+            unix_socket_dir = {folder}
+            listen_port = 6432
+            auth_type = any
+            pool_mode = transaction
+            default_pool_size = 2
+            server_round_robin = 1
+            server_reset_query = DISCARD ALL
+            server_reset_query_always = 1
+        """
+        (folder / "ini").write_text("\n".join(map(str.strip, configuration.splitlines())))
+        as_account = ["--user", account.account().pw_name] if os.geteuid() == 0 else []
+        pooled = changed_url(url, host=str(folder), port=6432)
+        with subprocess.Popen([program, "--quiet", *as_account, folder / "ini"]) as process:
+            try:
+                wait_until(lambda: pq.PGconn.ping(pooled.encode()) == pq.Ping.OK)
+                yield pooled
+            finally:
+                process.kill()
 
 
 def wait_until(is_true, seconds=60):

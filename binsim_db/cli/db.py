@@ -9,8 +9,8 @@ from psycopg.conninfo import make_conninfo
 from binsim_db import connect
 from binsim_db.cli.options import DatabaseOption, Output, OutputOption
 from binsim_db.cli.output import print_rows, remark
-from binsim_db.postgres.connections import URL_VARIABLE, configured_url, parse_url
 from binsim_db.postgres.local import LocalServer
+from binsim_db.postgres.urls import URL_VARIABLE, configured_url, parse_url
 
 db_app = typer.Typer(help="The schema, and the local server.", no_args_is_help=True)
 
@@ -44,7 +44,8 @@ def url(
     if address is None:
         server = LocalServer()
         server.start()
-        address = server.url
+        print(server.url)
+        return
     parameters = parse_url(address)
     public = {name: value for name, value in parameters.items() if "password" not in name}
     if public != parameters and not show_password:

@@ -3,7 +3,10 @@
 import atexit
 import functools
 import gc
+import io
+import logging
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -11,7 +14,8 @@ from typing import Annotated, Any
 import typer
 
 from binsim_db.cli import analysis, contents, db, demo, ingest, search
-from binsim_db.cli.output import remark
+from binsim_db.cli.help_text import Command, Group
+from binsim_db.cli.output import Remarks, remark
 from binsim_db.core.errors import BinsimError
 
 COMMANDS: dict[str, dict[str, Any]] = {
@@ -37,7 +41,11 @@ COMMANDS: dict[str, dict[str, Any]] = {
     },
 }
 
+# Python's threads, Arrow's threads and the loader of libraries report a lack of memory in words of their own.
+_OUT_OF_MEMORY = re.compile("can't start new thread|Failed to launch worker thread|failed to map segment")
+
 app = typer.Typer(
+    cls=Group,
     help="Exact similarity search over yes/no attributes, in PostgreSQL. Start with `binsim demo`.",
     no_args_is_help=True,
     add_completion=False,
@@ -75,31 +83,63 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**arguments)
             sys.stdout.flush()
-        except BrokenPipeError:  # the reader has what it wanted
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except (BinsimError, OSError) as error:
-            print("Error: ", end="", file=sys.stderr)
-            remark(error.message if isinstance(error, BinsimError) else str(error))
-            raise typer.Exit(1) from None
+        except BrokenPipeError:  # The reader has all that it wanted.
+            _discard_output()
         except KeyboardInterrupt:
             remark("Interrupted. Whatever was not finished has been undone.")
             raise typer.Exit(130) from None
+        except Exception as error:
+            if (message := _explanation(error)) is None:
+                raise
+            try:
+                sys.stdout.flush()
+            except OSError:  # The output itself is what failed, as on a full disk.
+                _discard_output()
+            print("Error: ", end="", file=sys.stderr)
+            remark(message)
+            raise typer.Exit(1) from None
 
     return run
 
 
+def _explanation(error: BaseException) -> str | None:
+    """The message for an error that the user can mend. Any other error is our bug, and keeps its traceback."""
+    if isinstance(error, BinsimError):
+        return error.message
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        return (
+            "This machine has too little memory for that, or allows too few threads. "
+            "Whatever was not finished has been undone.\n"
+            "Free some memory, raise this process's limits, or work on fewer objects at a time."
+        )
+    if isinstance(error, OSError):
+        return str(error)
+    return None
+
+
+def _discard_output() -> None:
+    """Python flushes the output once more at exit, and would report the same failure with a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 for panel, commands in COMMANDS.items():
     for name, command in commands.items():
-        app.command(name, rich_help_panel=panel)(_guarded(command))
+        app.command(name, cls=Command, rich_help_panel=panel)(_guarded(command))
 for entry in db.db_app.registered_commands:
-    entry.callback = entry.callback and _guarded(entry.callback)
-app.add_typer(db.db_app, name="db", rich_help_panel="Look after")
+    entry.cls, entry.callback = Command, entry.callback and _guarded(entry.callback)
+app.add_typer(db.db_app, name="db", cls=Group, rich_help_panel="Look after")
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # importing NumPy, Arrow and Numba makes many objects and no garbage
-    atexit.register(gc.freeze)  # so the last collection, at exit, can skip them
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no command uses them, and they start by spinning
+    # Importing NumPy, Arrow and Numba makes many objects and no garbage, so collect seldom, and skip them at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # No command uses those threads, and they start by spinning.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A character that the encoding lacks is shown escaped.
+    logger = logging.getLogger("binsim_db")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(Remarks())
     # Describing every command to typer takes longer than a search.
     wanted = [entry for entry in app.registered_commands if [entry.name] == sys.argv[1:2]]
     if wanted:

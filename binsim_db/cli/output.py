@@ -1,7 +1,9 @@
 """Results go to stdout, progress and remarks to stderr."""
 
 import csv
+import io
 import json
+import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +22,8 @@ class Advance(Protocol):
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], output: Output) -> None:
+    if output != Output.table and isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # Data must keep every character.
     if output == Output.table:
         sys.stdout.writelines(line + "\n" for line in table_lines(columns, rows))
     elif output == Output.csv:
@@ -48,6 +52,13 @@ def print_text(text: str) -> None:
 def remark(text: str) -> None:
     sys.stdout.flush()
     print(_safe_lines(text), file=sys.stderr)
+
+
+class Remarks(logging.Handler):
+    """Shows what the library logs, such as whom it is waiting for."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(_safe_lines(record.getMessage() if record.args else record.msg), file=sys.stderr)
 
 
 @contextmanager

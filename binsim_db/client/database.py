@@ -10,7 +10,7 @@ from binsim_db.core.results import CollectionSummary, MeasureInfo, Rows
 from binsim_db.postgres.session import Session, Target
 
 if TYPE_CHECKING:
-    from binsim_db.postgres.schema import Status
+    from binsim_db.postgres.revision import Status
 
 
 def connect(database: Target = None) -> "Database":
@@ -76,11 +76,7 @@ class Database:
 
     def upgrade(self) -> "Status":
         """Install the schema, or bring it up to this client's."""
-        from binsim_db.postgres import schema
-
-        return schema.upgrade(self._session)
+        return self._session.upgrade()
 
     def status(self) -> "Status":
-        from binsim_db.postgres import schema
-
-        return schema.status(self._session)
+        return self._session.status()

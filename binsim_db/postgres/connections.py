@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -14,8 +14,10 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
-from binsim_db.core.errors import InputError
+from binsim_db.core.errors import InputError, ServerError
 from binsim_db.postgres.error_boundary import connection_failure
+from binsim_db.postgres.settings import UtcCursor
+from binsim_db.postgres.urls import configured_url, parse_url
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -23,8 +25,9 @@ if TYPE_CHECKING:
 Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 Target: TypeAlias = "str | sqlalchemy.Engine | sqlalchemy.Connection | psycopg.Connection[Any] | None"
 
-URL_VARIABLE = "BINSIM_DATABASE_URL"
 CONNECT_TIMEOUT_SECONDS = 15
+MOST_CONNECTIONS = 32  # PostgreSQL allows 100 by default, for all its clients together.
+POOL_TIMEOUT_SECONDS = 60
 
 
 class Source(Protocol):
@@ -45,7 +48,7 @@ def source_for(target: Target) -> Source:
         return OwnConnections(lambda: _connect(parameters))
     if isinstance(target, psycopg.Connection):
         return CallerConnection(lambda: target)
-    if "sqlalchemy" in sys.modules:  # or the target cannot be one of its objects, and the import is slow
+    if "sqlalchemy" in sys.modules:  # Otherwise the target cannot be its object, and importing it is slow.
         import sqlalchemy
 
         if isinstance(target, sqlalchemy.Engine | sqlalchemy.Connection):
@@ -60,55 +63,40 @@ def source_for(target: Target) -> Source:
     )
 
 
-def configured_url(given: str | None) -> str | None:
-    """The address that the user chose, in libpq's form. None stands for the local server."""
-    url = given or os.environ.get(URL_VARIABLE)
-    return re.sub(r"^postgres(ql)?\+\w+://", "postgresql://", url.strip()) if url else None
-
-
-def parse_url(url: str) -> dict[str, Any]:
-    """libpq's parameters. Its own complaints quote the address, password included, so none is passed on."""
-    with suppress(psycopg.Error, UnicodeError):
-        parameters = conninfo_to_dict(url)
-        host, port, database = (str(parameters.get(name, "")) for name in ("host", "port", "dbname"))
-        # An unescaped @ or / in a password pushes part of it into these, which messages do show.
-        spilled = "://" in url and ("@" in host or ("@" in database and "%40" not in url))
-        if not spilled and re.fullmatch(r"[\d,]*", port):
-            return parameters
-    raise InputError(
-        "The database address is malformed. Write it as postgresql://user:password@host:5432/database,\n"
-        "with special characters percent-encoded (@ is %40, / is %2F, % is %25)."
-    )
-
-
-def _open(parameters: dict[str, Any]) -> Connection:
+def open_connection(parameters: dict[str, Any]) -> Connection:
     defaults = {
         "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", CONNECT_TIMEOUT_SECONDS),
         "fallback_application_name": "binsim",
     }
     settings: dict[str, Any] = defaults | parameters | {"client_encoding": "utf8"}
     # Prepared statements do not survive a pooler in transaction mode.
-    return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+    connection.server_cursor_factory = UtcCursor
+    return connection
 
 
 def _connect(parameters: dict[str, Any]) -> Connection:
     try:
-        return _open(parameters)
+        return open_connection(parameters)
     except psycopg.Error as error:
         failure = connection_failure(error)
-    raise failure  # outside the handler, because psycopg's error holds the password
+    raise failure  # This is outside the handler, because psycopg's error holds the password.
 
 
 def _local_connector() -> Callable[[], Connection]:
     from binsim_db.postgres.local import LocalServer
+    from binsim_db.postgres.local.address import faulty_variables_hidden
 
     server = LocalServer()
 
     def connect() -> Connection:
         with suppress(psycopg.OperationalError):
-            return _open(conninfo_to_dict(server.url))
+            return open_connection(conninfo_to_dict(server.url))
         server.start()
-        return _connect(conninfo_to_dict(server.url))
+        with suppress(psycopg.OperationalError):
+            return open_connection(conninfo_to_dict(server.url))
+        with faulty_variables_hidden():
+            return _connect(conninfo_to_dict(server.url))
 
     return connect
 
@@ -116,8 +104,9 @@ def _local_connector() -> Callable[[], Connection]:
 def _is_alive(connection: Connection) -> bool:
     """Whether the server is still there, without a round trip, so that no statement is ever sent twice."""
     try:
-        connection.pgconn.consume_input()  # a server that left may have said why,
-        connection.pgconn.consume_input()  # and then comes the end of the stream
+        # A server that left may have said why. The first read takes that, and the second meets the end of the stream.
+        connection.pgconn.consume_input()
+        connection.pgconn.consume_input()
     except psycopg.OperationalError:
         return False
     return True
@@ -128,31 +117,47 @@ def is_idle(connection: Connection) -> bool:
 
 
 class OwnConnections:
-    """Opens connections as threads need them, and keeps them for the next call."""
+    """Opens connections as threads need them, up to a limit, and keeps them for the next call.
+
+    psycopg-pool does not fit here. It connects in background threads, which do not survive a fork, and it retries a
+    failed connection until a timeout where we report the cause at once.
+    """
 
     concurrent = True
 
     def __init__(self, connect: Callable[[], Connection]) -> None:
         self._connect = connect
+        self._start_empty()
+
+    def _start_empty(self) -> None:
         self._idle: list[Connection] = []
+        self._permits = threading.Semaphore(MOST_CONNECTIONS)
         self._process = os.getpid()
 
     @contextmanager
     def borrow(self) -> Iterator[Connection]:
-        if self._process != os.getpid():  # after a fork, the sockets are still the parent's
-            self._idle, self._process = [], os.getpid()
-        idle = self._idle
-        connection = self._take(idle)
+        if self._process != os.getpid():  # After a fork, the sockets still belong to the parent.
+            self._start_empty()
+        idle, permits = self._idle, self._permits
+        if not permits.acquire(timeout=POOL_TIMEOUT_SECONDS):
+            raise ServerError(
+                f"All {MOST_CONNECTIONS} connections of this Database stayed busy for {POOL_TIMEOUT_SECONDS} s.\n"
+                "Use fewer threads, or give connect() a SQLAlchemy Engine with a larger pool."
+            )
         try:
-            yield connection
+            connection = self._take(idle)
+            try:
+                yield connection
+            finally:
+                if is_idle(connection) and idle is self._idle:
+                    idle.append(connection)
+                else:
+                    connection.close()
         finally:
-            if is_idle(connection) and idle is self._idle:
-                idle.append(connection)
-            else:
-                connection.close()
+            permits.release()
 
     def _take(self, idle: list[Connection]) -> Connection:
-        with suppress(IndexError):  # pop is atomic, so threads need no lock
+        with suppress(IndexError):  # `pop` is atomic, so threads need no lock.
             while not _is_alive(connection := idle.pop()):
                 connection.close()
             return connection
@@ -179,7 +184,7 @@ class EngineConnections:
         pooled, connection = self._take()
         was_autocommit = connection.autocommit
         try:
-            connection.rollback()  # the caller's "connect" listeners may have left a transaction open
+            connection.rollback()  # The caller's "connect" listeners may have left a transaction open.
             connection.autocommit = True
             with _plain(connection):
                 yield connection
@@ -219,7 +224,7 @@ class CallerConnection:
     def borrow(self) -> Iterator[Connection]:
         with _plain(self._get()) as connection:
             if not connection.autocommit and is_idle(connection):
-                connection.execute("SELECT")  # begins the caller's transaction, so that ours is a savepoint
+                connection.execute("SELECT")  # This begins the caller's transaction, so that ours is a savepoint.
             yield connection
 
     def close(self) -> None:
@@ -231,21 +236,28 @@ def _driver_connection(wrapper: sqlalchemy.Connection) -> Connection:
         raise InputError("The SQLAlchemy Connection given to connect() is closed. Give its Engine instead.")
     connection: Any = wrapper.connection.driver_connection
     if not connection.autocommit and not wrapper.in_transaction():
-        wrapper.begin()  # or the caller's commit() would do nothing
+        wrapper.begin()  # Otherwise the caller's commit() would do nothing.
     return connection  # type: ignore[no-any-return]
 
 
 @contextmanager
 def _plain(connection: Connection) -> Iterator[Connection]:
-    """Someone else's connection, behaving for a while like one of ours."""
+    """Makes a caller's connection behave like one of ours for a while."""
     if connection.closed:
         raise InputError("The connection given to connect() is closed. Give a new one, or a URL.")
     if connection.info.encoding != "utf-8":
         raise InputError("The connection given to connect() must be opened with client_encoding=utf8.")
-    theirs = connection.row_factory, connection.cursor_factory, connection.prepare_threshold
-    connection.row_factory, connection.cursor_factory = tuple_row, psycopg.Cursor
-    connection.prepare_threshold = None
+    ours = {
+        "row_factory": tuple_row,
+        "cursor_factory": psycopg.Cursor,
+        "server_cursor_factory": UtcCursor,
+        "prepare_threshold": None,
+    }
+    theirs = {name: getattr(connection, name) for name in ours}
     try:
+        for name, value in ours.items():
+            setattr(connection, name, value)
         yield connection
     finally:
-        connection.row_factory, connection.cursor_factory, connection.prepare_threshold = theirs
+        for name, value in theirs.items():
+            setattr(connection, name, value)

@@ -5,28 +5,46 @@ import re
 import psycopg
 
 from binsim_db.core.errors import BY_SQLSTATE, BinsimError, InputError, LimitError, SchemaError, ServerError
+from binsim_db.core.messages import option
 
-_UNDEFINED = ("3F000", "42P01")  # a schema, a table
+_UNDEFINED = ("3F000", "42P01")  # No such schema, and no such table.
 _LOST = "The connection to PostgreSQL was lost; work that was not committed is undone. Try again."
+_GRANTS = (
+    "The owner of the schema gives access with SELECT binsim.grant_read('role') or binsim.grant_write('role'). "
+    "Only that owner can upgrade."
+)
 _RETRY = "It clashed with another transaction and changed nothing. Try again."
 
-# By SQLSTATE or by its first two characters: our error, and the way out if PostgreSQL's hint is not it.
+
+def _timed_out(setting: str, first: str = "") -> tuple[type[BinsimError], str]:
+    return ServerError, (
+        f"Nothing was changed. {first}To allow more time, raise {setting}: "
+        f"run ALTER ROLE ... SET {setting} = 0, or add options=-c{setting}%3D0 to the address."
+    )
+
+
+# For a SQLSTATE or its first two characters: our error, and advice to give in place of PostgreSQL's hint.
 _KINDS: dict[str, tuple[type[BinsimError], str | None]] = {
     "08": (ServerError, _LOST),
     "22": (InputError, None),
-    "25006": (ServerError, "The connection is read-only. Write on the primary, in a read-write transaction."),
+    "25006": (
+        ServerError,
+        "The connection is read-only. Write on the primary, in a read-write transaction, "
+        "as a role whose default_transaction_read_only is off.",
+    ),
     "25P02": (ServerError, "An earlier statement of your transaction failed: roll it back first."),
+    "25P03": _timed_out("idle_in_transaction_session_timeout"),
+    "25P04": _timed_out("transaction_timeout"),
     "2201B": (InputError, "Check the regular expression."),
     "40001": (ServerError, _RETRY),
     "40P01": (ServerError, _RETRY),
-    "42501": (
-        ServerError,
-        "The owner gives access with SELECT binsim.grant_read('role') or binsim.grant_write('role').",
-    ),
-    "42601": (InputError, None),  # our own SQL parses, so this is the user's jsonpath or query
+    "42501": (ServerError, _GRANTS),
+    "42601": (InputError, None),  # Our own SQL parses, so the fault is in the user's jsonpath or query.
     "53100": (ServerError, "The server's disk is full. Free some space, then try again."),
     "53200": (ServerError, "The server is out of memory."),
     "54": (LimitError, None),
+    "55P03": _timed_out("lock_timeout", "Try again when the other transaction has ended. "),
+    "57014": _timed_out("statement_timeout"),
     "57P01": (ServerError, _LOST),
     "57P02": (ServerError, _LOST),
 }
@@ -42,12 +60,21 @@ def translate(error: psycopg.Error | UnicodeEncodeError) -> BinsimError:
         return InputError(f"Text must be valid Unicode, and {error.object[:60]!a} is not.")
     cause = error.diag.message_primary or str(error).partition("\n")[0]
     state = error.sqlstate
-    if state is None:  # raised by the client
+    if state is None:  # The client raised it.
+        if cause.startswith("out of memory"):
+            raise MemoryError from error
         if isinstance(error, psycopg.OperationalError):
             return ServerError(f"{cause}\n{_LOST}")
         return InputError(cause)
-    if state in _UNDEFINED and re.search(r'"binsim[."]', cause):  # it went after the session checked it
+    if state in _UNDEFINED and re.search(r'"binsim[."]', cause):  # It vanished after the session checked it.
         return SchemaError(f"{one_line(cause)}\nIf the binsim schema was removed, run `binsim db upgrade`.")
+    if state == "42501" and cause.startswith("permission denied for database"):
+        return ServerError(
+            f"{one_line(cause)}\nTo install the schema, the role needs CREATE on the database, "
+            "or an empty schema made for it: CREATE SCHEMA binsim AUTHORIZATION role."
+        )
+    if state == "57014" and cause.endswith("user request"):  # Someone cancelled it, so no timeout is at fault.
+        return ServerError(cause)
     if state in BY_SQLSTATE:
         kind, way_out = BY_SQLSTATE[state], None
     else:
@@ -61,5 +88,5 @@ def connection_failure(error: psycopg.Error) -> ServerError:
     cause = one_line(str(error).partition("\n")[0]).removeprefix("connection failed: ")
     return ServerError(
         f"Cannot connect to PostgreSQL: {cause}\n"
-        "Check that the server runs, and the address given by --database or BINSIM_DATABASE_URL."
+        f"Check that the server runs, and the address given by {option('database')} or BINSIM_DATABASE_URL."
     )

@@ -1,5 +1,6 @@
-"""Which revision of the schema this client speaks, and which one a database has. Needs no Alembic."""
+"""Which revision of the schema this client speaks, and which one a database has. It does not import Alembic."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from psycopg import Connection
@@ -18,6 +19,24 @@ def installed(connection: Connection[tuple[Any, ...]]) -> str | None:
     ).fetchone()
     row = found and connection.execute(f"SELECT version_num FROM binsim.{VERSION_TABLE}").fetchone()
     return str(row[0]) if row else None
+
+
+@dataclass(frozen=True)
+class Status:
+    database: str
+    user: str
+    server_version: str
+    schema_revision: str | None
+    client_revision: str
+    state: str  # "current", "not installed", "older" or "newer"
+
+
+def status(connection: Connection[tuple[Any, ...]]) -> Status:
+    found = installed(connection)
+    state = "not installed" if found is None else "current" if found == HEAD else "older" if found < HEAD else "newer"
+    info = connection.info
+    version = (info.parameter_status("server_version") or "").partition(" ")[0]
+    return Status(info.dbname, info.user, version, found, HEAD, state)
 
 
 def refuse_newer(revision: str | None) -> None:

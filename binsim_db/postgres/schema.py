@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,48 +12,25 @@ from alembic.config import Config
 
 from binsim_db import sql
 from binsim_db.core.errors import ServerError
-from binsim_db.postgres import revision
+from binsim_db.postgres import revision, settings
+from binsim_db.postgres.connections import Connection
 from binsim_db.postgres.revision import OLDEST_POSTGRESQL
-from binsim_db.postgres.session import Connection, Session
 
 ENCODINGS = ("UTF8", "SQL_ASCII")
 UPGRADE_LOCK = int.from_bytes(b"binsim")
 
-_ALEMBIC_GLOBALS = threading.Lock()  # `alembic.op` and `alembic.context` are per process
+_ALEMBIC_GLOBALS = threading.Lock()  # All threads share `alembic.op` and `alembic.context`.
 
 
-@dataclass(frozen=True)
-class Status:
-    database: str
-    user: str
-    server_version: str
-    schema_revision: str | None
-    client_revision: str
-    state: str  # "current", "not installed", "older" or "newer"
-
-
-def status(session: Session) -> Status:
-    with session.transaction(needs_schema=False) as connection:
-        found = revision.installed(connection)
-        if found is None:
-            state = "not installed"
-        else:
-            state = "current" if found == revision.HEAD else "older" if found < revision.HEAD else "newer"
-        info = connection.info
-        version = (info.parameter_status("server_version") or "").partition(" ")[0]
-        return Status(info.dbname, info.user, version, found, revision.HEAD, state)
-
-
-def upgrade(session: Session) -> Status:
-    """Bring the tables to the newest revision and define every function and view anew, all or nothing."""
-    with locked(session) as connection:
+def upgrade(connection: Connection) -> None:
+    """Bring the tables to the newest revision, and define every function and view anew."""
+    with locked(connection):
         _upgrade(connection)
-    return status(session)
 
 
-def install(session: Session) -> str:
-    """Install the schema unless someone else just did. Gives the revision that is then there."""
-    with locked(session) as connection:
+def install(connection: Connection) -> str:
+    """Install the schema unless someone else just did. Returns the revision that is then there."""
+    with locked(connection):
         found = revision.installed(connection)
         if found is None:
             _upgrade(connection)
@@ -62,12 +38,13 @@ def install(session: Session) -> str:
 
 
 @contextmanager
-def locked(session: Session) -> Iterator[Connection]:
-    """A transaction in which no one else changes the schema."""
-    with session.transaction(needs_schema=False) as connection:
-        _require_supported(connection)
-        connection.execute("SELECT pg_catalog.pg_advisory_xact_lock(%s)", [UPGRADE_LOCK])
-        yield connection
+def locked(connection: Connection) -> Iterator[None]:
+    """Readies an open transaction for changing the schema. No one else can change it until that transaction ends."""
+    _require_supported(connection)
+    # Definitions bind their names when they are created, so other schemas must be out of sight.
+    with settings.overridden(connection, {"search_path": "pg_catalog, pg_temp"}):
+        connection.execute("SELECT pg_advisory_xact_lock(%s)", [UPGRADE_LOCK])
+        yield
 
 
 def migrations_folder() -> Path:
@@ -77,10 +54,10 @@ def migrations_folder() -> Path:
 
 
 def run_environment(connection: Connection) -> None:
-    """The work of `migrations/env.py`, on a connection from `locked`."""
+    """The work of `migrations/env.py`, inside `locked`."""
     with _as_sqlalchemy(connection) as wrapper:
         context.configure(wrapper, version_table=revision.VERSION_TABLE, version_table_schema="binsim")
-        is_migration = "destination_rev" in context.get_context().opts  # `alembic current` only looks
+        is_migration = "destination_rev" in context.get_context().opts  # `alembic current` only looks.
         if is_migration:
             revision.refuse_newer(revision.installed(connection))
             # IF NOT EXISTS would demand the right to create schemas even where a DBA has made ours.
@@ -112,8 +89,8 @@ def _require_supported(connection: Connection) -> None:
         )
 
 
-class _Lent:
-    """A connection whose transaction and life SQLAlchemy cannot end."""
+class _LentConnection:
+    """A connection that SQLAlchemy can use, but cannot commit, roll back or close."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -128,7 +105,7 @@ class _Lent:
 def _as_sqlalchemy(connection: Connection) -> Iterator[sqlalchemy.Connection]:
     engine = sqlalchemy.create_engine(
         "postgresql+psycopg://",
-        creator=lambda: _Lent(connection),
+        creator=lambda: _LentConnection(connection),
         poolclass=sqlalchemy.NullPool,
         use_native_hstore=False,
     )
@@ -136,4 +113,4 @@ def _as_sqlalchemy(connection: Connection) -> Iterator[sqlalchemy.Connection]:
         with engine.begin() as wrapper:
             yield wrapper
     except sqlalchemy.exc.DBAPIError as error:
-        raise (error.orig or error) from None  # psycopg's own, for the session to translate
+        raise (error.orig or error) from None  # The session translates psycopg's errors.

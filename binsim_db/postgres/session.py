@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import psycopg
 
-from binsim_db.postgres import revision
+from binsim_db.postgres import revision, settings
 from binsim_db.postgres.connections import Connection, Target, is_idle, source_for
 from binsim_db.postgres.error_boundary import translate
+from binsim_db.postgres.waiting import reporting_waits
 
 __all__ = ["Connection", "Session", "Target"]
+
+_APPLY_SETTINGS = settings.set_local(settings.FOR_EVERY_TRANSACTION)
 
 
 class Session:
@@ -28,14 +31,17 @@ class Session:
         return self._source.concurrent
 
     def query(self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
-        """The rows of one statement."""
+        """The rows of one statement, in one round trip.
+
+        They travel in binary form, which no setting of the server alters. Cast a bit string to text to read it.
+        """
         try:
             with self._source.borrow() as connection:
                 if self._schema_is_current and is_idle(connection):
-                    return _rows(connection.execute(sql, params))
-                with connection.transaction():  # our failure must not abort the caller's transaction
+                    return _rows(connection.execute(sql, params, binary=True))
+                with connection.transaction():  # Our failure must not abort the caller's transaction.
                     self._check_schema(connection)
-                    return _rows(connection.execute(sql, params))
+                    return _rows(connection.execute(sql, params, binary=True))
         except (psycopg.Error, UnicodeEncodeError) as error:
             raise translate(error) from error
 
@@ -49,12 +55,16 @@ class Session:
         try:
             with self._source.borrow() as connection:
                 is_ours = is_idle(connection)
-                with connection.transaction():
+                with (
+                    connection.transaction(),
+                    nullcontext() if is_ours else settings.overridden(connection, settings.FOR_EVERY_TRANSACTION),
+                ):
                     if is_ours:
-                        connection.execute(f"SET TRANSACTION ISOLATION LEVEL {mode}")
-                    if needs_schema:
-                        self._check_schema(connection)
-                    yield connection
+                        connection.execute(f"SET TRANSACTION ISOLATION LEVEL {mode}; {_APPLY_SETTINGS}")
+                    with reporting_waits(connection):
+                        if needs_schema:
+                            self._check_schema(connection)
+                        yield connection
         except (psycopg.Error, UnicodeEncodeError) as error:
             raise translate(error) from error
 
@@ -67,11 +77,24 @@ class Session:
         """Install the schema if it is absent. Writers call this; readers never run DDL."""
         found = self.schema_revision()
         if found is None:
-            from binsim_db.postgres import schema  # Alembic is slow to import
+            from binsim_db.postgres import schema  # Alembic is slow to import.
 
-            found = schema.install(self)
+            with self.transaction(needs_schema=False) as connection:
+                found = schema.install(connection)
         revision.require_head(found)
         self._schema_is_current = True
+
+    def upgrade(self) -> revision.Status:
+        """Install the schema, or bring it up to this client's, all or nothing."""
+        from binsim_db.postgres import schema
+
+        with self.transaction(needs_schema=False) as connection:
+            schema.upgrade(connection)
+            return revision.status(connection)
+
+    def status(self) -> revision.Status:
+        with self.transaction(needs_schema=False) as connection:
+            return revision.status(connection)
 
     def close(self) -> None:
         self._source.close()

@@ -1,25 +1,26 @@
 """The same answers wherever the schema is deployed."""
 
 import os
-import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from pathlib import Path
 
 import psycopg
 import pytest
-from psycopg import pq
-from psycopg.conninfo import conninfo_to_dict
 
 import binsim_db
 from binsim_db.core.errors import ServerError
 from binsim_db.postgres.local import account, programs
+from tests.examples import blocks_of
+from tests.postgres.definitions import definitions
 from tests.postgres.workload import answers, contents, searches_through_the_index
 from tests.servers import (
     changed_url,
     execute,
     local_server,
     open_folder,
+    pgbouncer,
     scratch_database,
     scratch_role,
     wait_until,
@@ -77,38 +78,6 @@ def test_the_oldest_and_newest_postgresql(servers, major, fingerprints, expected
         assert run_whole_job(url, fingerprints) == expected_answers
 
 
-@contextmanager
-def pgbouncer(url):
-    """Transaction mode, wiping the session after every transaction so that any reliance on it shows."""
-    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-    assert program, "install pgbouncer"
-    with open_folder() as parent:
-        folder = parent / "pgbouncer"
-        account.make_private_folder(folder)
-        configuration = f"""
-            [databases]
-            * = host={conninfo_to_dict(url)["host"]} port=5432 user=postgres
-            [pgbouncer]
-            unix_socket_dir = {folder}
-            listen_port = 6432
-            auth_type = any
-            pool_mode = transaction
-            default_pool_size = 2
-            server_round_robin = 1
-            server_reset_query = DISCARD ALL
-            server_reset_query_always = 1
-        """
-        (folder / "ini").write_text("\n".join(map(str.strip, configuration.splitlines())))
-        as_account = ["--user", account.account().pw_name] if os.geteuid() == 0 else []
-        pooled = changed_url(url, host=str(folder), port=6432)
-        with subprocess.Popen([program, "--quiet", *as_account, folder / "ini"]) as process:
-            try:
-                wait_until(lambda: pq.PGconn.ping(pooled.encode()) == pq.Ping.OK)
-                yield pooled
-            finally:
-                process.kill()
-
-
 @pytest.mark.deployment
 def test_pgbouncer_in_transaction_mode(servers, fingerprints, expected_answers):
     with scratch_database(servers[18].url) as direct, pgbouncer(direct) as url:
@@ -138,14 +107,33 @@ def test_a_streaming_standby(servers, fingerprints, expected_answers):
 
 
 @pytest.mark.deployment
-def test_dump_from_15_and_restore_into_18(servers, fingerprints, expected_answers, tmp_path):
-    pg_dump, pg_restore = programs.find(15) / "pg_dump", programs.find(18) / "pg_restore"
-    dump = tmp_path / "dump"
-    with scratch_database(servers[15].url) as old, scratch_database(servers[18].url) as new:
+@pytest.mark.parametrize(("source", "destination"), [(15, 18), (18, 15)])
+def test_the_documented_dump_and_restore(servers, fingerprints, expected_answers, tmp_path, source, destination):
+    page = (Path(__file__).parents[2] / "docs/running.md").read_text()
+    _, commands = blocks_of(page.partition("## Backup")[2], "sh")[0]
+    path = [str(programs.find(source)), str(Path(sys.executable).parent), os.environ["PATH"]]
+    with (
+        scratch_role(servers[source].url) as reader,
+        scratch_role(servers[destination].url) as owner,
+        scratch_database(servers[source].url) as old,
+        scratch_database(servers[destination].url, options=f"OWNER {owner}") as created,
+    ):
+        new = changed_url(created, user=owner)
         run_whole_job(old, fingerprints)
-        subprocess.run([pg_dump, "-Fc", "--schema=binsim", "--file", dump, old], check=True)
-        subprocess.run([pg_restore, "--exit-on-error", "--dbname", new, dump], check=True)
+        execute(old, "SELECT binsim.grant_read(%s)", [reader])
+        result = subprocess.run(
+            ["sh", "-e", "-c", commands],
+            env=os.environ | {"PATH": os.pathsep.join(path), "BINSIM_DATABASE_URL": old, "NEW_URL": new},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == 0, result.stderr
+        assert "ERROR" not in result.stderr
         assert contents(new) == contents(old)
+        with scratch_database(servers[destination].url) as fresh, binsim_db.connect(fresh) as db:
+            db.upgrade()
+            assert definitions(new) == definitions(fresh)
         with binsim_db.connect(new) as db, psycopg.connect(new) as connection:
             assert answers(db) == expected_answers
             assert searches_through_the_index(connection)

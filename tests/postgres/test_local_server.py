@@ -19,7 +19,7 @@ from tests.servers import crash, execute, finish, local_server, open_folder, pos
 
 @pytest.fixture(scope="module")
 def shared_server(tmp_path_factory):
-    with local_server(tmp_path_factory.mktemp("it's a $home")) as server:
+    with local_server(tmp_path_factory.mktemp("it's a $home@100%&")) as server:
         yield server
 
 
@@ -63,6 +63,73 @@ def test_the_db_commands(server):
     db("start")
     assert server.answers()
     assert execute(db("url").strip(), "SELECT 1") == [(1,)]
+
+
+def test_a_home_with_an_at_sign():
+    with open_folder() as folder, local_server(folder / "ann@example.org") as server:
+        assert server.socket.parent == server.folder
+        printed = finish(start_binsim("db", "url", BINSIM_HOME=server.home)).stdout.strip()
+        assert finish(start_binsim("demo", "--database", printed)).returncode == 0
+        assert execute(printed, "SELECT name FROM binsim.collections") == [("demo",)]
+
+
+@pytest.fixture
+def misleading_environment(tmp_path):
+    """Variables and a service file, each of which would send a connection elsewhere or make it fail."""
+    with local_server(tmp_path / "other", durable=False) as other:
+        services = tmp_path / "services"
+        services.write_text(f"[other]\nhost={other.socket.parent}\noptions=-c role=nobody\nconnect_timeout=soon\n")
+        yield {
+            "PGSERVICEFILE": str(services),
+            "PGSERVICE": "other",
+            "PGHOST": str(other.socket.parent),
+            # libpq would try TCP for any address. This is none, so a connection that heeds it fails and goes nowhere.
+            "PGHOSTADDR": "not-an-address",
+            "PGPORT": "1",
+            "PGUSER": "nobody",
+            "PGDATABASE": "none",
+            "PGOPTIONS": "-c default_transaction_read_only=on",
+            "PGGSSENCMODE": "require",
+            "PGCHANNELBINDING": "require",
+            "PGTARGETSESSIONATTRS": "standby",
+            "PGREQUIREPEER": "nobody-at-all",
+            "PGSSLMODE": "sometimes",
+            "PGCLIENTENCODING": "LATIN1",
+        }
+        assert execute(other.url, "SELECT to_regnamespace('binsim')") == [(None,)]
+
+
+def test_libpqs_environment_does_not_affect_it(unborn_server, misleading_environment):
+    def binsim(*arguments, **more):
+        result = finish(start_binsim(*arguments, BINSIM_HOME=unborn_server.home, **misleading_environment | more))
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    assert "0.333" in binsim("demo")
+    newer = {"PGREQUIREAUTH": "scram-sha-256", "PGSSLCERTMODE": "require", "PGSSLNEGOTIATION": "direct"}
+    newer |= {"PGSSLROOTCERT": "system", "PGMINPROTOCOLVERSION": "latest", "PGLOADBALANCEHOSTS": "wrong"}
+    for more in (newer, {"PGSERVICE": "undefined"}, {"PGTZ": "Nowhere/Land"}, {"PGDATESTYLE": "wrong"}):
+        assert "current" in binsim("db", "status", **more)
+    psql = [programs.find() / "psql", binsim("db", "url").strip(), "-XAtc", "SELECT binsim.drop_collection('demo')"]
+    subprocess.run(psql, env=os.environ | misleading_environment, check=True, capture_output=True)
+    assert execute(unborn_server.url, "SELECT count(*) FROM binsim.collections") == [(0,)]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("PGHOSTADDR", "not-an-address"), ("PGOPTIONS", "-c role=nobody"), ("PGTARGETSESSIONATTRS", "standby")],
+)
+def test_a_saved_address_holds_in_another_environment(server, monkeypatch, name, value):
+    saved = server.url
+    monkeypatch.setenv(name, value)
+    assert execute(saved, "SELECT current_user") == [("postgres",)]
+
+
+def test_a_faulty_variable_is_put_back(server, monkeypatch):
+    monkeypatch.setenv("PGSERVICE", "undefined")
+    with closing(Session()) as session:
+        assert session.status().user == "postgres"
+    assert os.environ["PGSERVICE"] == "undefined"
 
 
 def test_db_url_keeps_the_password_unless_asked(cli):

@@ -1,6 +1,7 @@
 """Connections, transactions and the error boundary."""
 
 import os
+import re
 import subprocess
 import sys
 import traceback
@@ -14,8 +15,9 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import dict_row
 
 from binsim_db.core.errors import BY_SQLSTATE, BinsimError, InputError, SchemaError, ServerError
+from binsim_db.postgres import connections
 from binsim_db.postgres.session import Session
-from tests.servers import changed_url, execute, scratch_role
+from tests.servers import changed_url, execute, scratch_database, scratch_role
 
 PASSWORD_PARTS = ("Sesame", "Hunter")
 
@@ -135,6 +137,22 @@ def test_threads_share_a_session_that_reconnects(session, engine, sql, through):
         assert list(threads.map(echo, range(20))) == list(range(20))
 
 
+def test_many_threads_take_turns_on_a_bounded_number_of_connections(database_url, monkeypatch):
+    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 3)
+    with closing(Session(database_url)) as session, ThreadPoolExecutor(10) as threads:
+        found = threads.map(session.query, ["SELECT pg_backend_pid(), pg_sleep(0.01)"] * 30)
+        assert len({pid for ((pid, _),) in found}) <= 3
+
+
+def test_a_pool_that_stays_busy_says_so_and_recovers(database_url, monkeypatch):
+    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 1)
+    monkeypatch.setattr(connections, "POOL_TIMEOUT_SECONDS", 0.01)
+    with closing(Session(database_url)) as session:
+        with session.transaction(), pytest.raises(ServerError, match="stayed busy"):
+            session.query("SELECT 1")
+        assert session.query("SELECT 1") == [(1,)]
+
+
 def test_a_forked_child_opens_its_own_connection(session):
     parents = session.query("SELECT pg_backend_pid()")
     if (child := os.fork()) == 0:
@@ -185,6 +203,23 @@ def test_a_role_without_rights_is_told_about_grants(server_url, database_url):
         session.query("SELECT * FROM binsim.collections")
 
 
+@pytest.mark.parametrize("command", ["list", "search patients Jack", "pairs patients --threshold 1", "demo"])
+def test_every_kind_of_command_tells_such_a_role_in_two_lines(server_url, database_url, patients, cli, command):
+    with scratch_role(server_url) as role:
+        result = cli(*command.split(), "--database", changed_url(database_url, user=role, password=role))
+    assert re.fullmatch(r"Error: permission denied .*\n.*grant_read.*\n", result.stderr)
+
+
+def test_a_role_that_cannot_install_is_told_what_it_needs(server_url):
+    with (
+        scratch_role(server_url) as role,
+        scratch_database(server_url) as url,
+        closing(Session(changed_url(url, user=role, password=role))) as session,
+        pytest.raises(ServerError, match="needs CREATE on the database"),
+    ):
+        session.ensure_schema()
+
+
 def test_reading_never_installs_the_schema(empty_database_url):
     with closing(Session(empty_database_url)) as session, pytest.raises(SchemaError, match="binsim ingest"):
         session.query("SELECT * FROM binsim.collections")
@@ -202,6 +237,10 @@ def test_reading_never_installs_the_schema(empty_database_url):
         "postgresql://user:SesameHunter@/db?host={nowhere}&colour=red",
         "postgresql:/user:SesameHunter@/db?host={nowhere}",
         "mysql://user:SesameHunter@/db?host={nowhere}",
+        "postgresql://user:1/Sesame?Hunter=1@/db?host={nowhere}",
+        "postgresql://user:1/Sesame?Hunter=1&port=@/db?host={nowhere}",
+        "postgresql:///db?host={nowhere}&password=Sesame&Hunter=1",
+        "host={nowhere} password=Sesame Hunter=1",
         "host={nowhere} password=Sesame Hunter",
         "host={nowhere} password=SesameHunter",
     ],
@@ -219,6 +258,27 @@ def test_no_password_reaches_an_error(address, tmp_path):
 def test_an_unescaped_password_is_refused_before_it_is_taken_for_a_host(password):
     with pytest.raises(InputError, match="percent-encoded"):
         Session(f"postgresql://user:{password}@localhost/db")
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "postgresql://user:SesameHunter@db.invalid:6543/shop?pgbouncer=true",
+        "postgresql://db.invalid/shop?sslmode=require&pgbouncer=true&password=SesameHunter",
+        "host=db.invalid pgbouncer = true password=SesameHunter",
+    ],
+)
+def test_an_unknown_parameter_is_named(address):
+    with pytest.raises(InputError, match='the parameter "pgbouncer"') as caught:
+        Session(address)
+    assert "Sesame" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_failed_connection_names_the_option_as_each_interface_spells_it(cli, tmp_path):
+    address = f"postgresql:///db?host={tmp_path}"
+    with pytest.raises(ServerError, match="given by database or"):
+        Session(address).query("SELECT 1")
+    assert "given by --database or" in cli("list", "--database", address).stderr
 
 
 def test_unusable_targets_say_what_to_give(database_url):

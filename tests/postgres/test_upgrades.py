@@ -104,7 +104,7 @@ def test_an_install_rolls_back_with_the_callers_transaction(empty_database_url):
         session.ensure_schema()
         assert session.query("SELECT count(*) FROM binsim.collections") == [(0,)]
         theirs.rollback()
-        assert schema.status(session).state == "not installed"
+        assert session.status().state == "not installed"
         with pytest.raises(SchemaError, match="binsim db upgrade"):
             session.query("SELECT * FROM binsim.collections")
 
@@ -116,7 +116,7 @@ def test_an_install_rolls_back_with_the_callers_transaction(empty_database_url):
 def test_another_revision_says_what_to_do(database_url, sql, found, state, way_out):
     sql.execute("UPDATE binsim._alembic_version SET version_num = %s", [found])
     with closing(Session(database_url)) as session:
-        assert schema.status(session).state == state
+        assert session.status().state == state
         with pytest.raises(SchemaError, match=f"{state}.*{way_out}"):
             session.query("SELECT 1")
         with pytest.raises(SchemaError, match=f"{state}.*{way_out}"):

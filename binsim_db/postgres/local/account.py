@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from binsim_db.core.errors import ServerError
+from binsim_db.core.messages import option
 from binsim_db.postgres.local.places import is_root
 
 
@@ -22,7 +23,7 @@ def account() -> pwd.struct_passwd:
         return pwd.getpwnam("nobody")
     raise ServerError(
         "The local server needs an account with a name in /etc/passwd (as root: postgres or nobody).\n"
-        "Add one, or give --database."
+        f"Add one, or give {option('database')}."
     )
 
 

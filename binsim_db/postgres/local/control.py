@@ -1,16 +1,16 @@
 """Creates, starts and stops the local server.
 
-Every process of the server inherits a locked descriptor of its folder. So the lock is free exactly when
-none is left, which a pid file cannot tell after `kill -9` or a reboot.
+Every process of the server inherits a locked file descriptor of its folder, so the lock is free exactly when
+no such process is left. A pid file cannot tell us that after `kill -9` or a reboot.
 """
 
 import fcntl
+import logging
 import os
 import re
 import shutil
 import signal
 import stat
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,20 +19,21 @@ from pathlib import Path
 from filelock import FileLock
 
 from binsim_db.core.errors import ServerError
+from binsim_db.core.messages import Message, option
 from binsim_db.postgres.local import account, places, programs, settings
-from binsim_db.postgres.local.server import LocalServer
+from binsim_db.postgres.local.address import ServerAddress
 
-PATIENCE_SECONDS = 300  # recovery after a crash may have gigabytes of WAL to replay
+PATIENCE_SECONDS = 300  # Recovery after a crash may have gigabytes of WAL to replay.
 LARGEST_LOG_BYTES = 10_000_000
 
 
-def start(server: LocalServer) -> None:
+def start(server: ServerAddress) -> None:
     with _exclusive(server):
         if server.answers():
             return
         account.make_private_folder(server.folder)
         if is_running(server) and _pid_file(server)[-1:] == ["ready"] and not server.socket.exists():
-            _shut_down(server)  # its socket was cleaned away, or its home was moved
+            _shut_down(server)  # Its socket was cleaned away, or its home was moved.
         _wait(server, lambda: server.answers() or not is_running(server))
         if server.answers():
             return
@@ -42,7 +43,7 @@ def start(server: LocalServer) -> None:
             raise _failure(server, "did not start")
 
 
-def stop(server: LocalServer) -> bool:
+def stop(server: ServerAddress) -> bool:
     with _explained(server):
         if not server.folder.exists():
             return False
@@ -54,7 +55,7 @@ def stop(server: LocalServer) -> bool:
         return was_running
 
 
-def _launch(server: LocalServer) -> None:
+def _launch(server: ServerAddress) -> None:
     is_new = not server.data.exists()
     tools = programs.find(None if is_new else int((server.data / "PG_VERSION").read_text()))
     account.make_private_folder(server.socket.parent)
@@ -76,11 +77,11 @@ def _launch(server: LocalServer) -> None:
             include = f"include '{settings.FILE_NAME}'\n"
             run("/bin/sh", "-c", 'printf %s "$1" >> "$0"', folder / "draft" / "postgresql.conf", include)
             (server.folder / "draft").rename(server.data)
-            print(
+            announcement = (
                 f"No database is configured, so binsim runs its own PostgreSQL in {server.home}.\n"
-                "`binsim db stop` stops it; --database or BINSIM_DATABASE_URL chooses another.",
-                file=sys.stderr,
+                f"`binsim db stop` stops it; {option('database')} or BINSIM_DATABASE_URL chooses another."
             )
+            logging.getLogger("binsim_db").warning(Message(announcement))
         run("/bin/sh", "-c", 'printf %s "$1" > "$0"', data / settings.FILE_NAME, settings.text(server))
         # Nothing is running, and PostgreSQL would believe these if their pid had been reused.
         (server.data / "postmaster.pid").unlink(missing_ok=True)
@@ -94,23 +95,23 @@ def _as_the_account_reaches(folder: Path, descriptor: int) -> Path:
     return Path(f"/proc/self/fd/{descriptor}") if places.is_root() and is_closed else folder
 
 
-def _shut_down(server: LocalServer) -> None:
+def _shut_down(server: ServerAddress) -> None:
     _wait(server, lambda: bool(_pid_file(server)) or not is_running(server))
     if is_running(server):
         with suppress(ProcessLookupError, IndexError):
-            os.kill(int(_pid_file(server)[0]), signal.SIGINT)  # PostgreSQL's fast shutdown
+            os.kill(int(_pid_file(server)[0]), signal.SIGINT)  # This asks for PostgreSQL's fast shutdown.
         _wait(server, lambda: not is_running(server))
 
 
-def _pid_file(server: LocalServer) -> list[str]:
-    """Its words: the pid comes first, and the server's state last."""
+def _pid_file(server: ServerAddress) -> list[str]:
+    """The words in the pid file. The pid comes first, and the server's state last."""
     try:
         return (server.data / "postmaster.pid").read_text(errors="replace").split()
     except FileNotFoundError:
         return []
 
 
-def is_running(server: LocalServer) -> bool:
+def is_running(server: ServerAddress) -> bool:
     with _opened(server.folder) as descriptor:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -120,7 +121,7 @@ def is_running(server: LocalServer) -> bool:
         return False
 
 
-def _wait(server: LocalServer, is_done: Callable[[], bool]) -> None:
+def _wait(server: ServerAddress, is_done: Callable[[], bool]) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not is_done():
         if time.monotonic() > deadline:
@@ -131,11 +132,12 @@ def _wait(server: LocalServer, is_done: Callable[[], bool]) -> None:
         time.sleep(0.02)
 
 
-def _failure(server: LocalServer, what: str) -> ServerError:
+def _failure(server: ServerAddress, what: str) -> ServerError:
     causes = re.findall(r"(?:FATAL|PANIC|error): +(.*)", server.log.read_text(errors="replace")[-3000:])
-    causes = [cause for cause in causes if not cause.startswith("the database system is")]  # our own pings
+    # Our own pings leave "the database system is starting up" and the like, which are not the cause.
+    causes = [cause for cause in causes if not cause.startswith("the database system is")]
     if shutil.disk_usage(server.folder).free < settings.WAL_SEGMENT_BYTES:
-        causes.append("its disk is full")  # the log had no room to say so
+        causes.append("its disk is full")  # The log had no room to say so.
     cause = f": {causes[-1]}" if causes else ""
     return ServerError(f"The local server {what}{cause}.\nIts log is {server.log}.")
 
@@ -150,18 +152,18 @@ def _opened(folder: Path) -> Iterator[int]:
 
 
 @contextmanager
-def _explained(server: LocalServer) -> Iterator[None]:
+def _explained(server: ServerAddress) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise ServerError(
             f"The local server cannot use {error.filename or server.home}: {error.strerror}.\n"
-            "Set BINSIM_HOME to a folder that you can write to, or give --database."
+            f"Set BINSIM_HOME to a folder that you can write to, or give {option('database')}."
         ) from error
 
 
 @contextmanager
-def _exclusive(server: LocalServer) -> Iterator[None]:
+def _exclusive(server: ServerAddress) -> Iterator[None]:
     """Only one command at a time starts or stops the server."""
     with _explained(server):
         server.home.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """Finds PostgreSQL's programs on this machine, or fetches conda-forge's."""
 
 import asyncio
+import logging
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from binsim_db.core.errors import ServerError
+from binsim_db.core.messages import option
 from binsim_db.postgres.error_boundary import one_line
 from binsim_db.postgres.local import account, places
 from binsim_db.postgres.revision import OLDEST_POSTGRESQL
@@ -39,16 +41,16 @@ def installed() -> dict[int, Path]:
 
 
 def fetch(major: int, extensions: Sequence[str] = ()) -> Path:
-    """Install in place, because a conda environment cannot be moved, and mark it done last."""
+    """A conda environment cannot be moved, so it is installed in place and marked as complete at the end."""
     cache = places.cache()
     prefix = cache / "-".join(["postgresql", str(major), *extensions])
     done = prefix / ".complete"
-    umask = os.umask(0o022)  # the server's account may not be ours
+    umask = os.umask(0o022)  # The server's account may not be ours.
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache / "fetch.lock"):
             if not done.exists():
-                print(f"Fetching PostgreSQL {major} from conda-forge into {prefix}", file=sys.stderr)
+                logging.getLogger("binsim_db").warning(f"Fetching PostgreSQL {major} from conda-forge into {prefix}")
                 shutil.rmtree(prefix, ignore_errors=True)
                 _download(major, extensions, prefix, cache / "downloads")
                 done.touch()
@@ -75,7 +77,7 @@ def _likely_folders() -> Iterator[Path]:
 
 
 def _major_version(folder: Path) -> int:
-    """0 unless the folder holds a server that the account can run."""
+    """The version of the server in this folder, or 0 if there is none that the account can run."""
     with suppress(OSError):
         if all((folder / program).is_file() for program in PROGRAMS):
             answer = account.run([folder / "postgres", "--version"])
@@ -97,16 +99,16 @@ def _download(major: int, extensions: Sequence[str], prefix: Path, downloads: Pa
         await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty())
 
     try:
-        # In another thread, because a notebook's own already runs an event loop.
+        # This runs in another thread, because a notebook's own thread already runs an event loop.
         with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
             task = loop.create_task(solve_and_install())
             try:
                 thread.submit(loop.run_until_complete, task).result()
             finally:
-                loop.call_soon_threadsafe(task.cancel)  # on Ctrl-C
-    except Exception as error:  # rattler's errors have no common base
+                loop.call_soon_threadsafe(task.cancel)  # Ctrl-C must stop the download too.
+    except Exception as error:  # rattler's errors have no common base class.
         raise ServerError(
             f"PostgreSQL {major} could not be fetched from conda-forge: {one_line(str(error))[:300]}\n"
-            f"Check the network, install PostgreSQL {major} yourself, or give --database."
+            f"Check the network, install PostgreSQL {major} yourself, or give {option('database')}."
         ) from error
     shutil.rmtree(downloads, ignore_errors=True)
