@@ -71,7 +71,7 @@ def _program(
     ] = False,
 ) -> None:
     # --database is accepted before the command's name as well as after it.
-    if database:
+    if database is not None:
         own = {"database": database}
         context.default_map = {name: own for group in COMMANDS.values() for name in group}
         context.default_map["db"] = dict.fromkeys(("upgrade", "status", "url"), own)

@@ -9,6 +9,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from binsim_db.core.errors import InputError
+from binsim_db.core.messages import option
 
 URL_VARIABLE = "BINSIM_DATABASE_URL"
 
@@ -18,8 +19,10 @@ _SPILLED_PASSWORD = re.compile(r"postgres(?:ql)?://(?:[^@/]*@)?+[^?]*@")
 
 def configured_url(given: str | None) -> str | None:
     """The address that the user chose, in libpq's form. None stands for the local server."""
-    url = given or os.environ.get(URL_VARIABLE)
-    return re.sub(r"^postgres(ql)?\+\w+://", "postgresql://", url.strip()) if url else None
+    if given is not None and not given.strip():  # An unset shell variable must not lead to another database.
+        raise InputError(f"The address given as {option('database')} is empty. Give one, or leave the option out.")
+    url = (given or os.environ.get(URL_VARIABLE, "")).strip()
+    return re.sub(r"^postgres(ql)?\+\w+://", "postgresql://", url) or None
 
 
 def parse_url(url: str) -> dict[str, Any]:

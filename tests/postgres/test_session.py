@@ -281,6 +281,13 @@ def test_a_failed_connection_names_the_option_as_each_interface_spells_it(cli, t
     assert "given by --database or" in cli("list", "--database", address).stderr
 
 
+@pytest.mark.parametrize("arguments", [["list", "--database", ""], ["--database", " ", "list"]])
+def test_an_empty_address_does_not_lead_to_another_database(cli, arguments):
+    result = cli(*arguments)
+    assert result.exit_code == 1
+    assert "--database is empty" in result.stderr
+
+
 def test_unusable_targets_say_what_to_give(database_url):
     with pytest.raises(InputError, match="psycopg 3"):
         Session(sqlalchemy.create_engine("sqlite://"))
