@@ -1,7 +1,8 @@
 """Whole-collection work: the bits are read once and counted in this process, on all cores.
 
-`arithmetic` says what a pair's counts, score and order are. `finder` applies it to many pairs, with NumPy
-or through the compiled `sieve`. `neighbors`, `pairs`, `clusters`, `matrix` and `plot` shape the answers.
+`snapshot` reads a collection, and `operands` turns its bits into 64-bit words. `arithmetic` says what a pair's counts,
+score and order are. `finder` applies that to many pairs: with NumPy when they are few, and otherwise through
+`compiled_search`. `neighbors`, `pairs`, `clusters`, `matrix` and `plot` give the answers their shape.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ __all__ = ["search_many"]
 
 
 def __getattr__(name: str) -> Any:
-    # Lazy, so that importing the result types does not import NumPy.
+    # The import waits until now, so that importing the result types does not import NumPy.
     if name == "search_many":
         from binsim_db.analysis.queries import search_many
 

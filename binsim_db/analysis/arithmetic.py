@@ -1,7 +1,7 @@
 """A pair's counts, score and order, exactly as `binsim.nearest` has them.
 
 Each function runs in two ways: in NumPy over arrays of pairs, and compiled into the kernels over one pair.
-Only `overlap` and `choose` have a second, scalar form, in `compiler`.
+Only `overlap` and `choose` have a second, scalar form, in `scalar_forms`.
 """
 
 from collections.abc import Callable
@@ -12,14 +12,14 @@ import numpy as np
 from binsim_db.analysis.operands import Operands, Words
 from binsim_db.core.measures import MEASURES, TIE_SCALE, TOLERANCE, ChosenMeasure
 
-Value: TypeAlias = Any  # one number, or an array with one for each pair
+Value: TypeAlias = Any  # This is one number, or an array with a number for each pair.
 
 
 class Rule(NamedTuple):
     """The measure, and what a pair must reach to be a match."""
 
-    measure: int  # its place in MEASURES
-    a: float
+    measure: int  # This is an index into MEASURES.
+    a: float  # `a` and `b` are the weights of Tversky's measure.
     b: float
     min_similarity: float
     max_distance: float
@@ -48,7 +48,7 @@ def make_rule(
 
 
 def _formulas() -> Callable[..., tuple[Value, Value]]:
-    """One function that gives the similarity and the distance by any measure, from the measures' text."""
+    """Builds, from the text of the formulas, one function that gives any measure's similarity and distance."""
     lines = ["def formulas(measure, q, r, s, t, t_symmetric, A, B):", "    p = q + r + s + t"]
     for number, measure in enumerate(MEASURES):
         similarity = measure.similarity or f"1 - ({measure.distance})"
@@ -79,13 +79,13 @@ def choose(condition: Value, if_true: Value, if_false: Value) -> Value:
 def score(rule: Rule, q: Value, r: Value, s: Value, t: Value, t_symmetric: Value) -> tuple[Value, Value]:
     """The similarity and the distance."""
     similarity, distance = formulas(rule.measure, 1.0 * q, 1.0 * r, 1.0 * s, 1.0 * t, 1.0 * t_symmetric, rule.a, rule.b)
-    defined = np.isfinite(similarity)  # else the formula divided by zero
+    defined = np.isfinite(similarity)  # Otherwise the formula divided by zero.
     alike = 1.0 * (r + s == 0)
     return choose(defined, similarity, alike), choose(defined, distance, 1.0 - alike)
 
 
 def compare(rule: Rule, queries: Operands, i: Value, objects: Operands, j: Value) -> tuple[Value, ...]:
-    """similarity, distance, q, r, s, t and unknown. The first two are NaN where too little is known."""
+    """The similarity, distance, q, r, s, t and unknown of a pair. Both scores are NaN where too little is known."""
     q = overlap(queries.present, i, objects.present, j)
     r = queries.ones[i] - q - overlap(queries.present, i, objects.unknown, j)
     s = objects.ones[j] - q - overlap(queries.unknown, i, objects.present, j)
@@ -103,14 +103,15 @@ def within(rule: Rule, similarity: Value, distance: Value) -> Value:
 
 
 def rounded(distance: Value) -> Value:
-    """What matches are ordered by first."""
+    """The distance by which matches are ordered. It is rounded, so that its last bits cannot break a tie."""
     return np.rint(distance * TIE_SCALE)
 
 
 def tie_break(unknown: Value, rank: Value) -> Value:
-    """What they are ordered by next: fewer unknown, then the key."""
+    """One number that orders matches at the same distance: fewer unknown come first, and then the earlier key."""
     return (unknown << 32) | rank
 
 
 def rank_in(tie: Value) -> Value:
+    """The rank of the key that went into a `tie_break`."""
     return tie & 0xFFFFFFFF

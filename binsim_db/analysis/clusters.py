@@ -18,7 +18,10 @@ CENTRES_AT_ONCE = 8192
 
 
 def cluster(snapshot: Snapshot, method: ClusterMethod, progress: Progress) -> list[Membership]:
-    """The largest cluster first; in each, the leader and then the rest by key."""
+    """The largest cluster comes first. In each, the leader comes first, and then the rest in order of key.
+
+    A cluster's leader is its centre under Butina's method, and otherwise its member with the first key.
+    """
     rank = snapshot.objects.rank
     distinct, copy_of, copies = np.unique(
         _first_copies(snapshot.rule, snapshot.objects), return_inverse=True, return_counts=True
@@ -34,16 +37,16 @@ def cluster(snapshot: Snapshot, method: ClusterMethod, progress: Progress) -> li
 
 
 def _first_copies(rule: Rule, objects: Operands) -> Integers:
-    """For each object, its identical twin with the first key: copies then cost nothing to cluster."""
+    """For each object, its exact copy with the first key. Only those are clustered, so copies cost nothing."""
     rows = np.arange(len(objects.ones))
     words = np.hstack([objects.present, objects.unknown]) if objects.unknown.size else objects.present
     if words.size == 0:
         return rows
-    _, kinds = np.unique(words.view(f"V{8 * words.shape[1]}").ravel(), return_inverse=True)
-    first = _first_by_key(kinds, objects)
-    # Twins need not match: too little may be known of them, or the measure may be russell_rao.
-    twins = np.flatnonzero(first != rows)
-    for part in np.array_split(twins, 1 + len(twins) * words.shape[1] // WORDS_AT_ONCE):
+    _, patterns = np.unique(words.view(f"V{8 * words.shape[1]}").ravel(), return_inverse=True)
+    first = _first_by_key(patterns, objects)
+    # Even exact copies can fail to match: too little may be known of them, or the measure may be russell_rao.
+    later_copies = np.flatnonzero(first != rows)
+    for part in np.array_split(later_copies, 1 + len(later_copies) * words.shape[1] // WORDS_AT_ONCE):
         itself = compare_in_numpy(rule, objects, part, objects, part)
         apart = part[~within(rule, itself.similarity, itself.distance)]
         first[apart] = apart
@@ -58,7 +61,7 @@ def _first_by_key(groups: Integers, objects: Operands) -> Integers:
 
 
 def _components(finder: Finder, progress: Progress) -> Integers:
-    """Unites the finder's groups as it goes, so that pairs already joined are not compared."""
+    """Each object's leader. The finder's groups are united along the way, so that it skips pairs already joined."""
     count = len(finder.groups)
     links: list[Integers] = []
     waiting = done = 0
@@ -80,7 +83,11 @@ def _components(finder: Finder, progress: Progress) -> Integers:
 
 
 def _unite(groups: Integers, links: Integers) -> None:
-    """A group's number is always one of its members, so a thread that sees old and new ones is not misled."""
+    """Joins the linked groups, while other threads read them.
+
+    A group's number is always the row of one of its members. So two objects with equal numbers are in one group,
+    even for a thread that reads one number from before the change and one from after it.
+    """
     count = len(groups)
     graph = coo_matrix((np.ones(links.shape[1], bool), tuple(groups[links])), (count, count))
     _, components = connected_components(graph, directed=False)
@@ -90,22 +97,23 @@ def _unite(groups: Integers, links: Integers) -> None:
 
 
 def _butina(finder: Finder, copies: Integers, progress: Progress) -> Integers:
-    """The free object with the most neighbours becomes a centre and takes those of them that are free."""
+    """Each object's centre. The free object with the most neighbours becomes a centre, and takes the free ones."""
     count = len(copies)
     neighbors = _count_neighbors(finder, copies, progress)
     queue = np.lexsort((finder.objects.rank, -neighbors))
     centre_of = np.full(count, -1)
-    start, size = 0, 1  # few at first, since under a loose threshold the first centres take nearly all
+    # Search for few centres at first, because under a loose threshold the first ones take nearly every object.
+    start, size = 0, 1
     while start < count:
-        turn = queue[start : start + size]
-        free = turn[centre_of[turn] < 0]
-        # A centre with only its own copies for neighbours needs no search, but must still keep its turn.
+        candidates = queue[start : start + size]
+        free = candidates[centre_of[candidates] < 0]
+        # A centre whose only neighbours are its own copies needs no search, but it still keeps its place in line.
         alone = neighbors[free] == copies[free]
         for centre, near in _neighborhoods(finder, free, alone):
             if centre_of[centre] < 0:
                 centre_of[centre] = centre
                 centre_of[near[centre_of[near] < 0]] = centre
-        progress(len(turn), 2 * count)
+        progress(len(candidates), 2 * count)
         start, size = start + size, min(2 * size, CENTRES_AT_ONCE)
     return centre_of
 

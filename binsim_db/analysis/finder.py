@@ -12,11 +12,11 @@ from binsim_db.analysis.operands import WORDS_AT_ONCE, Floats, Integers, Operand
 from binsim_db.bits.workers import in_parts
 
 if TYPE_CHECKING:
-    from binsim_db.analysis.sifter import Sifter
+    from binsim_db.analysis.compiled_search import CompiledSearch
 
-# Up to this many words compared, NumPy is done before Numba would have been loaded.
+# NumPy compares this many words in less time than Numba takes to load.
 SMALL_JOB = 20_000_000
-WORDS_OF_OVERHEAD = 30  # scoring and sorting a pair, in the same unit
+WORDS_OF_OVERHEAD = 30  # Scoring and sorting a pair takes as long as comparing this many words.
 
 
 class Found(NamedTuple):
@@ -36,7 +36,7 @@ class Found(NamedTuple):
         return Found._make(column[which] for column in self)
 
     def starts(self) -> Integers:
-        """For each pair, where its query's pairs begin."""
+        """For each pair, the index of the first pair that has the same query."""
         first = np.diff(self.query, prepend=-1) != 0
         return np.maximum.accumulate(np.where(first, np.arange(len(first)), 0))
 
@@ -58,19 +58,19 @@ def compare_in_numpy(rule: Rule, queries: Operands, i: Integers, objects: Operan
 
 
 class Finder:
-    """With no separate queries, each object is a query and is left out of its own matches."""
+    """Searches the objects. If no queries are given, each object is a query and is left out of its own matches."""
 
     def __init__(self, rule: Rule, objects: Operands, queries: Operands | None = None) -> None:
         self.rule = rule
         self.objects = objects
         self.queries = objects if queries is None else queries
-        # Rows with one number are not paired. A caller may unite groups while a search runs.
+        # Objects with the same group number are not paired. A caller may unite groups while a search runs.
         self.groups = np.arange(len(objects.ones) if queries is None else 0)
-        self._sifter: Sifter | None = None
+        self._compiled: CompiledSearch | None = None
         if not is_small(len(self.queries.ones) * len(objects.ones), objects):
-            from binsim_db.analysis import sifter
+            from binsim_db.analysis import compiled_search
 
-            self._sifter = sifter.Sifter(rule, self.queries, objects, self.groups)
+            self._compiled = compiled_search.CompiledSearch(rule, self.queries, objects, self.groups)
 
     def find(
         self,
@@ -81,39 +81,43 @@ class Finder:
         later_keys_only: bool = False,
         ordered: bool = True,
     ) -> Generator[tuple[Integers, Found], None, None]:
-        """Yields parts of `rows` with their matches: query by query and best first, if `ordered`."""
+        """Yields the queries in `rows`, a part at a time, each part with its matches.
+
+        If `ordered`, the matches come query by query and best first. With `later_keys_only`, a query is paired only
+        with objects whose keys come after its own, which gives each pair once.
+        """
         if k is not None and k >= len(self.objects.ones):
             k = None
         stop = np.zeros(1, bool)
 
         def job(part: slice) -> Found | None:
-            if self._sifter is None:
+            if self._compiled is None:
                 candidates = self._every_pair(rows[part], later_keys_only)
-            elif sifted := self._sifter.candidates(rows[part], k, with_ties, later_keys_only, stop):
-                candidates = sifted
+            elif listed := self._compiled.matches(rows[part], k, with_ties, later_keys_only, stop):
+                candidates = listed
             else:
                 return None
-            places, j = candidates
-            found = self.compare(rows[part][places], j)
+            in_part, j = candidates
+            found = self.compare(rows[part][in_part], j)
             matches = np.flatnonzero(within(self.rule, found.similarity, found.distance))
             if not ordered:
                 return found.take(matches)
             tie = tie_break(found.unknown[matches], self.objects.rank[j[matches]])
-            order = np.lexsort((tie, rounded(found.distance[matches]), places[matches]))
-            return _first(found.take(matches[order]), k, with_ties)
+            order = np.lexsort((tie, rounded(found.distance[matches]), in_part[matches]))
+            return _first_k(found.take(matches[order]), k, with_ties)
 
-        if self._sifter is None:
+        if self._compiled is None:
             largest = max(1, WORDS_AT_ONCE // max(1, len(self.objects.ones) * cost_of_a_pair(self.objects)))
         else:
-            largest = self._sifter.largest_part(k)
+            largest = self._compiled.largest_part(k)
         with closing(in_parts(job, len(rows), largest, stop)) as parts:
             for part, found in parts:
                 yield rows[part], found
 
     def compare(self, i: Integers, j: Integers) -> Found:
-        if self._sifter is None:
+        if self._compiled is None:
             return compare_in_numpy(self.rule, self.queries, i, self.objects, j)
-        return Found(i, j, *self._sifter.compare(i, j))
+        return Found(i, j, *self._compiled.compare(i, j))
 
     def _every_pair(self, rows: Integers, later_keys_only: bool) -> tuple[Integers, Integers]:
         wanted = np.ones((len(rows), len(self.objects.ones)), bool)
@@ -121,11 +125,11 @@ class Finder:
             wanted &= self.groups[rows, None] != self.groups
         if later_keys_only:
             wanted &= self.objects.rank[rows, None] < self.objects.rank
-        places, j = np.nonzero(wanted)
-        return places, j
+        in_part, j = np.nonzero(wanted)
+        return in_part, j
 
 
-def _first(found: Found, k: int | None, with_ties: bool) -> Found:
+def _first_k(found: Found, k: int | None, with_ties: bool) -> Found:
     if k is None:
         return found
     kept = found.ranks() <= k

@@ -23,12 +23,12 @@ COMPILED_WORDS_AT_ONCE = 16 * WORDS_AT_ONCE
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DistanceMatrix:
-    """NaN where a pair cannot be compared. As an array it is `condensed`, which SciPy's `linkage` takes."""
+    """A distance is NaN where the pair cannot be compared. NumPy and SciPy's `linkage` see this as `condensed`."""
 
     keys: list[str]
     measure: str
-    forward: Floats  # from each object to every later one, in the order of SciPy's `pdist`
-    backward: Floats  # the other way round: the same array, unless the measure has a direction
+    forward: Floats  # These lead from each object to every later one, in the order of SciPy's `pdist`.
+    backward: Floats  # These lead the other way. It is the same array, unless the measure has a direction.
 
     def __repr__(self) -> str:
         return f"<DistanceMatrix of {len(self.keys):,} objects by {self.measure}: see square() and to_pandas()>"
@@ -77,6 +77,7 @@ def distance_matrix(snapshot: Snapshot, progress: Progress) -> DistanceMatrix:
 
 
 def _row_starts(count: int) -> Integers:
+    """Where each object's distances begin in the condensed form, and then where the last ones end."""
     return np.append(0, np.arange(count - 1, -1, -1).cumsum())
 
 
@@ -86,15 +87,15 @@ def _triangle(snapshot: Snapshot, backward: bool, progress: Progress, total: int
     distances = np.empty(starts[-1])
     small = is_small(len(distances), objects)
     if not small:
-        from binsim_db.analysis.kernels import fill_triangle
+        from binsim_db.analysis.pair_kernels import fill_triangle
 
-        fill_triangle(rule, objects, rows[:0], backward, distances)  # compiles, where Ctrl-C reaches
+        fill_triangle(rule, objects, rows[:0], backward, distances)  # Compile now, in the thread that Ctrl-C reaches.
 
     def fill(part: slice) -> int:
         target = distances[starts[part.start] : starts[part.stop]]
         if small:
-            places, later = np.nonzero(rows[part, None] < rows)
-            i, j = (later, rows[part][places]) if backward else (rows[part][places], later)
+            in_part, later = np.nonzero(rows[part, None] < rows)
+            i, j = (later, rows[part][in_part]) if backward else (rows[part][in_part], later)
             target[:] = compare_in_numpy(rule, objects, i, objects, j).distance
         else:
             fill_triangle(rule, objects, rows[part], backward, target)

@@ -38,6 +38,6 @@ def neighbor_graph(snapshot: Snapshot, with_ties: bool, include_self: bool, prog
             distances.append(distance[order])
             sizes[rows + 1] = np.bincount(row - rows[0], minlength=len(rows))
             progress(len(rows), count)
-    # Built from its own three arrays, a CSR matrix keeps stored zeros and the order within rows.
+    # A CSR matrix keeps stored zeros, and the order within rows, only if it is built from its own three arrays.
     graph = csr_matrix((np.concatenate(distances), np.concatenate(columns), sizes.cumsum()), (count, count))
     return NeighborGraph(snapshot.keys.to_pylist(), graph)

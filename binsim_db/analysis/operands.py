@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binsim_db.bits.batch import Batch, PackedBits, bytes_for
+from binsim_db.bits.matrix import ones_per_row
 from binsim_db.core.measures import Measure
 
 Words: TypeAlias = NDArray[np.uint64]
@@ -17,7 +18,7 @@ WORDS_AT_ONCE = 1 << 21
 
 
 class Operands(NamedTuple):
-    """One row per object. A matrix that would hold only zeros has no columns."""
+    """Each array has a row for each object. A matrix that would hold only zeros has no columns, to save time."""
 
     present: Words
     unknown: Words
@@ -25,17 +26,21 @@ class Operands(NamedTuple):
     ones: Integers
     unknowns: Integers
     symmetric_zeros: Integers
-    counted: Integers  # how many attributes a comparison with this query spans
-    rank: Integers  # the key's place in bytewise order
+    counted: Integers  # A comparison with this object as the query spans so many attributes.
+    rank: Integers  # This is the position of the key in bytewise order.
 
     def take(self, rows: Integers) -> "Operands":
-        """The given rows, with their ranks closed up."""
+        """The given rows, with their ranks numbered again from 0."""
         taken = Operands._make(part[rows] for part in self)
         return taken._replace(rank=inverse(np.argsort(taken.rank)))
 
 
 def prepare(batch: Batch, symmetric_mask: str, measure: Measure) -> Operands:
-    """A batch wider than the mask holds queries whose further attributes are items that no object has."""
+    """Keeps the attributes that the measure counts, and counts each object's ones.
+
+    `symmetric_mask` is as wide as the collection. A batch of queries may be wider: its further attributes are new
+    items, which no stored object has.
+    """
     width = len(symmetric_mask)
     symmetric = np.frombuffer(symmetric_mask.encode(), np.uint8) == ord("1")
     counted = ~symmetric if measure.counted == "asymmetric" else np.ones(width, bool)
@@ -53,34 +58,31 @@ def prepare(batch: Batch, symmetric_mask: str, measure: Measure) -> Operands:
         possible = present[:, used] | unknown[:, used] if unknown.size else present[:, used]
         symmetric_absent = np.ascontiguousarray(~possible & mask[used])
 
-    foreign = np.zeros(len(batch), np.int64)
+    new_items = np.zeros(len(batch), np.int64)
     if batch.width > width:
-        foreign = count_ones(_masked(batch.present, batch.width, np.arange(batch.width) >= width))
+        new_items = _ones(_masked(batch.present, batch.width, np.arange(batch.width) >= width))
 
     return Operands(
         present,
         unknown,
         symmetric_absent,
-        ones=count_ones(present) + foreign,
-        unknowns=count_ones(unknown),
-        symmetric_zeros=count_ones(symmetric_absent),
-        counted=int(counted.sum()) + foreign,
+        ones=_ones(present) + new_items,
+        unknowns=_ones(unknown),
+        symmetric_zeros=_ones(symmetric_absent),
+        counted=int(counted.sum()) + new_items,
         rank=inverse(pc.sort_indices(batch.keys).to_numpy().astype(np.int64)),
     )
 
 
-def count_ones(words: Words) -> Integers:
-    ones = np.zeros(len(words), np.int64)
-    step = max(1, WORDS_AT_ONCE // max(1, words.shape[1]))
-    for start in range(0, len(words), step):
-        ones[start : start + step] = np.bitwise_count(words[start : start + step]).sum(axis=1)
-    return ones
+def _ones(words: Words) -> Integers:
+    return ones_per_row(words.view(np.uint8)).astype(np.int64)
 
 
 def inverse(permutation: Integers) -> Integers:
-    places = np.empty(len(permutation), np.int64)
-    places[permutation] = np.arange(len(permutation))
-    return places
+    """For each number, the index at which the permutation holds it."""
+    indices = np.empty(len(permutation), np.int64)
+    indices[permutation] = np.arange(len(permutation))
+    return indices
 
 
 def _masked(bits: PackedBits, width: int, wanted: NDArray[np.bool_]) -> Words:
@@ -91,7 +93,7 @@ def _masked(bits: PackedBits, width: int, wanted: NDArray[np.bool_]) -> Words:
 
 
 def _as_words(bits: PackedBits, width: int) -> Words:
-    """Cut or padded to whole words. Not copied if it already fits."""
+    """The bits, cut or padded to the whole words that hold `width` of them. They are not copied if they fit."""
     size = 8 * bytes_for(bytes_for(width))
     if bits.shape[1] == size and bits.size:
         # Numba would compile everything again for a read-only or unaligned array.

@@ -1,6 +1,6 @@
 """Compiled loops that compare given pairs."""
 
-from binsim_db.analysis import scalars  # noqa: F401
+from binsim_db.analysis import scalar_forms  # noqa: F401
 from binsim_db.analysis.arithmetic import Rule, compare
 from binsim_db.analysis.operands import Floats, Integers, Operands
 from binsim_db.bits.compiler import kernel
@@ -24,10 +24,13 @@ def compare_pairs(
 
 @kernel
 def fill_triangle(rule: Rule, objects: Operands, rows: Integers, backward: bool, distances: Floats) -> None:
-    """The distances from each of the rows to every later one, or back from it, in SciPy's condensed order."""
-    place = 0
+    """Writes the distance from each of `rows` to every later object, in SciPy's condensed order.
+
+    With `backward`, the later object is the query.
+    """
+    written = 0
     for row in rows:
         for later in range(row + 1, len(objects.ones)):
             i, j = (later, row) if backward else (row, later)
-            distances[place] = compare(rule, objects, i, objects, j)[1]
-            place += 1
+            distances[written] = compare(rule, objects, i, objects, j)[1]
+            written += 1

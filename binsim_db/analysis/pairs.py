@@ -24,8 +24,9 @@ def pair_columns(snapshot: Snapshot, progress: Progress) -> Generator[list[Any],
 
 
 def _in_the_closer_direction(finder: Finder, found: Found) -> Found:
+    """Keeps one direction of each pair: the closer one, or in a tie the one that starts at the earlier key."""
     back = finder.compare(found.object, found.query)
     forward, backward = rounded(found.distance), rounded(back.distance)
     rank = finder.objects.rank
-    yields_a_tie = (rank[found.query] > rank[found.object]) & within(finder.rule, back.similarity, back.distance)
-    return found.take((forward < backward) | ((forward == backward) & ~yields_a_tie))
+    other_wins_a_tie = (rank[found.query] > rank[found.object]) & within(finder.rule, back.similarity, back.distance)
+    return found.take((forward < backward) | ((forward == backward) & ~other_wins_a_tie))

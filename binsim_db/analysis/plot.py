@@ -2,9 +2,11 @@
 
 import io
 import warnings
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-from matplotlib import colormaps, style
+from matplotlib import colormaps, font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -15,40 +17,65 @@ from binsim_db.analysis.matrix import DistanceMatrix
 from binsim_db.analysis.operands import Floats, Integers, inverse
 from binsim_db.core.safe_text import for_terminal
 
-MOST_LABELS = 300  # past this, only every n-th object is named
+MOST_LABELS = 300  # Past this, only every n-th object is named.
 MOST_WITH_VALUES = 12
-MOST_OPTIMALLY_ORDERED = 500  # the best order of leaves takes cubic time
+MOST_OPTIMALLY_ORDERED = 500  # Finding the best order of leaves takes cubic time.
 LONGEST_LABEL = 32
 INCHES_PER_LABEL = 0.085
 DOTS_PER_INCH = 150
+USUAL_FONT = "DejaVu Sans"  # It comes with matplotlib.
 # Keys are text, never formulas; an SVG keeps them as text, and is the same on every run.
 STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "binsim"}
 
 
 def heat_map(matrix: DistanceMatrix, title: str, file_format: str) -> bytes:
+    # An SVG holds its text as text, and leaves the choice of fonts to the program that shows it.
+    families, lacking = _fonts_for({*title, *"".join(matrix.keys)} if file_format == "png" else set())
+    escapes = {ord(character): character.encode("unicode_escape").decode() for character in lacking}
     picture = io.BytesIO()
-    with style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # drawn as a box; an SVG shows them all
-        _draw(matrix, title).savefig(
+    with style.context(["default", STYLE, {"font.family": families}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # This concerns only the layout of an SVG.
+        _draw(replace(matrix, keys=[key.translate(escapes) for key in matrix.keys]), title.translate(escapes)).savefig(
             picture, format=file_format, dpi=DOTS_PER_INCH, bbox_inches="tight", metadata={"Date": None}
         )
     return picture.getvalue()
 
 
+def _fonts_for(characters: set[str]) -> tuple[list[str], set[str]]:
+    """Installed font families that between them have these characters, and the characters that none of them has.
+
+    matplotlib would draw those as boxes, which makes different keys look the same.
+    """
+    families = ["sans-serif"]
+    lacking = {character for character in characters if not character.isascii()}
+    # The "Last Resort" font has a box for every character.
+    others = sorted({font.name for font in font_manager.fontManager.ttflist if "Last Resort" not in font.name})
+    for family in (USUAL_FONT, *others):
+        if not lacking:
+            break
+        with suppress(OSError, RuntimeError, ValueError):  # A font that is listed may be gone, or unreadable.
+            path = font_manager.findfont(font_manager.FontProperties(family=[family]), fallback_to_default=False)
+            known = font_manager.get_font(path).get_charmap()
+            if found := {character for character in lacking if ord(character) in known}:
+                families.append(family)
+                lacking -= found
+    return families, lacking
+
+
 def _draw(matrix: DistanceMatrix, title: str) -> Figure:
     count = len(matrix.keys)
     both_ways = (matrix.forward + matrix.backward) / 2
-    gaps = np.isnan(both_ways)
+    incomparable = np.isnan(both_ways)
     farthest = float(np.fmax.reduce(np.r_[matrix.forward, matrix.backward], initial=0)) or 1.0
     tree = linkage(
-        np.where(gaps, farthest, both_ways).clip(0),
+        np.where(incomparable, farthest, both_ways).clip(0),
         "average",
         optimal_ordering=count <= MOST_OPTIMALLY_ORDERED,
     )
     order = leaves_list(tree)
     distances = matrix.square()[np.ix_(order, order)]
 
-    # In inches. Labels and titles reach past the figure, and the tight bounding box takes them in.
+    # The side is in inches. Labels and titles reach past the figure, and the tight bounding box takes them in.
     side = max(3.5, min(0.6 * count, 7), INCHES_PER_LABEL * min(count, MOST_LABELS))
     scale = max(1, side / 9)
     figure = Figure((side, side))
@@ -73,7 +100,7 @@ def _draw(matrix: DistanceMatrix, title: str) -> Figure:
     notes = ["distance"]
     if matrix.directed:
         notes.append("from row to column")
-    if gaps.any():
+    if incomparable.any():
         notes.append("(grey: too little known)")
     figure.colorbar(image, cax=bar).set_label(" ".join(notes), fontsize=10 * scale)
     bar.tick_params(labelsize=9 * scale)
@@ -87,13 +114,13 @@ def _readable(text: str, longest: int) -> str:
 
 
 def _label(cells: Axes, keys: list[str], side: float) -> None:
-    places = range(0, len(keys), -(-len(keys) // MOST_LABELS))
-    labels = [_readable(keys[place], LONGEST_LABEL) for place in places]
-    room = 72 * side / len(places)  # points
+    positions = range(0, len(keys), -(-len(keys) // MOST_LABELS))
+    labels = [_readable(keys[position], LONGEST_LABEL) for position in positions]
+    room = 72 * side / len(positions)  # This is in points, of which an inch has 72.
     size = min(11, 0.85 * room)
     upright = max(map(len, labels)) * 0.65 * size < room
-    cells.set_xticks(places, labels, fontsize=size, rotation=0 if upright else 90)
-    cells.set_yticks(places, labels, fontsize=size)
+    cells.set_xticks(positions, labels, fontsize=size, rotation=0 if upright else 90)
+    cells.set_yticks(positions, labels, fontsize=size)
     cells.tick_params(length=0)
 
 
@@ -104,10 +131,10 @@ def _write_values(cells: Axes, distances: Floats, farthest: float) -> None:
         cells.text(column, row, text, color=colour, ha="center", va="center")
 
 
-def _draw_tree(axes: Axes, tree: Floats, places: Integers, scale: float) -> None:
-    """Not SciPy's `dendrogram`, which recurses as deep as the tree and so fails on long chains."""
-    count = len(places)
-    x, height = np.r_[places, np.zeros(count - 1)], np.r_[np.zeros(count), tree[:, 2]]
+def _draw_tree(axes: Axes, tree: Floats, positions: Integers, scale: float) -> None:
+    """Draws the dendrogram. SciPy's own function recurses as deep as the tree, and so fails on long chains."""
+    count = len(positions)
+    x, height = np.r_[positions, np.zeros(count - 1)], np.r_[np.zeros(count), tree[:, 2]]
     joins = []
     for node, (left, right) in enumerate(tree[:, :2].astype(int), count):
         x[node] = (x[left] + x[right]) / 2

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 ClusterMethod: TypeAlias = Literal["components", "butina"]
-# Called with how many more steps are done, and how many there are in all.
+# It is called with the number of steps just done, and the number of steps in all.
 Progress: TypeAlias = Callable[[int, int], None]
 
 

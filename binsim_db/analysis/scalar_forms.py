@@ -1,4 +1,4 @@
-"""The scalar forms that let `arithmetic` run inside kernels. Importing this registers them."""
+"""Lets the functions of `arithmetic` run inside kernels, on one pair. Importing this module tells Numba how."""
 
 from typing import Any
 

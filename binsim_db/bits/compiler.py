@@ -14,21 +14,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 INLINED = {**OPTIONS, "forceinline": True}
 
-# Numba's cache notices a change only in a kernel's own file, so the name carries the rest.
+# Numba's cache notices a change only in a kernel's own file. So each kernel's name includes a digest of the other
+# files that it may draw on.
 _PACKAGE = Path(__file__).parents[1]
 _SOURCES = sorted(path for part in ("core/measures.py", "analysis/*.py", "bits/*.py") for path in _PACKAGE.glob(part))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 
 def kernel(function: Function) -> Function:
-    """Called from Python. It releases the GIL."""
+    """Compiles a function that Python calls. It runs without the GIL, so threads can run it at once."""
     function.__qualname__ += f"_{_DIGEST}"
     try:
         return cast(Function, njit(function, nogil=True, cache=True, **OPTIONS))
-    except RuntimeError:  # neither the package's folder nor the user's cache is writable
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
         return cast(Function, njit(function, nogil=True, **OPTIONS))
 
 
 def inlined(function: Function) -> Function:
-    """Called from kernels."""
+    """Compiles a function into each kernel that calls it."""
     return cast(Function, register_jitable(**INLINED)(function))

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from binsim_db.bits.batch import Indices, PackedBits
 
-BYTES_AT_ONCE = 1 << 19  # stays in the processor's cache
+BYTES_AT_ONCE = 1 << 19  # This much stays in the processor's cache.
 
-# Swaps that mirror an 8x8 block of bits about its anti-diagonal, which in `packbits` order transposes it.
+# These swaps mirror an 8x8 block of bits about its anti-diagonal. In `packbits` order, that transposes it.
 _BLOCK_SWAPS = ((9, 0x0055005500550055), (18, 0x0000333300003333), (36, 0x000000000F0F0F0F))
 
 
@@ -25,8 +25,10 @@ def as_words(bits: PackedBits) -> NDArray[np.uint64]:
 
 
 def ones_per_row(bits: PackedBits) -> NDArray[np.int32]:
-    counts = [np.bitwise_count(as_words(bits[part])).sum(axis=1, dtype=np.int32) for part in parts(*bits.shape)]
-    return np.concatenate(counts)
+    ones = np.zeros(len(bits), np.int32)
+    for part in parts(*bits.shape):
+        ones[part] = np.bitwise_count(as_words(bits[part])).sum(axis=1, dtype=np.int32)
+    return ones
 
 
 def signatures(bits: PackedBits, members: Indices) -> PackedBits:
@@ -39,7 +41,7 @@ def signatures(bits: PackedBits, members: Indices) -> PackedBits:
 
 
 def transposed(bits: PackedBits) -> PackedBits:
-    """A row for each bit of the input's rows."""
+    """The matrix with its rows and columns of bits swapped."""
     rows, size = bits.shape
     columns = np.zeros((size, rows + -rows % 8), np.uint8)
     for part in parts(rows, size * 16):
@@ -57,7 +59,7 @@ def column_sums(bits: PackedBits, rows: Indices) -> NDArray[np.int64]:
     lowest_bits = np.uint64(0x0101010101010101)
     for part in parts(len(rows), bits.shape[1]):
         words = as_words(bits.take(rows[part], axis=0))
-        starts = np.arange(0, len(words), 255)  # each byte of a word is a counter
+        starts = np.arange(0, len(words), 255)  # Each byte of a word serves as a counter, which holds up to 255.
         for bit in range(8):
             counters = np.add.reduceat((words >> np.uint64(7 - bit)) & lowest_bits, starts)
             sums[:, bit] += counters.view(np.uint8).sum(axis=0, dtype=np.int64)

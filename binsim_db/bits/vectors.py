@@ -1,6 +1,6 @@
 """Bit operations that Numba lacks. LLVM lowers them to the widest instructions that the CPU has.
 
-A `lanes` value has one bit for each object of a block.
+A vector is WORDS 64-bit words that are handled as one value. It has one bit for each object of a block.
 """
 
 from collections.abc import Callable
@@ -14,60 +14,60 @@ WORDS = 16
 BLOCK = 64 * WORDS
 
 _WORD = ir.IntType(64)
-_VECTOR = ir.VectorType(_WORD, WORDS)
+_LLVM_VECTOR = ir.VectorType(_WORD, WORDS)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES = _LanesType("binsim_lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_VECTOR = _VectorType("binsim_vector")
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _LLVM_VECTOR))
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [values[1]]), _LLVM_VECTOR.as_pointer())
 
 
 def _load(_: Any, words: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=8)
 
-    return _LANES(words, types.int64), emit
+    return _VECTOR(words, types.int64), emit
 
 
-def _store(_: Any, words: Any, offset: Any, lanes: Any) -> Any:
+def _store(_: Any, words: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=8)
 
-    return types.void(words, types.int64, _LANES), emit
+    return types.void(words, types.int64, _VECTOR), emit
 
 
-def _spread(_: Any, word: Any) -> Any:
+def _repeated(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_VECTOR, None), values[0], _WORD(0))
+        first = builder.insert_element(ir.Constant(_LLVM_VECTOR, None), values[0], _WORD(0))
         return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), WORDS), None))
 
-    return _LANES(types.int64), emit
+    return _VECTOR(types.int64), emit
 
 
 def _add(_: Any, a: Any, b: Any, c: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         x, y, z = values
-        # With no step shared between them, each can become one three-input instruction.
+        # The carry and the sum share no step, so that each can become one instruction with three inputs.
         carry = builder.or_(builder.and_(builder.or_(x, y), z), builder.and_(x, y))
         return context.make_tuple(builder, signature.return_type, [carry, builder.xor(builder.xor(x, y), z)])
 
-    return types.UniTuple(_LANES, 2)(_LANES, _LANES, _LANES), emit
+    return types.UniTuple(_VECTOR, 2)(_VECTOR, _VECTOR, _VECTOR), emit
 
 
-def _any_set(_: Any, lanes: Any) -> Any:
+def _any_set(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        nonzero = builder.icmp_unsigned("!=", values[0], ir.Constant(_VECTOR, None))
+        nonzero = builder.icmp_unsigned("!=", values[0], ir.Constant(_LLVM_VECTOR, None))
         return builder.icmp_unsigned("!=", builder.bitcast(nonzero, ir.IntType(WORDS)), ir.IntType(WORDS)(0))
 
-    return types.boolean(_LANES), emit
+    return types.boolean(_VECTOR), emit
 
 
 def _ones_in(_: Any, word: Any) -> Any:
@@ -78,10 +78,14 @@ def _lowest_one(_: Any, word: Any) -> Any:
     return types.int64(word), lambda context, builder, signature, values: builder.cttz(values[0], ir.IntType(1)(0))
 
 
+# `load` and `store` move a vector from and to an array of words, at an offset.
 load: Callable[[Any, Any], Any] = intrinsic(_load)
 store: Callable[[Any, Any, Any], None] = intrinsic(_store)
-spread: Callable[[Any], Any] = intrinsic(_spread)  # one word, repeated
-add: Callable[[Any, Any, Any], tuple[Any, Any]] = intrinsic(_add)  # in each lane: the carry and the sum
+# This makes a vector in which every word is the given one.
+repeated: Callable[[Any], Any] = intrinsic(_repeated)
+# This adds three vectors, each bit on its own, and gives the carries and the sums.
+add: Callable[[Any, Any, Any], tuple[Any, Any]] = intrinsic(_add)
 any_set: Callable[[Any], bool] = intrinsic(_any_set)
+# These two take a single word. They give its number of ones, and the position of its lowest one.
 ones_in: Callable[[Any], int] = intrinsic(_ones_in)
 lowest_one: Callable[[Any], int] = intrinsic(_lowest_one)

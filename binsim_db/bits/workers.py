@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CALM_PARTS = 8  # after a part was too large, this many must fit before a larger one is tried
+FITS_BEFORE_GROWING = 8  # After a part was too large, this many must fit before a larger one is tried.
 
 
 def cores() -> int:
@@ -34,13 +34,14 @@ def mapped(job: Callable[[Item], Result], items: Iterable[Item], most_threads: i
 def in_parts(
     job: Callable[[slice], Result | None], count: int, largest: int, stop: NDArray[np.bool_] | None = None
 ) -> Generator[tuple[slice, Result], None, None]:
-    """`job` returns None if a part of several rows has too large a result, and then gets smaller parts.
+    """Cuts `count` rows into parts of at most `largest`, and yields each part with the result of `job` for it.
 
-    Only a few parts are ahead of the reader, so memory stays bounded. `stop` is set when the reader leaves.
+    If the result for several rows is too large to hold, `job` returns None and is then given smaller parts.
+    Only a few parts run ahead of the reader, so memory stays bounded. `stop` is set when the reader leaves.
     """
     threads = cores()
     pending: deque[tuple[slice, Future[Result | None]]] = deque()
-    size, start, calm = min(largest, -(-count // threads)), 0, 0
+    size, start, fits = min(largest, -(-count // threads)), 0, 0
     pool = ThreadPoolExecutor(threads, "binsim")
     try:
         while pending or start < count:
@@ -53,11 +54,11 @@ def in_parts(
             if result is None:
                 while pending:
                     pending.pop()[1].cancel()
-                size, start, calm = max(1, (part.stop - part.start) // 4), part.start, 0
+                size, start, fits = max(1, (part.stop - part.start) // 4), part.start, 0
                 continue
-            calm += 1
-            if calm == CALM_PARTS:
-                size, calm = min(largest, 2 * size), 0
+            fits += 1
+            if fits == FITS_BEFORE_GROWING:
+                size, fits = min(largest, 2 * size), 0
             yield part, result
     finally:
         if stop is not None:

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 
-from binsim_db.analysis import finder, sifter
+from binsim_db.analysis import compiled_search, finder
 from binsim_db.analysis.arithmetic import make_rule
 from binsim_db.analysis.operands import prepare
 from binsim_db.bits.vectors import BLOCK
@@ -73,7 +73,7 @@ def test_bounds_hold_for_every_pair_of_five_attributes(chosen):
 
 
 def test_matches_that_overflow_a_part_all_arrive_in_order(monkeypatch):
-    monkeypatch.setattr(sifter, "MATCHES_AT_ONCE", 500)
+    monkeypatch.setattr(compiled_search, "MATCHES_AT_ONCE", 500)
     objects = operands(random_cells(np.random.default_rng(1), 200, 30), "0" * 30, CHOSEN[0])
     found = assert_both_ways_agree(make_rule(CHOSEN[0], 0.0), objects, None, np.arange(200))
     assert found.shape[1] == 200 * 199

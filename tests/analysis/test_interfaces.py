@@ -140,6 +140,24 @@ def test_awkward_keys_stay_text(db, sql, cli, tmp_path):
     assert not any(cell.startswith("=") for row in rows for cell in row)
 
 
+def test_a_png_draws_no_key_as_a_box(db, sql, tmp_path, monkeypatch):
+    from matplotlib import get_data_path
+    from matplotlib.figure import Figure
+    from matplotlib.font_manager import fontManager
+
+    def save(figure, *arguments, **options):
+        labels.extend(figure.axes[0].get_yticklabels())
+        return real_save(figure, *arguments, **options)
+
+    labels, real_save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", save)
+    # Of matplotlib's own fonts, only STIX has the Japanese letter, and none has the Chinese one.
+    monkeypatch.setattr(fontManager, "ttflist", [f for f in fontManager.ttflist if f.fname.startswith(get_data_path())])
+    db.collection(load(sql, np.ones((3, 3)), ["Łódź", "の", "漢"])).plot(tmp_path / "keys.png")
+    assert {label.get_text() for label in labels} == {"Łódź", "の", "\\u6f22"}
+    assert any(family.startswith("STIX") for family in labels[0].get_fontfamily())
+
+
 def test_plot_says_how_to_get_matplotlib(patients, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(BinsimError, match="pip install matplotlib"):

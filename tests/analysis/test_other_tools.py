@@ -125,6 +125,17 @@ def test_butina_equals_rdkits(shared_db, shared_sql, cells, distance):
     assert {999 - c[0]: {999 - key for key in c} for c in ours} == {c[0]: set(c) for c in theirs}
 
 
+@pytest.mark.deployment
+def test_a_pair_at_the_threshold_is_joined_where_rdkits_rounding_parts_it(shared_db, shared_sql):
+    from rdkit.ML.Cluster import Butina
+
+    collection = shared_db.collection(load(shared_sql, [[1] * 10, [1] * 7 + [0] * 3]))
+    assert groups(collection.cluster(max_distance=0.3, method="butina")) == [[0, 1]]
+    assert groups(collection.cluster(min_similarity=0.7, method="butina")) == [[0, 1]]
+    assert len(Butina.ClusterData([1 - 7 / 10], 2, 0.3, isDistData=True)) == 2
+    assert len(Butina.ClusterData([1 - 7 / 10], 2, 0.3 + 1e-12, isDistData=True)) == 1
+
+
 @pytest.mark.outside_data
 @pytest.mark.parametrize("table", ["animals", "plantTraits", "dune", "Zoo"])
 @pytest.mark.parametrize(("ours", "theirs"), [("symmetric", "symm"), ("asymmetric", "asymm"), ("mixed", "mixed")])
