@@ -1,11 +1,11 @@
 """Small steps between Arrow's strings and NumPy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from binsim_db.bits.batch import Indices, PackedBits, bytes_for
 from binsim_db.core.words import OUTER_SPACE
@@ -25,6 +25,18 @@ def mask_of(condition: pa.Array) -> NDArray[np.bool_]:
 
 def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return mask_of(pc.match_substring_regex(texts, pattern))
+
+
+def first_true(mask: ArrayLike) -> int | None:
+    return int(np.argmax(mask)) if np.any(mask) else None
+
+
+def rewritten(texts: pa.Array, pattern: str, rewrite: Callable[[str], str]) -> pa.Array:
+    """Passes those texts that match a pattern through a Python function, which would be slow for all of them."""
+    chosen = matching(texts, pattern)
+    if not chosen.any():
+        return texts
+    return pc.replace_with_mask(texts, pa.array(chosen), texts_of(list(map(rewrite, texts.filter(chosen).to_pylist()))))
 
 
 def trimmed(texts: pa.Array) -> pa.Array:
@@ -49,7 +61,7 @@ def characters_of(texts: pa.Array) -> NDArray[np.uint8]:
 
 
 def encoded(texts: pa.Array | pa.ChunkedArray) -> tuple[Indices, pa.Array]:
-    """Each text's place among the distinct texts, and those, in order of first appearance."""
+    """Each text's index among the distinct texts, and those, in order of first appearance."""
     coded = pc.dictionary_encode(texts, null_encoding="encode")
     chunks = coded.chunks if isinstance(coded, pa.ChunkedArray) else [coded]
     if not chunks:
@@ -58,6 +70,7 @@ def encoded(texts: pa.Array | pa.ChunkedArray) -> tuple[Indices, pa.Array]:
 
 
 def first_rows(codes: Indices, distinct: int) -> Indices:
+    """Where each code first stands, or `len(codes)` for one that is not used."""
     first = np.full(distinct, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     return first
@@ -71,7 +84,7 @@ def packed(rows: Indices, positions: Indices, count: int, width: int) -> PackedB
     return bits.reshape(count, size)
 
 
-def row_slices(count: int, row_bytes: int) -> Iterator[slice]:
-    """Runs of rows that are small enough to hold at once."""
-    step = max(1, BATCH_BYTES // max(1, row_bytes))
+def row_slices(count: int, row_bytes: int, budget: int | None = None) -> Iterator[slice]:
+    """Runs of rows that are small enough to hold at once: each has `budget` bytes at most, or is one row."""
+    step = max(1, (budget or BATCH_BYTES) // max(1, row_bytes))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))

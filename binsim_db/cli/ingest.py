@@ -8,7 +8,7 @@ import binsim_db
 from binsim_db.cli.option_sets import takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption
 from binsim_db.cli.output import print_text, progress_bar, remark
-from binsim_db.core.ingest_options import ExportFormat, IngestOptions
+from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import counted
 
 
@@ -36,7 +36,10 @@ def export(
         str, typer.Argument(metavar="FILE", help="- is standard output, and .gz is packed.", show_default=False)
     ],
     format: Annotated[
-        ExportFormat | None, typer.Option(help="By default from the extension, else csv.", show_default=False)
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Such as csv, jsonl, parquet or fps; else by the extension.", show_default=False
+        ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite the file.")] = False,
     database: DatabaseOption = None,

@@ -7,7 +7,7 @@ from typing import Any
 from binsim_db.client.handle import Handle
 from binsim_db.client.query import Terms, bits_text, text_list
 from binsim_db.core.exact_json import json_text
-from binsim_db.core.ingest_options import ExportFormat, OnConflict
+from binsim_db.core.ingest_options import OnConflict
 from binsim_db.core.results import AttributeInfo, CollectionInfo, Rows, StoredObject
 from binsim_db.store.catalog import one_row
 
@@ -103,7 +103,7 @@ class Contents(Handle):
         with self._session.transaction() as conn:
             return index.optimize(conn, self.name, full=full)
 
-    def export(self, file: str | os.PathLike[str], *, format: ExportFormat | None = None, force: bool = False) -> int:
+    def export(self, file: str | os.PathLike[str], *, format: str | None = None, force: bool = False) -> int:
         """Write the collection as csv, jsonl, parquet or fps. Returns how many objects."""
         from binsim_db.export import export
 

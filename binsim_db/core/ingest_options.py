@@ -10,7 +10,6 @@ from binsim_db.core.messages import option, quoted
 from binsim_db.core.options import Names, Options, described
 from binsim_db.core.words import fold
 
-ExportFormat: TypeAlias = Literal["csv", "jsonl", "parquet", "fps"]
 OnConflict: TypeAlias = Literal["error", "replace", "merge", "skip"]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 Blank: TypeAlias = Literal["absent", "unknown"]

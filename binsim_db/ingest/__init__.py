@@ -1,75 +1,104 @@
-"""From a file, frame or query to a collection: read, code against the collection, load."""
+"""From a file, frame or query to a collection, in one direction.
 
-from collections.abc import Iterator
+A format gives a plain table. `inference` gives a `Reading` of it. `coding` turns the table into bits by that reading.
+`loading` writes them, and is the only step that changes the database.
+"""
+
+from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from binsim_db.bits.batch import Batch
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
-from binsim_db.ingest.loading import Loader
-from binsim_db.ingest.sources import read_source
-from binsim_db.ingest.spool import Spool
-from binsim_db.ingest.target import Target
+from binsim_db.core.messages import option
+from binsim_db.core.remembered import Traits
+from binsim_db.formats import sources_of
+from binsim_db.formats.common.spool import Spool
+from binsim_db.ingest.coding import coded_rows
+from binsim_db.ingest.coding.codebook import Codebook
+from binsim_db.ingest.coding.rows import CodedRows
+from binsim_db.ingest.inference import inferred
+from binsim_db.ingest.inference.known import Known
+from binsim_db.ingest.loading.loader import Loader
+from binsim_db.ingest.loading.numbering import Numbering
+from binsim_db.ingest.query import query_table
+from binsim_db.ingest.reading import Reading
 from binsim_db.postgres.session import Connection, Session
-from binsim_db.store import catalog
+from binsim_db.store import catalog, ingesting
 from binsim_db.store.catalog import StoredCollection
 
 __all__ = ["ingest", "read_queries"]
 
 
-def ingest(session: Session, name: str, source: Any, settings: IngestOptions) -> IngestReport:
+def ingest(session: Session, name: str, source: Any, options: IngestOptions) -> IngestReport:
     """Create or extend a collection, in one transaction."""
-    report = IngestReport(name, settings.dry_run)
-    if not settings.dry_run:
+    report = IngestReport(name, options.dry_run)
+    if not options.dry_run:
         session.ensure_schema()
-    has_schema = not settings.dry_run or session.schema_revision() is not None
-    with session.transaction(snapshot=settings.dry_run, needs_schema=has_schema) as connection:
-        if settings.dry_run:
-            stored = catalog.find(connection, name) if has_schema else None
-            report.created = stored is None
-        else:
-            stored, report.created = catalog.open_for_ingest(connection, name, replacing=settings.replace_all)
-        if settings.measure and has_schema:  # now, and not after a long load
-            connection.execute("SELECT binsim._parse_measure(%s)", [settings.measure])
-        if stored and settings.replace_all:
-            stored = _emptied(connection, stored, settings)
-        target = Target(connection, stored, settings, report)
-        with closing(Loader(target)) as loader:
-            with closing(read_source(source, target)) as parcels:
-                for parcel in parcels:
-                    loader.add(parcel)
-                    if settings.progress:
-                        settings.progress(len(parcel.batch))
-            makes_nothing = report.created and target.width == 0 and not target.is_described
-            if not loader.objects_seen and (settings.replace_all or makes_nothing):
-                passing = " that pass --where" if settings.where else ""
-                raise InputError(f"The input holds no objects{passing}, so nothing was changed.")
+    has_schema = not options.dry_run or session.schema_revision() is not None
+    with session.transaction(snapshot=options.dry_run, needs_schema=has_schema) as connection:
+        stored, report.created = _open(connection, name, options) if has_schema else (None, True)
+        codebook = Codebook(connection, name, stored)
+        with (
+            closing(Loader(connection, stored, codebook, options, report)) as loader,
+            closing(_read(connection, source, options, codebook, loader.traits, for_queries=False)) as steps,
+        ):
+            for step in steps:
+                if isinstance(step, Reading):
+                    loader.begin(step)
+                else:
+                    loader.add(step)
             loader.finish()
-    if report.symmetric and report.asymmetric and target.measure is None:
-        report.note("The default measure leaves symmetric attributes out; --measure mixed counts them.")
+    if report.symmetric and report.asymmetric and loader.traits.measure is None:
+        report.note(f"The default measure leaves symmetric attributes out; {option('measure', 'mixed')} counts them.")
     return report
 
 
-def _emptied(connection: Connection, stored: StoredCollection, settings: IngestOptions) -> StoredCollection | None:
-    if settings.dry_run:
-        return None
-    catalog.clear(connection, stored.id)
-    catalog.update(connection, stored.id, is_open=False, fingerprint_order=False, reading={})
-    return catalog.require(connection, stored.name)
-
-
-def read_queries(session: Session, name: str, source: Any, settings: IngestOptions) -> Iterator[Batch]:
+def read_queries(session: Session, name: str, source: Any, options: IngestOptions) -> Iterator[Batch]:
     """Objects to search for, coded as an ingest would code them. Nothing is written.
 
     Items that an open collection lacks get positions past its last.
     """
-    with closing(Spool[Batch]()) as batches:  # so that the caller's searches run outside our transaction
+    # The batches are set aside so that the caller's searches run outside our transaction.
+    with closing(Spool[Batch]()) as batches:
         with session.transaction(snapshot=True) as connection:
             stored = catalog.require(connection, name)
-            target = Target(connection, stored, settings, IngestReport(name), for_queries=True)
-            with closing(read_source(source, target)) as parcels:
-                for parcel in parcels:
-                    batches.append(parcel.batch)
+            codebook, numbering = Codebook(connection, name, stored), Numbering(connection, None, options)
+            traits = ingesting.traits_of(stored)
+            with closing(_read(connection, source, options, codebook, traits, for_queries=True)) as steps:
+                for step in steps:
+                    if isinstance(step, CodedRows):
+                        batches.append(step.batch(numbering.next_keys))
         yield from batches
+
+
+def _open(connection: Connection, name: str, options: IngestOptions) -> tuple[StoredCollection | None, bool]:
+    """The collection as the input finds it, and whether it is new. A dry run may have none to find."""
+    if options.measure:  # A wrong name should not come to light only after a long load.
+        ingesting.check_measure(connection, options.measure)
+    if options.dry_run:
+        found = catalog.find(connection, name)
+        return None if options.replace_all else found, found is None
+    stored, created = catalog.open_for_ingest(connection, name, replacing=options.replace_all)
+    return ingesting.empty(connection, stored) if options.replace_all else stored, created
+
+
+def _read(
+    connection: Connection, given: Any, options: IngestOptions, codebook: Codebook, traits: Traits, *, for_queries: bool
+) -> Generator[Reading | CodedRows, None, None]:
+    """Each source's reading, followed by its objects. A source meets the collection as those before have left it."""
+    if (given is None) == (options.query is None):
+        raise InputError(f"Give either a source to read, or {option('query')}.")
+    for source in sources_of(given) if options.query is None else [partial(query_table, connection, options.query)]:
+        known = Known(codebook.collection, traits, codebook.width, codebook.find, for_queries)
+        codebook.takes_new_names = known.takes_new_names
+        try:
+            with inferred(source, options, known) as (table, reading):
+                yield reading
+                yield from coded_rows(table, reading, codebook)
+        except UnicodeError as error:  # JSON and Python can spell half of a surrogate pair.
+            raise InputError(f"The input holds text that is not Unicode: {error}.") from error
+        traits = reading.traits

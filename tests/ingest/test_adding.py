@@ -4,7 +4,7 @@ import pytest
 
 import binsim_db
 from binsim_db.core.errors import BinsimError, ConflictError, InputError
-from tests.ingest.conftest import TEXTBOOK, TEXTBOOK_BITS
+from tests.trials import TEXTBOOK, TEXTBOOK_BITS
 
 FIRST = "id,a,b,age,ward\nk,1,0,30,4\nm,0,1,41,7\n"
 AGAIN = "id,a,b,age,ward\nk,0,?,31,\nm,0,1,41.0,7\nn,1,1,52,9\n"
@@ -37,7 +37,7 @@ def test_the_collection_holds_over_inference(trial):
     assert trial.metadata()["Di"] == {"site": "Y"}
     with pytest.raises(InputError, match=r'line 2, column "hand": "both" is a third label'):
         trial.load("name,hand\nFay,both\n")
-    with pytest.raises(InputError, match="binsim alter --symmetric"):
+    with pytest.raises(InputError, match=r"symmetric=.*alter"):
         trial.load("name,fever\nFay,Y\n", symmetric="fever")
 
 
@@ -69,7 +69,7 @@ def test_a_new_item_is_absent_for_earlier_objects(trial):
 def test_other_values_are_an_error_that_changes_nothing(trial):
     trial.load(FIRST)
     before = trial.contents()
-    with pytest.raises(ConflictError, match=r'line 2: the key "k" has another value of "a".*--on-conflict'):
+    with pytest.raises(ConflictError, match=r'line 2: the key "k" has another value of "a".*on_conflict'):
         trial.load(AGAIN)
     with pytest.raises(ConflictError, match=r'line 3: the key "z" has another value of "age" in .*line 2'):
         trial.load("id,a,age\nz,1,30\nz,1,31\n")
@@ -108,7 +108,7 @@ def test_merge_adds_a_column_or_only_metadata(trial):
 def test_numbered_objects_are_never_doubled_or_overwritten(trial):
     text = "a,b\n1,0\n0,0\n"
     trial.load(text)
-    with pytest.raises(InputError, match=r"--append.*--replace-all"):
+    with pytest.raises(InputError, match=r"append.*replace_all"):
         trial.load(text)
     trial.sql.execute("SELECT binsim.put(%s, '4', present => '{b}')", [trial.name])
     trial.load(text, append=True)

@@ -10,7 +10,7 @@ import pytest
 
 from binsim_db.core import limits
 from binsim_db.core.errors import BinsimError, InputError, LimitError
-from tests.ingest.conftest import TEXTBOOK
+from tests.trials import TEXTBOOK
 
 NESTED = "[" * limits.MAX_METADATA_DEPTH + "]" * limits.MAX_METADATA_DEPTH
 PAST_A_LIMIT = {

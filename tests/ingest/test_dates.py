@@ -1,4 +1,4 @@
-"""Dates in metadata, and `--where` on cells that are respelt."""
+"""Dates in metadata, and `where` on cells that are respelt."""
 
 import pytest
 
@@ -42,7 +42,7 @@ def test_the_last_line_settles_the_order(trial, small_pieces):
 
 @pytest.mark.parametrize("cells", [("01/02/2024",), ("01/02/2024", "31/12/2020", "12/31/2020")])
 def test_a_doubtful_order_is_not_guessed(trial, cells):
-    with pytest.raises(InputError, match=r'line 2, column "seen".*"01/02/2024".*--date-order'):
+    with pytest.raises(InputError, match=r'line 2, column "seen".*"01/02/2024".*date_order'):
         trial.load(table(*cells))
 
 
@@ -65,7 +65,7 @@ def test_what_is_no_whole_date_stays_text_with_a_remark(trial, cell):
     ("cells", "condition"),
     [
         (("01/02/2021", "31/12/2020", "NA"), "seen>2020-12-31"),
-        (("01/02/2021", "31/12/2020"), "seen=01/02/2021"),
+        (("01/02/2021", "31/12/2020"), "seen=1 Feb 2021"),
         (("10,5", "1,5", "NA"), "seen>2"),
     ],
 )

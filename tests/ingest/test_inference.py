@@ -42,12 +42,12 @@ def test_kinds(trial, header, cells, kind):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ("0 1 0 1 3", r'line 6, column "c": "3".*--presence'),
+        ("0 1 0 1 3", r'line 6, column "c": "3".*presence'),
         ("0 1 3", r'line 4, column "c": "3"'),
         ("0 2 2 0", r'line 3, column "c": "2"'),
-        ("Y N maybe perhaps Y", r'line 4, column "c": "maybe".*--missing'),
+        ("Y N maybe perhaps Y", r'line 4, column "c": "maybe".*missing'),
         ("N N N N N Yy", r'line 7, column "c": "Yy"'),
-        ("no si si no", r'line 3, column "c": "si".*--true'),
+        ("no si si no", r'line 3, column "c": "si".*true'),
     ],
 )
 def test_a_nearly_binary_column_is_an_error(trial, cells, message):
@@ -177,5 +177,5 @@ def test_the_summary(trial):
         "  symmetric:  1 attribute: sex",
         "  metadata:   1 field: age",
         "  unknown:    1 cell",
-        "The default measure leaves symmetric attributes out; --measure mixed counts them.",
+        "The default measure leaves symmetric attributes out; measure='mixed' counts them.",
     ]

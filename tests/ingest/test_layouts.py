@@ -37,7 +37,7 @@ def test_several_items_in_a_cell_and_the_layout_is_remembered(trial):
 
 
 def test_unsplit_lists_get_a_remark(trial):
-    assert "--item-separator '|'" in str(trial.load("id,tags\na,x|y\nb,y|z\n", items="tags"))
+    assert "item_separator='|'" in str(trial.load("id,tags\na,x|y\nb,y|z\n", items="tags"))
 
 
 @pytest.mark.usefixtures("any_size")
@@ -46,7 +46,7 @@ def test_objects_as_columns(trial):
     rows = [["Gene", "Annotation", *genomes]]
     rows += [[f"gene{j}", f"protein {j}", *(str(i >> j & 1) for i in range(40))] for j in range(70)]
     text = "".join("\t".join(row) + "\n" for row in rows)
-    with pytest.raises(InputError, match=r'column 2, row "gene0": "protein 0".*--ignore'):
+    with pytest.raises(InputError, match=r'column 2, row "gene0": "protein 0".*ignore'):
         trial.load(text, "genes.Rtab")
     trial.load(text, "genes.Rtab", ignore="Annotation,gene69")
     assert trial.bits() == {name: f"{i:069b}"[::-1] for i, name in enumerate(genomes)}
@@ -100,12 +100,12 @@ def test_bad_bit_strings(trial, notation, cells, message):
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
-        ("id,h\na,00ff00ff\nb,0f0f0f0f\nc,12345678\n", '--hex "h"'),
-        ("id,h\na,00ff00ff\nb,0f0f0f0f\n", '--hex "h"'),
-        ("id,h\na,001011\nb,110100\nc,111111\n", '--bits "h"'),
-        ("id,tags\na,x;y\nb,y;z\nc,q\n", "--item-separator ';'"),
-        ("order,product\n1,milk\n1,tea\n2,jam\n3,tea\n4,jam\n", '--items "product"'),
-        ("3 5 8\n1 2\n4 9 7\n", "--format baskets"),
+        ("id,h\na,00ff00ff\nb,0f0f0f0f\nc,12345678\n", "hex='h'"),
+        ("id,h\na,00ff00ff\nb,0f0f0f0f\n", "hex='h'"),
+        ("id,h\na,001011\nb,110100\nc,111111\n", "bits='h'"),
+        ("id,tags\na,x;y\nb,y;z\nc,q\n", "item_separator=';'"),
+        ("order,product\n1,milk\n1,tea\n2,jam\n3,tea\n4,jam\n", "items='product'"),
+        ("3 5 8\n1 2\n4 9 7\n", "format='baskets'"),
     ],
 )
 def test_a_table_with_no_binary_column_is_told_its_layout(trial, text, advice):

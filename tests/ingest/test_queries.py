@@ -9,7 +9,7 @@ from binsim_db.core.errors import InputError, NotFoundError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.ingest import read_queries
 from binsim_db.postgres.session import Session
-from tests.ingest.conftest import TEXTBOOK
+from tests.trials import TEXTBOOK
 
 
 @pytest.fixture

@@ -1,0 +1,76 @@
+"""Files and Python values to and from plain tables. Nothing here knows of collections.
+
+A format is a module with a context manager `read(file, options, expected)` that gives a table. If it can be written,
+it also has `write(table, stream, extension)`, and names the kind of table that this takes in `WRITES`.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_options import IngestOptions
+from binsim_db.core.messages import option, quoted
+from binsim_db.formats.files import File
+from binsim_db.formats.table import Expected, Table
+
+# Each format's name, which is also that of its module, and its extensions. A module is imported when it is needed.
+FORMATS = {
+    "csv": ("", ".csv", ".tsv", ".txt"),
+    "xlsx": (".xlsx", ".xlsm", ".xls"),  # An .xls file is taken only to be told that it cannot be read.
+    "parquet": (".parquet", ".pq"),
+    "jsonl": (".json", ".jsonl", ".ndjson"),
+    "baskets": (".baskets", ".basket"),
+    "fps": (".fps",),
+    "npy": (".npy",),
+}
+
+# One file or Python value. It can be opened again with other options.
+Source: TypeAlias = Callable[[IngestOptions, Expected], AbstractContextManager[Table]]
+
+
+def sources_of(given: Any) -> list[Source]:
+    """The sources in what a caller gave: a path or several, a frame, a matrix or a mapping."""
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        return [partial(_read_file, File(os.fsdecode(path))) for path in paths]
+    if isinstance(given, Mapping):
+        return [partial(_module("mappings").read, given)]
+    if isinstance(given, np.ndarray) or hasattr(given, "tocsr"):
+        return [partial(_module("matrices").read, given)]
+    if _module("frames").is_frame(given):
+        return [partial(_module("frames").read, given)]
+    raise InputError(
+        f"A {type(given).__name__} cannot be read. Give paths, a data frame, "
+        "a NumPy or SciPy matrix, or a mapping of key to items."
+    )
+
+
+def writer_for(file: File, name: str | None) -> ModuleType:
+    """The module of the format that is named, or else of the file's extension."""
+    name = name or _format_of(file) or file.extension
+    if name not in FORMATS or not hasattr(_module(name), "write"):
+        writable = ", ".join(other for other in FORMATS if hasattr(_module(other), "write"))
+        raise InputError(f"Nothing can be exported as {quoted(name)}. Give {option('format')} one of {writable}.")
+    return _module(name)
+
+
+def _read_file(file: File, options: IngestOptions, expected: Expected) -> Any:
+    name = options.format or _format_of(file) or "csv"
+    if name not in FORMATS:
+        raise InputError(f"{option('format')} is one of {', '.join(FORMATS)}, not {quoted(name)}.")
+    return _module(name).read(file, options, expected)
+
+
+def _format_of(file: File) -> str | None:
+    return next((name for name, extensions in FORMATS.items() if file.extension in extensions), None)
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}")

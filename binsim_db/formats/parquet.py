@@ -1,0 +1,45 @@
+"""Parquet files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from json import JSONDecodeError
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_options import IngestOptions
+from binsim_db.formats.common.records import DESCRIPTION_KEY, RECORDS_AT_ONCE, SCHEMA, is_record_schema
+from binsim_db.formats.files import File
+from binsim_db.formats.frames import arrow_table
+from binsim_db.formats.table import TEXT_TABLE_OPTIONS, Expected, ItemTable, Table, check_options, rows_per_block
+
+WRITES = ItemTable
+ROW_GROUP_BYTES = 32_000_000
+
+
+@contextmanager
+def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Table]:
+    check_options(options, TEXT_TABLE_OPTIONS, "the parquet format")
+    with file.open_seekable() as stream:
+        try:
+            parquet = pq.ParquetFile(stream)
+            schema = parquet.schema_arrow
+            rows = RECORDS_AT_ONCE if is_record_schema(schema) else rows_per_block(len(schema))
+            yield arrow_table(schema, parquet.iter_batches(rows, use_threads=False), file.name, options, expected)
+        except (pa.ArrowException, JSONDecodeError) as error:
+            raise InputError(f"{file.name} cannot be read as Parquet: {error}") from error
+
+
+def write(table: ItemTable, stream: BinaryIO, extension: str) -> None:
+    schema = SCHEMA.with_metadata({DESCRIPTION_KEY: table.description}) if table.description else SCHEMA
+    with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
+        group: list[pa.RecordBatch] = []
+        for block in table.blocks:
+            group.append(pa.record_batch([block.keys, block.present, block.unknown, block.metadata], schema))
+            if sum(part.nbytes for part in group) > ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group.clear()
+        if group:
+            writer.write_table(pa.Table.from_batches(group))

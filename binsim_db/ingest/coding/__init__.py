@@ -1,0 +1,28 @@
+"""From a table to bits, as its reading says. New attributes and labels go into the codebook, and nowhere else."""
+
+from collections.abc import Iterator
+
+from binsim_db.formats.table import BitTable, ItemTable
+from binsim_db.ingest.coding.bits import code_bit_column, code_bit_table
+from binsim_db.ingest.coding.codebook import Codebook
+from binsim_db.ingest.coding.items import code_item_column, code_item_table
+from binsim_db.ingest.coding.rows import CodedRows
+from binsim_db.ingest.coding.wide import code_wide
+from binsim_db.ingest.reading import BitLayout, ItemColumnLayout, ItemListLayout, Reading, WideLayout
+from binsim_db.ingest.sheets.sheet import Sheet
+
+
+def coded_rows(table: Sheet | ItemTable | BitTable, reading: Reading, codebook: Codebook) -> Iterator[CodedRows]:
+    """Each part is as wide as the codebook is when it is given."""
+    match table, reading.layout:
+        case Sheet() as sheet, WideLayout() as wide:
+            return code_wide(sheet, reading, wide, codebook)
+        case Sheet() as sheet, ItemColumnLayout() as item_column:
+            return code_item_column(sheet, reading, item_column, codebook)
+        case Sheet() as sheet, BitLayout() as bit_column:
+            return code_bit_column(sheet, reading, bit_column, codebook)
+        case ItemTable() as lists, ItemListLayout() as items:
+            return code_item_table(lists, reading, items, codebook)
+        case BitTable() as strings, BitLayout() as bits:
+            return code_bit_table(strings, bits, codebook)
+    raise TypeError(f"A {type(reading.layout).__name__} is no reading of a {type(table).__name__}.")

@@ -1,0 +1,91 @@
+"""Codes strings of bits."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from binsim_db.bits.arrays import first_true, row_slices, trimmed
+from binsim_db.bits.batch import PackedBits
+from binsim_db.core.errors import InputError
+from binsim_db.core.messages import quoted
+from binsim_db.core.words import NO_LABEL, YES_LABEL, fold
+from binsim_db.formats.common.bit_strings import from_characters, from_hex, from_integers
+from binsim_db.formats.table import BitBlock, BitTable, Locations, TextBlock
+from binsim_db.ingest.coding.codebook import Codebook
+from binsim_db.ingest.coding.rows import CodedRows
+from binsim_db.ingest.reading import BitLayout, Reading
+from binsim_db.ingest.sheets.metadata import metadata_of
+from binsim_db.ingest.sheets.sheet import Page, Sheet
+
+
+def code_bit_table(table: BitTable, layout: BitLayout, codebook: Codebook) -> Iterator[CodedRows]:
+    return _coded(table.blocks, table.source, layout, codebook)
+
+
+def code_bit_column(sheet: Sheet, reading: Reading, layout: BitLayout, codebook: Codebook) -> Iterator[CodedRows]:
+    def decoded(page: Page) -> BitBlock:
+        assert layout.column is not None
+        assert layout.width is not None
+        texts, cells = bit_texts(sheet, page.block, layout.column, layout.notation)
+        unknown = None
+        if layout.notation == "hex":
+            present = from_hex(texts, layout.width, cells, fingerprint_order=reading.traits.fingerprint_order)
+        elif layout.notation == "int64":
+            present = from_integers(texts, cells)
+        else:
+            present, unknown = from_characters(texts, layout.width, cells)
+        keys = None if reading.key_column is None else page.block.column(reading.key_column)
+        return BitBlock(page.block.locations, keys, present, unknown, metadata_of(sheet, page, reading.fields))
+
+    return _coded(map(decoded, sheet.pages), sheet.source, layout, codebook)
+
+
+def bit_texts(sheet: Sheet, block: TextBlock, column: int, notation: str) -> tuple[pa.Array, Locations]:
+    """A column's cells without a prefix such as 0x, and where they stand."""
+    texts = trimmed(block.column(column)).fill_null("")
+    if notation == "hex":
+        texts = pc.replace_substring_regex(texts, r"^(0[xX]|\\x)", "")
+    return texts, replace(block.locations, source=f"{sheet.source}, column {quoted(sheet.names[column])}")
+
+
+def _coded(blocks: Iterable[BitBlock], source: str, layout: BitLayout, codebook: Codebook) -> Iterator[CodedRows]:
+    if layout.width is None:
+        return
+    positions, width = _positions(layout, source, codebook), codebook.width
+    is_in_order = positions == list(range(width))
+    spare_bits = 255 >> (layout.width % 8 or 8)
+    for block in blocks:
+        if spare_bits and (row := first_true(block.present[:, -1] & spare_bits)) is not None:
+            raise InputError(f"{block.locations.of(row)}: a bit is set beyond the {layout.width:,} that there are.")
+        if is_in_order:
+            yield CodedRows(block, width)
+            continue
+        unknown = np.zeros_like(block.present) if block.unknown is None else block.unknown
+        for rows in row_slices(len(block.locations), width):
+            keys, metadata = (None if column is None else column[rows] for column in (block.keys, block.metadata))
+            bits = _moved(block.present[rows], positions, width, 0), _moved(unknown[rows], positions, width, 1)
+            yield CodedRows(BitBlock(block.locations.take(rows), keys, *bits, metadata, block.fields), width)
+
+
+def _positions(layout: BitLayout, source: str, codebook: Codebook) -> list[int]:
+    """Where each bit goes in the collection."""
+    if layout.names is None:
+        codebook.mark_used(sorted(codebook.attributes(), key=lambda attribute: attribute.position))
+        return list(range(codebook.width))
+    positions = []
+    for name, found in zip(layout.names, codebook.find(layout.names), strict=True):
+        is_symmetric = "*" in layout.symmetric or fold(name) in layout.symmetric
+        attribute = codebook.use(name, "symmetric" if is_symmetric else "asymmetric", source, unknown_before=True)
+        if is_symmetric and found is None:
+            codebook.relabel(attribute, YES_LABEL, NO_LABEL)
+        positions.append(attribute.position)
+    return positions
+
+
+def _moved(bits: PackedBits, positions: list[int], width: int, elsewhere: int) -> PackedBits:
+    cells = np.full((len(bits), width), elsewhere, np.uint8)
+    cells[:, positions] = np.unpackbits(bits, axis=1, count=len(positions))
+    return np.packbits(cells, axis=1)

@@ -1,0 +1,55 @@
+"""What coding gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from binsim_db.bits.arrays import first_true, lengths_of, mask_of, matching
+from binsim_db.bits.batch import Batch
+from binsim_db.core.errors import InputError, LimitError
+from binsim_db.core.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES
+from binsim_db.core.messages import option, quoted
+from binsim_db.formats.table import BitBlock, Locations
+
+
+@dataclass(frozen=True)
+class CodedRows:
+    """One object or more, whose bits are in the order of the collection's attributes."""
+
+    block: BitBlock
+    width: int
+    states_absence: bool = True  # A list of items says what is present, and no more.
+
+    def batch(self, next_keys: Callable[[int], pa.Array]) -> Batch:
+        """Checks that the objects can be stored. `next_keys` gives keys to those that have none."""
+        block = self.block
+        if block.keys is not None:
+            _check_keys(block.keys, block.locations)
+        if block.metadata is not None:
+            _check_metadata(block.metadata, block.locations)
+        keys = next_keys(len(block.locations)) if block.keys is None else block.keys
+        unknown = block.unknown if block.unknown is not None and block.unknown.any() else None
+        return Batch(keys, self.width, block.present, unknown, block.metadata)
+
+
+def _check_keys(keys: pa.Array, locations: Locations) -> None:
+    lengths = lengths_of(keys)
+    if (row := first_true(lengths == 0)) is not None:
+        raise InputError(
+            f"{locations.of(row)}: the key is blank. Fill it in, or give another {option('id')}, "
+            f"or {option('no_id', True)}."
+        )
+    if (row := first_true(lengths > MAX_KEY_BYTES)) is not None:
+        key = quoted(keys[row].as_py())
+        raise LimitError(f"{locations.of(row)}: the key {key} is longer than {MAX_KEY_BYTES:,} bytes.")
+    if (row := first_true(mask_of(pc.match_substring(keys, "\0")))) is not None:
+        raise InputError(f"{locations.of(row)}: a key cannot hold a zero byte.")
+
+
+def _check_metadata(metadata: pa.Array, locations: Locations) -> None:
+    if (row := first_true(lengths_of(metadata) > MAX_METADATA_BYTES)) is not None:
+        raise LimitError(f"{locations.of(row)}: the metadata is larger than {MAX_METADATA_BYTES:,} bytes.")
+    if (row := first_true(matching(metadata, r"[^\\](\\\\)*\\u0000"))) is not None:
+        raise InputError(f"{locations.of(row)}: metadata cannot hold a zero byte.")

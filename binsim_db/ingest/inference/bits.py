@@ -1,0 +1,102 @@
+"""The reading of strings of bits, whose attributes are mostly known only by their positions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from binsim_db.bits.arrays import lengths_of
+from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_options import IngestOptions
+from binsim_db.core.messages import option, quoted
+from binsim_db.core.remembered import ColumnLayout, Traits
+from binsim_db.core.words import fold, suggestion
+from binsim_db.formats.common.bit_strings import HEX, check_pattern
+from binsim_db.formats.table import BitTable
+from binsim_db.ingest.coding.bits import bit_texts
+from binsim_db.ingest.coding.codebook import check_width
+from binsim_db.ingest.inference.fields import fields_of, with_fields
+from binsim_db.ingest.inference.keys import key_column, with_key
+from binsim_db.ingest.inference.known import Known
+from binsim_db.ingest.reading import BitLayout, Reading
+from binsim_db.ingest.sheets.sheet import Sheet
+
+HASH_BITS = 64
+
+
+def infer_bit_table(table: BitTable, options: IngestOptions, known: Known) -> Reading:
+    traits = with_fingerprint_type(known, table.fingerprint_type, table.source)
+    if table.names is not None:
+        layout = BitLayout(table.width, tuple(table.names), _symmetric(options, table.names))
+        return Reading(layout, traits, table.key_origin)
+    if table.width is None:
+        return Reading(BitLayout(None), traits, table.key_origin)
+    width = _unrounded(table.width, known) if table.is_rounded_up else table.width
+    if table.is_fingerprint and known.width == 0:
+        traits = replace(traits, fingerprint_order=True)
+    traits = with_width(replace(known, traits=traits), width, table.source)
+    return Reading(_positional(width, options, known), traits, table.key_origin)
+
+
+def infer_bit_column(sheet: Sheet, layout: ColumnLayout, options: IngestOptions, known: Known) -> Reading:
+    notation: Any = layout.kind
+    column = sheet.require(layout.column, notation)
+    key = key_column(sheet.without([column]), options, known)
+    others = [other for other in sheet.without([column, key]).columns if not sheet.states_nothing(other)]
+    traits, bits = known.traits, BitLayout(None)
+    if page := next(iter(sheet.pages), None):
+        first, locations = bit_texts(sheet, page.block.take(slice(1)), column, notation)
+        width = HASH_BITS if notation == "int64" else int(lengths_of(first)[0])
+        if notation == "hex":
+            check_pattern(first, HEX, "hex", locations)
+            width = _unrounded(4 * width, known)
+        traits, bits = with_width(known, width, locations.of(0)), _positional(width, options, known)
+    if notation != "bits" and known.width == 0:
+        traits = replace(traits, measure=traits.measure or "hamming")
+    reading = Reading(replace(bits, column=column, notation=notation), traits)
+    return with_fields(with_key(reading, sheet, key), sheet, fields_of(sheet, others, known))
+
+
+def with_width(known: Known, width: int, location: str) -> Traits:
+    """A new collection is closed at this width. Any other must have it already."""
+    if width == 0:
+        raise InputError(f"{location}: there are no bits.")
+    check_width(width, location)
+    if known.is_unshaped:
+        return replace(known.traits, is_open=False).remembering(positional=True)
+    if width != known.width:
+        raise InputError(
+            f"{location}: the input has {width:,} bits, and {quoted(known.name)} has {known.width:,}. "
+            "Nothing is padded or cut."
+        )
+    return known.traits
+
+
+def with_fingerprint_type(known: Known, kind: str | None, source: str) -> Traits:
+    stored = known.remembered.fingerprint_type
+    if kind and stored and kind != stored:
+        raise InputError(
+            f'{source} holds fingerprints of type "{kind}", and {quoted(known.name)} of type "{stored}". '
+            "They cannot be compared."
+        )
+    return known.traits.remembering(fingerprint_type=stored or kind or None)
+
+
+def _unrounded(width: int, known: Known) -> int:
+    """A fingerprint's hex is whole bytes, whatever its width."""
+    return known.width if known.traits.fingerprint_order and 0 <= width - known.width < 8 else width
+
+
+def _positional(width: int, options: IngestOptions, known: Known) -> BitLayout:
+    """The attributes of a new collection are called 0, 1, ..."""
+    if not known.is_unshaped:
+        return BitLayout(width)
+    names = tuple(map(str, range(width)))
+    return BitLayout(width, names, _symmetric(options, names))
+
+
+def _symmetric(options: IngestOptions, names: Sequence[str]) -> frozenset[str]:
+    wanted = frozenset(map(fold, options.symmetric))
+    if wanted and (strays := wanted - {"*", *map(fold, names)}):
+        stray = min(strays)
+        raise InputError(f"{option('symmetric')}: there is no attribute {quoted(stray)}.{suggestion(stray, names)}")
+    return wanted

@@ -1,1 +1,0 @@
-"""The ways in which a table can hold objects."""

@@ -1,0 +1,1 @@
+"""Writes coded objects to the collection."""

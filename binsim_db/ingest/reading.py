@@ -1,0 +1,92 @@
+"""How one table is to be read. A reading is a plain value: inference makes it, and coding only follows it."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from binsim_db.core.ingest_options import DateOrder
+from binsim_db.core.remembered import DescribedAttribute, Kind, Traits
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column that is kept as metadata."""
+
+    column: int
+    name: str
+    date_order: DateOrder | None = None  # It is None if the column has no dates to respell.
+
+
+@dataclass(frozen=True)
+class AttributeColumn:
+    column: int
+    name: str
+    kind: Kind
+    labels: tuple[str, ...] | None = None  # The first few in the column, or None if it holds yes/no words.
+
+
+@dataclass(frozen=True)
+class CategoryColumn:
+    """Each of its values is an attribute, `name=value`."""
+
+    column: int
+    name: str
+    values: tuple[str, ...]
+    is_new: bool  # No earlier input had this category.
+
+
+@dataclass(frozen=True)
+class CellRules:
+    """What the cells of a yes/no column mean if they are neither a yes nor a no."""
+
+    blank_is_absent: bool
+    null_is_absent: bool
+    count_is_present: bool
+
+
+@dataclass(frozen=True)
+class WideLayout:
+    """A column for each attribute."""
+
+    columns: tuple[AttributeColumn | CategoryColumn, ...]
+    rules: CellRules
+
+
+@dataclass(frozen=True)
+class ItemColumnLayout:
+    """A column names one item or several. Rows with the same key are one object."""
+
+    column: int
+    separator: str | None
+    has_written_lists: bool  # such as ['a', 'b']
+
+
+@dataclass(frozen=True)
+class ItemListLayout:
+    """The format gives lists of items. An export also describes its attributes, which are then added first."""
+
+    described: tuple[DescribedAttribute, ...] | None = None
+    states_absence: bool = False  # What a row does not list is known to be absent, even in a merge.
+
+
+@dataclass(frozen=True)
+class BitLayout:
+    """Each row is a string of bits. The format gives it, unless `column` holds it in some notation."""
+
+    width: int | None  # It is None if there are no rows.
+    names: tuple[str, ...] | None = None  # Without names, the bits are the collection's attributes in their order.
+    symmetric: frozenset[str] = frozenset()  # folded names, or "*" for all
+    column: int | None = None
+    notation: Literal["hex", "bits", "int64"] = "bits"
+
+
+Layout: TypeAlias = WideLayout | ItemColumnLayout | ItemListLayout | BitLayout
+
+
+@dataclass(frozen=True)
+class Reading:
+    layout: Layout
+    traits: Traits  # of the collection once it has this table, with all that it is to remember
+    key_origin: str | None = None  # Words for where the keys come from. Without any, the objects are numbered.
+    key_column: int | None = None
+    fields: tuple[Field, ...] = ()
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""A table of text, set aside and surveyed, and what its cells mean."""

@@ -1,1 +1,0 @@
-"""Rows and columns of text, whatever format they came in."""

@@ -1,0 +1,1 @@
+from tests.trials import shared, small_pieces, trial  # noqa: F401
