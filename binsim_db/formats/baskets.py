@@ -44,7 +44,9 @@ def _block(chunk: Chunk, separator: str, source: str) -> ItemBlock:
     rows = split(chunk, separator)
     if (row := first_true(np.diff(rows.lines) > 1)) is not None or rows.is_unfinished:
         raise unclosed_quote(source, rows.lines[-1 if row is None else row])
-    baskets = pa.LargeListArray.from_arrays(rows.starts, pa.DictionaryArray.from_arrays(rows.codes, rows.texts))
+    baskets = pa.LargeListArray.from_arrays(
+        rows.starts, pa.DictionaryArray.from_arrays(rows.codes.astype(np.int32), rows.texts)
+    )
     kept = np.flatnonzero(rows.filled_cells())
     baskets = baskets.take(kept) if len(kept) < len(rows) else baskets
     if mask_of(pc.match_substring(rows.texts, separator)).any():  # A line may be one quoted list.

@@ -3,12 +3,13 @@
 import gzip
 import io
 import sys
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,6 +20,7 @@ from binsim_db.core.limits import MAX_LINE_CHARACTERS
 from binsim_db.core.messages import option, quoted
 
 CHUNK_CHARACTERS = 4_000_000
+REPLAY_BYTES = 32_000_000
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,44 @@ class Chunk:
         return self if line <= self.first_line else Chunk(self.text.split("\n", line - self.first_line)[-1], line)
 
 
-@dataclass(frozen=True)
+class _Replay(io.RawIOBase):
+    """Keeps the start of a stream that cannot be opened twice, so that a sample of it can be read many times."""
+
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._stream, self._name = stream, name
+        self._start = bytearray()
+        self._offset = self._taken = 0
+
+    def from_start(self) -> BinaryIO:
+        self._offset = 0
+        return cast(BinaryIO, io.BufferedReader(self))
+
+    def readable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        """It outlives each reader that is put around it."""
+
+    def readinto(self, buffer: Any) -> int:
+        if self._offset < len(self._start):
+            data = bytes(self._start[self._offset : self._offset + len(buffer)])
+        elif self._offset < self._taken:
+            raise InputError(f"Only the first {REPLAY_BYTES:,} bytes of {self._name} can be read again.")
+        else:
+            data = self._stream.read(len(buffer))
+            self._taken += len(data)
+            self._start += data[: REPLAY_BYTES - len(self._start)]
+        buffer[: len(data)] = data
+        self._offset += len(data)
+        return len(data)
+
+
 class File:
-    path: str
+    """It can be opened many times. If it is a pipe or standard input, only its start can be read again."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._replay: _Replay | None = None
 
     @property
     def name(self) -> str:
@@ -62,7 +99,7 @@ class File:
     def open(self) -> Iterator[BinaryIO]:
         try:
             with ExitStack() as stack:
-                stream = sys.stdin.buffer if self.path == "-" else stack.enter_context(open(self.path, "rb"))
+                stream = stack.enter_context(self._from_start())
                 if self.path.lower().endswith(".gz"):
                     stream = cast(BinaryIO, stack.enter_context(gzip.open(stream)))
                 yield stream
@@ -82,10 +119,18 @@ class File:
                 reader = io.TextIOWrapper(stream, encoding)
             except LookupError as error:
                 raise InputError(f"{option('encoding')}: there is no text encoding {quoted(encoding)}.") from error
-            try:
+            with reader:
                 yield self._chunks(reader, encoding)
-            finally:
-                reader.detach()  # Standard input is not ours to close.
+
+    def _from_start(self) -> BinaryIO:
+        if self.path != "-" and Path(self.path).is_file():
+            return open(self.path, "rb")
+        if self._replay is None:
+            stream = sys.stdin.buffer if self.path == "-" else open(self.path, "rb")  # noqa: SIM115
+            if self.path != "-":
+                weakref.finalize(self, stream.close)
+            self._replay = _Replay(stream, self.name)
+        return self._replay.from_start()
 
     def _chunks(self, reader: io.TextIOWrapper, encoding: str) -> Iterator[Chunk]:
         line = 1

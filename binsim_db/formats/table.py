@@ -74,8 +74,10 @@ class TextBlock:
     @classmethod
     def of_rows(cls, rows: Indices, texts: pa.Array, locations: Locations) -> Self:
         """From a row of codes for each row. Here a text may have several codes."""
-        codes, texts = encoded(texts)
-        return cls(codes.astype(np.min_scalar_type(len(texts))).take(rows).T.copy(), texts, locations)
+        codes, distinct = encoded(texts)
+        small = np.min_scalar_type(len(distinct))
+        rows = rows if len(distinct) == len(texts) else codes.astype(small).take(rows)
+        return cls(rows.T.astype(small, order="C"), distinct, locations)
 
     def __len__(self) -> int:
         return len(self.locations)

@@ -68,7 +68,7 @@ class Rows:
 
 def split(chunk: Chunk, delimiter: str) -> Rows:
     # The empty line in front keeps Arrow from refusing an empty chunk, and makes the first cell like any other.
-    data = b"\n" + chunk.text.encode().replace(b"\n", b"\n\0\n").replace(delimiter.encode(), b"\n")
+    data = b"\n" + chunk.text.encode().replace(b"\n", b"\n\0\n").translate(bytes.maketrans(delimiter.encode(), b"\n"))
     if '"' in chunk.text and ' "' in chunk.text:
         data = _SPACES_BEFORE_QUOTE.sub(b'\n\0\\1\n"', data)
     table = arrow_csv.read_csv(
@@ -78,6 +78,7 @@ def split(chunk: Chunk, delimiter: str) -> Rows:
         arrow_csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),
     )
     codes, texts = encoded(table.column(0)[1:])
+    codes = codes.astype(np.min_scalar_type(len(texts)))
     if (is_spaces := mask_of(pc.starts_with(texts, "\0 "))).any():
         codes = codes[~is_spaces[codes]]
     end_code = pc.index(texts, "\0").as_py()

@@ -64,8 +64,10 @@ class Codebook:
 
     def use(self, name: str, kind: Kind, location: str, *, unknown_before: bool) -> Attribute:
         """The attribute of this name, which is added if it is new, and is counted as one that the input holds."""
-        attribute = self.find([name])[0] or self._add(name, kind, location, unknown_before)
-        self.mark_used([attribute])
+        folded = fold(name)
+        found = self._by_name.get(folded) if self._knows_all_names else self.find([name])[0]
+        attribute = found or self._add(name, folded, kind, location, unknown_before)
+        self.in_input[attribute.position] = attribute
         return attribute
 
     def mark_used(self, attributes: Iterable[Attribute]) -> None:
@@ -94,7 +96,7 @@ class Codebook:
         catalog.set_labels(self._connection, collection_id, *(self._by_name[name] for name in self._relabelled))
         self._relabelled.clear()
 
-    def _add(self, name: str, kind: Kind, location: str, unknown_before: bool) -> Attribute:
+    def _add(self, name: str, folded: str, kind: Kind, location: str, unknown_before: bool) -> Attribute:
         if not self.takes_new_names:
             hint = suggestion(name, (attribute.name for attribute in self.attributes()))
             raise NotFoundError(f"{location}: {quoted(self.collection)} has no attribute {quoted(name)}.{hint}")
@@ -103,7 +105,6 @@ class Codebook:
         if "\0" in name:
             raise InputError(f"{location}: a name cannot hold a zero byte.")
         check_width(self.width + 1, location)
-        folded = fold(name)
         self._by_name[folded] = attribute = Attribute(self.width, name, kind, None, None)
         self._unsaved.append((folded, unknown_before))
         self.width += 1

@@ -38,7 +38,7 @@ def states_of_meanings(rules: CellRules) -> NDArray[np.uint8]:
 
 def _spelling(texts: pa.Array) -> pa.Array:
     """Without letter case, spacing, full-width forms or the stop of an abbreviation."""
-    if pc.all(pc.ascii_is_alnum(texts)).as_py():
+    if pc.all(pc.or_(pc.ascii_is_alnum(texts), pc.equal(texts, ""))).as_py():
         return pc.ascii_lower(texts)
     words = pc.utf8_lower(pc.utf8_normalize(plain_numerals(trimmed(texts), decimal_comma=True), "NFKC"))
     return pc.replace_substring_regex(pc.replace_substring_regex(words, "[ _]+", " "), r"(\pL)\.$", r"\1")
