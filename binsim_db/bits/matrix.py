@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from binsim_db.bits.arrays import row_slices
 from binsim_db.bits.batch import Indices, PackedBits
 
 BYTES_AT_ONCE = 1 << 19  # This much stays in the processor's cache.
@@ -14,8 +15,7 @@ _BLOCK_SWAPS = ((9, 0x0055005500550055), (18, 0x0000333300003333), (36, 0x000000
 
 
 def parts(count: int, bytes_each: int) -> Iterator[slice]:
-    step = max(1, BYTES_AT_ONCE // max(1, bytes_each))
-    return (slice(start, start + step) for start in range(0, count, step))
+    return row_slices(count, bytes_each, BYTES_AT_ONCE)
 
 
 def as_words(bits: PackedBits) -> NDArray[np.uint64]:

@@ -77,7 +77,7 @@ def _check_size(stream: BinaryIO, source: str) -> None:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _chosen_sheet(workbook: CalamineWorkbook, source: str, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
