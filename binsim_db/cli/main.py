@@ -106,7 +106,8 @@ def _explanation(error: BaseException) -> str | None:
     """The message for an error that the user can mend. Any other error is our bug, and keeps its traceback."""
     if isinstance(error, BinsimError):
         return error.message
-    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+    # llvmlite wraps the error of the loader in a misleading one, so look at the error behind this one too.
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(f"{error} {error.__context__}"):
         return (
             "This machine has too little memory for that, or allows too few threads. "
             "Whatever was not finished has been undone.\n"

@@ -23,7 +23,7 @@ def account() -> pwd.struct_passwd:
         return pwd.getpwnam("nobody")
     raise ServerError(
         "The local server needs an account with a name in /etc/passwd (as root: postgres or nobody).\n"
-        f"Add one, or give {option('database')}."
+        f"Add one, or give {option('database', 'URL')}."
     )
 
 

@@ -44,7 +44,7 @@ class ServerAddress:
 
     def __init__(self, home: Path | None = None) -> None:
         if os.name != "posix":
-            raise ServerError(f"The local server needs Linux or macOS. Elsewhere, give {option('database')}.")
+            raise ServerError(f"The local server needs Linux or macOS. Elsewhere, give {option('database', 'URL')}.")
         self.home = (home or places.home()).expanduser().resolve()
         self.folder = self.home / "server"
         self.data = self.folder / "data"

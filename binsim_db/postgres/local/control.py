@@ -158,7 +158,7 @@ def _explained(server: ServerAddress) -> Iterator[None]:
     except OSError as error:
         raise ServerError(
             f"The local server cannot use {error.filename or server.home}: {error.strerror}.\n"
-            f"Set BINSIM_HOME to a folder that you can write to, or give {option('database')}."
+            f"Set BINSIM_HOME to a folder that you can write to, or give {option('database', 'URL')}."
         ) from error
 
 

@@ -109,6 +109,6 @@ def _download(major: int, extensions: Sequence[str], prefix: Path, downloads: Pa
     except Exception as error:  # rattler's errors have no common base class.
         raise ServerError(
             f"PostgreSQL {major} could not be fetched from conda-forge: {one_line(str(error))[:300]}\n"
-            f"Check the network, install PostgreSQL {major} yourself, or give {option('database')}."
+            f"Check the network, install PostgreSQL {major} yourself, or give {option('database', 'URL')}."
         ) from error
     shutil.rmtree(downloads, ignore_errors=True)
