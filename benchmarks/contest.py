@@ -53,7 +53,7 @@ class Contest:
                 distances = np.partition(distances, k)[:k]
             np.testing.assert_allclose(sorted(row[-1] for row in answer), np.sort(distances), rtol=0, atol=1e-9)
 
-    def ours(self, measure, k=None, within=None, predicate=None, count=OUR_QUERIES):
+    def ours(self, measure, k=None, within=None, predicate="true", count=OUR_QUERIES):
         query = """SELECT key, distance FROM binsim.nearest(%s, bits => %s::varbit, k => %s, measure => %s,
             max_distance => %s, filter => %s)"""
         return lambda bits: self.bench.fetch(query, [self.name, bits, k, measure, within, predicate]), self.texts(count)

@@ -12,8 +12,10 @@ from binsim_db.core.errors import (
     SchemaError,
     ServerError,
 )
+from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
 from binsim_db.core.results import Comparison, Match, Matches, Relation, Rows
+from binsim_db.core.search_options import SearchOptions
 
 __all__ = [
     "BinsimError",
@@ -21,6 +23,7 @@ __all__ = [
     "Comparison",
     "ConflictError",
     "Database",
+    "IngestOptions",
     "IngestReport",
     "InputError",
     "LimitError",
@@ -33,6 +36,7 @@ __all__ = [
     "Relation",
     "Rows",
     "SchemaError",
+    "SearchOptions",
     "ServerError",
     "Stream",
     "connect",

@@ -1,6 +1,6 @@
 """The public views and `nearest`, for queries that join them to your own SQLAlchemy models."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from sqlalchemy import (
@@ -21,12 +21,16 @@ from sqlalchemy import (
     func,
     literal_column,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, BIT, JSONB, JSONPATH
+from sqlalchemy.dialects.postgresql import ARRAY, BIT, JSONB, JSONPATH, array
 from sqlalchemy.types import TypeEngine
+
+from binsim_db.core.search_options import text_list
+from binsim_db.store.search import PARAMETER_TYPES
 
 __all__ = [
     "attributes",
     "collections",
+    "condition",
     "include_name",
     "measures",
     "nearest",
@@ -39,12 +43,19 @@ SCHEMA = "binsim"
 
 _Text: TypeAlias = str | SQLColumnExpression[Any]
 _Number: TypeAlias = float | SQLColumnExpression[Any]
-_Names: TypeAlias = Iterable[str] | SQLColumnExpression[Any] | SelectBase
 
 _TEXT, _TEXTS, _COUNT, _SCORE = Text(), ARRAY(Text()), BigInteger(), Double[float]()
 _COUNTS = dict.fromkeys(("q", "r", "s", "t", "unknown"), _COUNT)
 _SCORES = dict.fromkeys(("similarity", "distance"), _SCORE)
 _MATCH: dict[str, TypeEngine[Any]] = {"rank": _COUNT, "key": _TEXT, **_SCORES, **_COUNTS, "metadata": JSONB()}
+_TYPES: dict[str, TypeEngine[Any]] = {
+    "text": _TEXT,
+    "text[]": _TEXTS,
+    "bigint": _COUNT,
+    "float8": _SCORE,
+    "boolean": Boolean(),
+    "jsonpath": JSONPATH(),
+}
 
 _views = MetaData(schema=SCHEMA)  # apart from yours, so that create_all and autogenerate leave them alone
 
@@ -87,55 +98,36 @@ measures = _view("measures", name=_TEXT, aliases=_TEXTS, formula=_TEXT, counted=
 
 
 def nearest(
-    collection: _Text,
-    key: _Text | None = None,
-    k: _Number | None = None,
-    measure: _Text | None = None,
-    *,
-    present: _Names | None = None,
-    absent: _Names | None = None,
-    unknown: _Names | None = None,
-    bits: _Text | None = None,
-    min_similarity: _Number | None = None,
-    max_distance: _Number | None = None,
-    min_known: _Number | None = None,
-    with_ties: bool | SQLColumnExpression[Any] | None = None,
-    filter: _Text | None = None,
-    require: _Names | None = None,
-    exclude: _Names | None = None,
-    among: _Names | None = None,
+    collection: _Text, key: _Text | None = None, k: _Number | None = None, measure: _Text | None = None, **options: Any
 ) -> TableValuedAlias:
     """`binsim.nearest` as a FROM item. Any argument may be a column: then call `.lateral()` on the result.
 
-    A list of names or keys may also be given as a `select` of one column.
+    `options` are the function's other parameters. A list of names or keys may also be a `select` of one column.
     """
-    arguments: dict[str, tuple[Any, TypeEngine[Any]]] = {
-        "collection": (collection, _TEXT),
-        "key": (key, _TEXT),
-        "k": (k, _COUNT),
-        "measure": (measure, _TEXT),
-        "present": (present, _TEXTS),
-        "absent": (absent, _TEXTS),
-        "unknown": (unknown, _TEXTS),
-        "bits": (bits, _TEXT),
-        "min_similarity": (min_similarity, _SCORE),
-        "max_distance": (max_distance, _SCORE),
-        "min_known": (min_known, _COUNT),
-        "with_ties": (with_ties, Boolean()),
-        "filter": (filter, JSONPATH()),
-        "require": (require, _TEXTS),
-        "exclude": (exclude, _TEXTS),
-        "among": (among, _TEXTS),
-    }
-    given = [_named(name, value, type_) for name, (value, type_) in arguments.items() if value is not None]
+    if strays := options.keys() - PARAMETER_TYPES.keys():
+        raise TypeError(f"binsim.nearest has no parameter {min(strays)!r}")
+    arguments = {"collection": collection, "key": key, "k": k, "measure": measure, **options}
+    given = [_named(name, value) for name, value in arguments.items() if value is not None]
     return func.binsim.nearest(*given).table_valued(*(column(name, type_) for name, type_ in _MATCH.items()))
 
 
-def _named(name: str, value: Any, type_: TypeEngine[Any]) -> ColumnElement[Any]:
+def condition(field: _Text, operator: str, value: Any) -> ColumnElement[str]:
+    """`binsim.condition`, for the lists of `require` and `exclude`. The value may be a column."""
+    return func.binsim.condition(field, operator, cast(value, _TEXT) if isinstance(value, str) else value, type_=_TEXT)
+
+
+def _named(name: str, value: Any) -> ColumnElement[Any]:
+    type_ = _TYPES[PARAMETER_TYPES.get(name, "text")]
     if isinstance(value, SelectBase):
         value = func.array(value.scalar_subquery())
     elif type_ is _TEXTS and not isinstance(value, SQLColumnExpression):
-        value = [value] if isinstance(value, str) else [str(item) for item in value]
+        members = [value] if isinstance(value, str) else list(value)
+        if any(isinstance(member, SQLColumnExpression) for member in members):
+            value = array([cast(member, _TEXT) for member in members])
+        else:
+            value = text_list(members)
+    elif name == "bits" and isinstance(getattr(value, "type", None), Integer):
+        type_ = _COUNT  # As text, a hash would be read as digits.
     return literal_column(name).op("=>")(cast(value, type_))
 
 

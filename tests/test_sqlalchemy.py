@@ -1,6 +1,5 @@
 """Joining matches to a user's own models."""
 
-import inspect
 import re
 from pathlib import Path
 
@@ -60,7 +59,7 @@ def test_the_tables_are_the_views(engine):
 
 def test_nearest_has_the_parameters_and_columns_of_the_sql_function(sql):
     signatures = sql.execute("SELECT proargnames FROM pg_proc WHERE proname = 'nearest'").fetchall()
-    assert {tuple(names) for (names,) in signatures} == {tuple(inspect.signature(binsim.nearest).parameters)}
+    assert {frozenset(names) for (names,) in signatures} == {frozenset({"collection", *binsim.PARAMETER_TYPES})}
     columns = sql.execute("SELECT (NULL::binsim.match).*").description
     assert list(binsim.nearest("products").c.keys()) == [column.name for column in columns]
 
@@ -70,6 +69,12 @@ def test_matches_join_to_a_model(orm):
     match = binsim.nearest("products", "boot", k=1, among=in_stock)
     [(product, similarity)] = orm.execute(select(Product, match.c.similarity).join(match, match.c.key == Product.sku))
     assert (product.sku, similarity) == ("glove", 0.5)
+
+
+def test_a_condition_takes_any_value(orm, db):
+    db.collection("products").put("coat", metadata={"maker": 'O"Neil'})
+    match = binsim.nearest("products", "boot", require=[binsim.condition("maker", "=", 'O"Neil')])
+    assert orm.scalars(select(match.c.key)).all() == ["coat"]
 
 
 def test_a_lateral_search_for_each_row(orm):

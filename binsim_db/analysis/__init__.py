@@ -4,19 +4,3 @@
 score and order are. `finder` applies that to many pairs: with NumPy when they are few, and otherwise through
 `compiled_search`. `neighbors`, `pairs`, `clusters`, `matrix` and `plot` give the answers their shape.
 """
-
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from binsim_db.analysis.queries import search_many
-
-__all__ = ["search_many"]
-
-
-def __getattr__(name: str) -> Any:
-    # The import waits until now, so that importing the result types does not import NumPy.
-    if name == "search_many":
-        from binsim_db.analysis.queries import search_many
-
-        return search_many
-    raise AttributeError(name)

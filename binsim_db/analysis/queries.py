@@ -1,7 +1,7 @@
 """Many searches at once, answered in this process."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from typing import Any
@@ -10,41 +10,13 @@ import numpy as np
 
 from binsim_db.analysis.finder import Finder, Found
 from binsim_db.analysis.operands import prepare
-from binsim_db.analysis.snapshot import Snapshot, take_snapshot
+from binsim_db.analysis.snapshot import Snapshot
 from binsim_db.bits.batch import Batch
 from binsim_db.core.results import Match
-from binsim_db.postgres.session import Connection
 
 
-def search_many(
-    conn: Connection,
-    collection_name: str,
-    queries: Batch,
-    *,
-    k: int | None = None,
-    measure: str | None = None,
-    min_similarity: float | None = None,
-    max_distance: float | None = None,
-    min_known: int | None = None,
-    with_ties: bool = False,
-    where: str | Sequence[str] | None = None,
-) -> Iterator[tuple[str, list[Match]]]:
-    """Each query's key and what `binsim.nearest` gives for it. `conn` is not used after this returns."""
-    snapshot = take_snapshot(
-        conn,
-        collection_name,
-        k=k,
-        measure=measure,
-        min_similarity=min_similarity,
-        max_distance=max_distance,
-        min_known=min_known,
-        where=where,
-        metadata=True,
-    )
-    return _answers(snapshot, queries, with_ties)
-
-
-def _answers(snapshot: Snapshot, queries: Batch, with_ties: bool) -> Iterator[tuple[str, list[Match]]]:
+def answers(snapshot: Snapshot, queries: Batch, with_ties: bool) -> Iterator[tuple[str, list[Match]]]:
+    """Each query's key, and what `binsim.nearest` gives for it."""
     operands = prepare(queries, snapshot.symmetric_mask, snapshot.measure.measure)
     finder = Finder(snapshot.rule, snapshot.objects, operands)
     with closing(finder.find(np.arange(len(queries)), k=snapshot.k, with_ties=with_ties)) as parts:

@@ -1,6 +1,5 @@
 """A collection as it was at one moment, ready to be compared under one measure."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +8,10 @@ import pyarrow as pa
 from binsim_db.analysis.arithmetic import Rule, make_rule
 from binsim_db.analysis.operands import Integers, Operands, prepare
 from binsim_db.core.measures import ChosenMeasure
+from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
 from binsim_db.store.catalog import choose_measure
 from binsim_db.store.storage import read_snapshot
-
-DEFAULT_K = 10
 
 
 @dataclass(frozen=True)
@@ -34,35 +32,14 @@ class Snapshot:
         return np.arange(len(self))
 
 
-def take_snapshot(
-    conn: Connection,
-    name: str,
-    *,
-    measure: str | None,
-    min_known: int | None,
-    where: str | Sequence[str] | None,
-    k: int | None = None,
-    min_similarity: float | None = None,
-    max_distance: float | None = None,
-    metadata: bool = False,
-) -> Snapshot:
-    chosen = choose_measure(
-        conn,
-        name,
-        measure,
-        k=k,
-        min_similarity=min_similarity,
-        max_distance=max_distance,
-        min_known=min_known,
-    )
-    collection, batch = read_snapshot(conn, name, where=where, metadata=metadata)
-    if k is None and min_similarity is None and max_distance is None:
-        k = DEFAULT_K
+def take_snapshot(conn: Connection, name: str, options: SearchOptions, *, metadata: bool = False) -> Snapshot:
+    chosen = choose_measure(conn, name, options)
+    collection, batch = read_snapshot(conn, name, options, metadata=metadata)
     return Snapshot(
         name,
         chosen,
-        make_rule(chosen, min_similarity, max_distance, min_known),
-        None if k is None else int(k),
+        make_rule(chosen, options.min_similarity, options.max_distance, options.min_known),
+        options.most_matches,
         collection.symmetric_mask,
         batch.keys,
         batch.metadata,

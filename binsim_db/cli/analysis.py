@@ -5,26 +5,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from binsim_db import connect
 from binsim_db.analysis.results import Progress
-from binsim_db.cli.options import (
-    CollectionArgument,
-    DatabaseOption,
-    KOption,
-    MaxDistanceOption,
-    MeasureOption,
-    MinKnownOption,
-    MinSimilarityOption,
-    Output,
-    OutputOption,
-    WhereOption,
-    WithTiesOption,
-)
+from binsim_db.cli.option_sets import takes
+from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
 from binsim_db.cli.output import Advance, print_result, print_rows, progress_bar, remark
+from binsim_db.core.search_options import COMPARING_OPTIONS, RANKING_OPTIONS, THRESHOLD_OPTIONS, SearchOptions
 
 
 class Method(StrEnum):
@@ -38,96 +28,62 @@ MethodOption = Annotated[
 ]
 
 
+@takes("options", SearchOptions, only=RANKING_OPTIONS)
 def neighbors(
     collection: CollectionArgument,
-    k: KOption = None,
-    measure: MeasureOption = None,
-    min_similarity: MinSimilarityOption = None,
-    max_distance: MaxDistanceOption = None,
-    min_known: MinKnownOption = None,
-    with_ties: WithTiesOption = False,
-    where: WhereOption = None,
+    *,
+    options: dict[str, Any],
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
     """List every object's nearest neighbours."""
     with connect(database) as db, _comparing() as progress:
-        found = db.collection(collection).neighbors(
-            k,
-            measure=measure,
-            min_similarity=min_similarity,
-            max_distance=max_distance,
-            min_known=min_known,
-            with_ties=with_ties,
-            where=where,
-            progress=progress,
-        )
+        found = db.collection(collection).neighbors(progress=progress, **options)
         with closing(found.tuples()) as rows:
             print_rows(found.columns, rows, output)
 
 
+@takes("options", SearchOptions, only=THRESHOLD_OPTIONS)
 def pairs(
     collection: CollectionArgument,
-    min_similarity: MinSimilarityOption = None,
-    max_distance: MaxDistanceOption = None,
-    measure: MeasureOption = None,
-    min_known: MinKnownOption = None,
-    where: WhereOption = None,
+    *,
+    options: dict[str, Any],
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
     """List each pair of objects within a threshold, once."""
     with connect(database) as db, _comparing() as progress:
-        found = db.collection(collection).pairs(
-            min_similarity=min_similarity,
-            max_distance=max_distance,
-            measure=measure,
-            min_known=min_known,
-            where=where,
-            progress=progress,
-        )
+        found = db.collection(collection).pairs(progress=progress, **options)
         with closing(found.tuples()) as rows:
             print_rows(found.columns, rows, output)
 
 
+@takes("options", SearchOptions, only=THRESHOLD_OPTIONS)
 def cluster(
     collection: CollectionArgument,
-    min_similarity: MinSimilarityOption = None,
-    max_distance: MaxDistanceOption = None,
     method: MethodOption = Method.components,
-    measure: MeasureOption = None,
-    min_known: MinKnownOption = None,
-    where: WhereOption = None,
+    *,
+    options: dict[str, Any],
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
     """Group the objects at a threshold, the largest group first."""
     with connect(database) as db, _comparing() as progress:
-        members = db.collection(collection).cluster(
-            min_similarity=min_similarity,
-            max_distance=max_distance,
-            method=method.value,
-            measure=measure,
-            min_known=min_known,
-            where=where,
-            progress=progress,
-        )
+        members = db.collection(collection).cluster(method=method.value, progress=progress, **options)
     print_result(members, output)
 
 
+@takes("options", SearchOptions, only=COMPARING_OPTIONS)
 def matrix(
     collection: CollectionArgument,
-    measure: MeasureOption = None,
-    min_known: MinKnownOption = None,
-    where: WhereOption = None,
+    *,
+    options: dict[str, Any],
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
     """Print the distance between every two objects, as a labelled square."""
     with connect(database) as db, _comparing() as progress:
-        distances = db.collection(collection).matrix(
-            measure=measure, min_known=min_known, where=where, progress=progress
-        )
+        distances = db.collection(collection).matrix(progress=progress, **options)
     if distances.directed:
         remark(f"{distances.measure} has a direction: each row's object is the query.")
     missing = None if output in (Output.json, Output.jsonl) else "NA"
@@ -142,18 +98,18 @@ def matrix(
         print_rows([corner, *distances.keys], rows(advance), output)
 
 
+@takes("options", SearchOptions, only=COMPARING_OPTIONS)
 def plot(
     collection: CollectionArgument,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The picture to write: a .png or .svg file.")],
-    measure: MeasureOption = None,
-    min_known: MinKnownOption = None,
-    where: WhereOption = None,
+    *,
+    options: dict[str, Any],
     force: Annotated[bool, typer.Option("--force", help="Overwrite the file if it exists.")] = False,
     database: DatabaseOption = None,
 ) -> None:
     """Draw a clustered heat map of the distances, with its dendrogram."""
     with connect(database) as db:
-        db.collection(collection).plot(file, measure=measure, min_known=min_known, where=where, force=force)
+        db.collection(collection).plot(file, force=force, **options)
     remark(f"Wrote {file}.")
 
 

@@ -69,7 +69,8 @@ def takes(
 
 def _value(entry: Field[Any], value: Any) -> Any:
     if entry.type in (Names, Names | None):
-        return split_names(value)
+        # An empty shell variable stays a blank name, so that it cannot turn a filter off.
+        return split_names(value) or value or None
     if choices_of(entry.type):
         return value and value.lower()
     return None if value == [] or (value is False and entry.type is bool) else value

@@ -42,7 +42,8 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], output:
 
 
 def print_result(rows: Rows[Any], output: Output) -> None:
-    print_rows(rows.columns, rows.tuples(), output)
+    columns, values = rows.spread() if output == Output.csv else (rows.columns, rows.tuples())
+    print_rows(columns, values, output)
 
 
 def print_text(text: str) -> None:

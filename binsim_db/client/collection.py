@@ -1,9 +1,262 @@
-"""One collection of a database."""
+"""One collection of a database. A method imports NumPy and the rest when it needs them, to keep start-up quick."""
 
-from binsim_db.client.analysis import Analysis
-from binsim_db.client.contents import Contents
-from binsim_db.client.search import Searching
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from binsim_db.analysis.results import (
+    ClusterMethod,
+    Membership,
+    Neighbor,
+    NeighborGraph,
+    Pair,
+    Progress,
+    Stream,
+    no_progress,
+)
+from binsim_db.client import explanation, voting
+from binsim_db.core.exact_json import json_text
+from binsim_db.core.ingest_options import OnConflict
+from binsim_db.core.messages import Message
+from binsim_db.core.options import Names
+from binsim_db.core.results import (
+    AttributeInfo,
+    CollectionInfo,
+    Comparison,
+    ExplainedMatch,
+    Match,
+    Matches,
+    QueryMatch,
+    QueryVote,
+    Relation,
+    Rows,
+    StoredObject,
+    Vote,
+    values_of,
+)
+from binsim_db.core.search_options import SearchOptions, bits_text, text_list
+from binsim_db.postgres.session import Session
+from binsim_db.store import catalog, contents, search
+
+if TYPE_CHECKING:
+    from binsim_db.analysis.matrix import DistanceMatrix
+    from binsim_db.client.whole import WholeCollection
+
+Key = str | int
 
 
-class Collection(Searching, Analysis, Contents):
-    """Get one from `Database.collection`. It holds only a name, so it always shows the current data."""
+class Collection:
+    """Get one from `Database.collection`. It holds only a name, so it always shows the current data.
+
+    Wherever a method takes `**options`, they are the fields of `SearchOptions`.
+    """
+
+    def __init__(self, session: Session, name: str) -> None:
+        self._session = session
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"<Collection {self.name!r}>"
+
+    # Searching
+
+    def search(
+        self, key: Key | None = None, k: int | None = None, measure: str | None = None, **options: Any
+    ) -> Matches[Match]:
+        """The exact k nearest objects (10, or all within a threshold) to a key, names, bits, hex or int64."""
+        asked = _options(options, key=key, k=k, measure=measure)
+        return Matches(Match, search.nearest(self._session.query, self.name, asked))
+
+    def explain(
+        self, key: Key | None = None, k: int | None = None, measure: str | None = None, **options: Any
+    ) -> Matches[ExplainedMatch]:
+        """`search`, with the attributes that each match shares with the query and those in which it differs."""
+        asked = _options(options, key=key, k=k, measure=measure)
+        with self._session.transaction(snapshot=True) as conn:
+            found = search.nearest(search.within(conn), self.name, asked)
+            cells = search.cells(search.within(conn), self.name, asked, [match.key for match in found], name_all=False)
+        rows = (ExplainedMatch(*values_of(match, *names[:3])) for match, names in zip(found, cells, strict=True))
+        return Matches(ExplainedMatch, rows)
+
+    def remarks(
+        self, matches: list[Any], key: Key | None = None, measure: str | None = None, **options: Any
+    ) -> list[Message]:
+        """What a reader of these matches should know about the query that found them."""
+        facts = search.query_facts(self._session.query, self.name, _options(options, key=key, measure=measure))
+        return explanation.remarks_on_query(facts) + explanation.thin_evidence(matches)
+
+    def vote(
+        self, field: str, key: Key | None = None, k: int | None = None, measure: str | None = None, **options: Any
+    ) -> Rows[Vote]:
+        """Tally a metadata field or an attribute over the matches, and over all that tie with the last."""
+        return voting.vote(self._session, self.name, field, _options(options, key=key, k=k, measure=measure))
+
+    def search_many(
+        self,
+        queries: Any,
+        k: int | None = None,
+        measure: str | None = None,
+        *,
+        reading: Mapping[str, Any] | None = None,
+        progress: Callable[[int], None] | None = None,
+        **options: Any,
+    ) -> Rows[QueryMatch]:
+        """`search` for each row of anything that `ingest` reads. `reading` takes the options of `ingest`."""
+        from binsim_db.client.many import ManyQueries
+
+        many = ManyQueries(self._session, self.name, queries, reading, progress)
+        answers = many.answers(_options(options, k=k, measure=measure))
+        found = Rows(
+            QueryMatch, (QueryMatch(*values_of(match, query)) for query, matches in answers for match in matches)
+        )
+        found.remarks = explanation.thin_evidence(found)
+        return found
+
+    def vote_many(
+        self,
+        field: str,
+        queries: Any,
+        k: int | None = None,
+        measure: str | None = None,
+        *,
+        reading: Mapping[str, Any] | None = None,
+        progress: Callable[[int], None] | None = None,
+        **options: Any,
+    ) -> Rows[QueryVote]:
+        """`vote` for each query of `search_many`. A query that is a stored object does not vote for itself."""
+        from binsim_db.client.many import ManyQueries
+
+        many = ManyQueries(self._session, self.name, queries, reading, progress)
+        return voting.vote_many(many, field, _options(options, k=k, measure=measure))
+
+    def compare(self, a: Key, b: Key, measure: str | None = None) -> Rows[Comparison]:
+        """One row for the measure, or one for each that applies, the collection's own first."""
+        return Rows(Comparison, search.compare(self._session.query, self.name, str(a), str(b), measure))
+
+    def contingency(self, a: Key, b: Key, measure: str | None = None) -> explanation.Explanation:
+        """Two objects' 2x2 table with the attributes in each cell. Its text shows the arithmetic."""
+        asked = SearchOptions(key=str(a), measure=measure)
+        with self._session.transaction(snapshot=True) as conn:
+            chosen = catalog.choose_measure(conn, self.name, asked)
+            (scores,) = search.compare(search.within(conn), self.name, str(a), str(b), chosen.label)
+            (cells,) = search.cells(search.within(conn), self.name, asked, [str(b)], name_all=True)
+        return explanation.Explanation(str(a), str(b), chosen, scores, *cells)
+
+    def related(self, attribute: str, k: int | None = None, measure: str | None = None) -> Rows[Relation]:
+        """The attributes that occur with this one across objects, by `coherence` unless told otherwise."""
+        return Rows(Relation, search.related(self._session.query, self.name, str(attribute), k, measure))
+
+    # Comparing every object with every other. Each of these reads one snapshot when it is called.
+
+    def neighbors(self, k: int | None = None, *, progress: Progress = no_progress, **options: Any) -> Stream[Neighbor]:
+        """What `search` finds for each object, in the order in which the objects arrived."""
+        return self._whole(options, k=k).neighbors(progress)
+
+    def neighbor_graph(
+        self, k: int | None = None, *, include_self: bool = True, progress: Progress = no_progress, **options: Any
+    ) -> NeighborGraph:
+        """The keys, and the distances of `neighbors` as a SciPy sparse matrix in which zeros are stored.
+
+        Besides its k neighbours each row holds the object itself, as `metric="precomputed"` in scikit-learn expects.
+        """
+        return self._whole(options, k=k).neighbor_graph(include_self, progress)
+
+    def pairs(self, *, progress: Progress = no_progress, **options: Any) -> Stream[Pair]:
+        """Each pair within the threshold, once, with `a` the earlier key.
+
+        Under a measure with a direction, `a` is the query of the closer direction.
+        """
+        return self._whole(options).pairs(progress)
+
+    def cluster(
+        self, *, method: ClusterMethod = "components", progress: Progress = no_progress, **options: Any
+    ) -> Rows[Membership]:
+        """Every object's cluster, numbered from 1 by falling size. A Butina cluster's centre comes first."""
+        return self._whole(options).cluster(method, progress)
+
+    def matrix(self, *, progress: Progress = no_progress, **options: Any) -> DistanceMatrix:
+        """The distance between every two objects. It can be passed to SciPy's `linkage` as it is."""
+        return self._whole(options).matrix(progress)
+
+    def plot(self, file: str | os.PathLike[str], *, force: bool = False, **options: Any) -> Path:
+        """Write a clustered heat map of the distances, with its dendrogram, as PNG or SVG."""
+        return self._whole(options).plot(Path(file), force)
+
+    def _whole(self, options: dict[str, Any], **more: Any) -> WholeCollection:
+        from binsim_db.client.whole import WholeCollection
+
+        return WholeCollection(self._session, self.name, _options(options, **more))
+
+    # Looking at it and changing it
+
+    def info(self) -> CollectionInfo:
+        """The row of `binsim.collections`, and the bytes that the objects and the index hold."""
+        return contents.info(self._session.query, self.name)
+
+    def attributes(self) -> Rows[AttributeInfo]:
+        """Names, kinds, labels, and how many objects have each."""
+        return Rows(AttributeInfo, contents.attributes(self._session.query, self.name))
+
+    def show(self, key: Key) -> StoredObject:
+        return contents.show(self._session.query, self.name, str(key))
+
+    def put(
+        self,
+        key: Key,
+        present: Names | None = None,
+        *,
+        absent: Names | None = None,
+        unknown: Names | None = None,
+        bits: str | Iterable[Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        on_conflict: OnConflict = "replace",
+    ) -> str:
+        """Write one object. Attributes or metadata that are not given stay as they are.
+
+        Returns "added", "replaced", "merged", "skipped" or "unchanged".
+        """
+        lists = {"present": present, "absent": absent, "unknown": unknown}
+        with self._session.transaction() as conn:
+            return contents.put(
+                conn,
+                self.name,
+                str(key),
+                **{name: None if terms is None else text_list(terms) for name, terms in lists.items()},
+                bits=None if bits is None else bits_text(bits),
+                metadata=None if metadata is None else json_text(dict(metadata), strict=True),
+                on_conflict=on_conflict,
+            )
+
+    def delete(self, *keys: Key | Iterable[Key]) -> int:
+        """Delete all these objects, or none if a key is missing. Returns how many."""
+        with self._session.transaction() as conn:
+            return contents.delete(conn, self.name, {text or "" for key in keys for text in text_list(key)})
+
+    def alter(self, *, symmetric: Names = (), asymmetric: Names = (), measure: str | None = None) -> None:
+        """Change the kinds of attributes ("*" is all of them), or the default measure."""
+        with self._session.transaction() as conn:
+            contents.alter(conn, self.name, text_list(symmetric), text_list(asymmetric), measure)
+
+    def optimize(self, *, full: bool = False) -> int:
+        """Index what was written through SQL, or with `full` all objects anew. Returns how many it indexed."""
+        from binsim_db import index
+
+        with self._session.transaction() as conn:
+            return index.optimize(conn, self.name, full=full)
+
+    def export(self, file: str | os.PathLike[str], *, format: str | None = None, force: bool = False) -> int:
+        """Write the collection as csv, jsonl, parquet or fps. Returns how many objects."""
+        from binsim_db.export import export
+
+        return export(self._session, self.name, file, format=format, force=force)
+
+    def drop(self) -> None:
+        with self._session.transaction() as conn:
+            contents.drop(conn, self.name)
+
+
+def _options(keywords: dict[str, Any], **positional: Any) -> SearchOptions:
+    return SearchOptions.of(keywords | positional)

@@ -3,11 +3,15 @@
 from typing import TYPE_CHECKING, Any, Self
 
 from binsim_db.client.collection import Collection
-from binsim_db.client.query import Terms, text_list
+from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
+from binsim_db.core.messages import option
+from binsim_db.core.options import Names
 from binsim_db.core.results import CollectionSummary, MeasureInfo, Rows
+from binsim_db.core.search_options import text_list
 from binsim_db.postgres.session import Session, Target
+from binsim_db.store import contents
 
 if TYPE_CHECKING:
     from binsim_db.postgres.revision import Status
@@ -44,19 +48,31 @@ class Database:
         return ingest(self._session, collection, source, IngestOptions.of(options))
 
     def collection(self, name: str) -> Collection:
-        self._session.query("SELECT (binsim._find(%s)).id", [name])
+        contents.require_collection(self._session.query, name)
         return Collection(self._session, name)
 
     def create_collection(
-        self, name: str, attributes: Terms = (), symmetric: Terms = (), measure: str | None = None
+        self,
+        name: str,
+        attributes: Names = (),
+        symmetric: Names = (),
+        measure: str | None = None,
+        *,
+        width: int | None = None,
     ) -> Collection:
-        """An empty collection for `put`. With no attributes it is open: each new item becomes one."""
+        """An empty collection for `put`. With a `width` it holds hashes or fingerprints of so many bits.
+
+        With neither that nor attributes it is open: each new item becomes an attribute.
+        """
+        names, symmetric_names = text_list(attributes), text_list(symmetric)
+        if width is not None and (names or symmetric_names):
+            raise InputError(f"Give either {option('width')} or the names of attributes, not both.")
         self._session.ensure_schema()
         with self._session.transaction() as conn:
-            conn.execute(
-                "SELECT binsim.create_collection(%s, %s::text[], %s::text[], %s)",
-                [name, text_list(attributes), text_list(symmetric), measure],
-            )
+            if width is None:
+                contents.create(conn, name, names, symmetric_names, measure)
+            else:
+                contents.create_for_bits(conn, name, width, measure)
         return Collection(self._session, name)
 
     def drop(self, name: str) -> None:
@@ -65,8 +81,7 @@ class Database:
     def collections(self) -> Rows[CollectionSummary]:
         if self._session.schema_revision() is None:
             return Rows(CollectionSummary)
-        rows = self._session.query("SELECT * FROM binsim.collections ORDER BY name")
-        return Rows(CollectionSummary, (CollectionSummary(*row) for row in rows))
+        return Rows(CollectionSummary, contents.summaries(self._session.query))
 
     @staticmethod
     def measures() -> Rows[MeasureInfo]:

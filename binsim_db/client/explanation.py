@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from binsim_db.core.measures import ChosenMeasure
-from binsim_db.core.messages import listed
+from binsim_db.core.messages import Message, listed, option
 from binsim_db.core.results import Comparison, Match
 from binsim_db.core.safe_text import for_terminal
 from binsim_db.core.text_table import table_lines
+from binsim_db.store.search import QueryFacts
 
 NAMES_SHOWN = 25
 
@@ -71,38 +72,37 @@ class Explanation:
     @staticmethod
     def _divides_by_zero(filled: str) -> bool:
         try:
-            # Our own formula, holding nothing but numbers.
+            # This is our own formula, and it holds nothing but numbers.
             eval(filled, {"__builtins__": {}, "sqrt": abs, "min": min, "max": max})
         except ZeroDivisionError:
             return True
         return False
 
 
-def remarks(
-    matches: Sequence[Match],
-    measure: str,
-    is_empty: bool | None,
-    ignored: list[str] | None,
-    new_items: list[str],
-    near_names: list[str],
-) -> list[str]:
-    said = [f'No object has the item "{item}".{near}' for item, near in zip(new_items, near_names, strict=False)]
-    if len(new_items) > len(near_names):
-        said.append(f"Nor has any: {listed(new_items[len(near_names) :])}.")
-    if is_empty:
-        said.append(f"The query is empty: it has no attribute that {measure} counts, so only empty objects match it.")
-    if ignored:
-        said.append(f"{measure} ignores symmetric attributes ({listed(ignored)}); --measure mixed counts them.")
-    return said + thin_evidence(matches)
+def remarks_on_query(facts: QueryFacts) -> list[Message]:
+    said = list(facts.about_new_items)
+    if facts.knows_nothing:
+        said.append(f"The query knows none of the attributes that {facts.measure} counts, so nothing can match it.")
+    if facts.is_empty:
+        said.append(
+            f"The query is empty: it has no attribute that {facts.measure} counts, so only empty objects match it."
+        )
+    if facts.ignored:
+        mixed = option("measure", "mixed")
+        said.append(f"{facts.measure} ignores symmetric attributes ({listed(facts.ignored)}); {mixed} counts them.")
+    return list(map(Message, said))
 
 
-def thin_evidence(matches: Sequence[Match]) -> list[str]:
+def thin_evidence(matches: Sequence[Match]) -> list[Message]:
+    """A remark if some matches have more unknown attributes than known ones."""
     thin = [match for match in matches if match.unknown > match.q + match.r + match.s + match.t]
     if not thin:
         return []
     fewest = max(thin, key=lambda match: match.unknown)
     known = fewest.q + fewest.r + fewest.s + fewest.t
+    example = f'"{fewest.key}" on {known} of {known + fewest.unknown}'
     return [
-        f'{len(thin):,} of the matches rest on few known attributes, "{fewest.key}" on {known} of '
-        f"{known + fewest.unknown}. --min-known sets a floor."
+        Message(
+            f"{len(thin):,} of the matches rest on few known attributes, {example}. {option('min_known')} sets a floor."
+        )
     ]

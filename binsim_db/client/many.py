@@ -1,71 +1,112 @@
 """Many searches at once: on several connections, or in this process when that is quicker."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from binsim_db.bits.batch import Batch, concatenate
-from binsim_db.client.query import arguments, nearest_statement
+from binsim_db.core.errors import NotFoundError
 from binsim_db.core.ingest_options import IngestOptions
+from binsim_db.core.messages import quoted
 from binsim_db.core.results import Match
+from binsim_db.core.search_options import RANKING_OPTIONS, SearchOptions
 from binsim_db.ingest import read_queries
 from binsim_db.postgres.session import Session
-from binsim_db.store import catalog
+from binsim_db.store import catalog, contents, search, storage
 
 CONNECTIONS = 4
 QUERIES_AT_ONCE = 64
-# Loading the kernel costs about as much as this many searches in SQL, and reading a thousand objects one more.
+# Loading the kernel costs about as much as this many searches in SQL, and reading a thousand objects as one more.
 KERNEL_QUERIES = 300
 KERNEL_BYTES = 1 << 30
-_SQL_ONLY = ("filter", "require", "exclude", "among")
+
+Answer = tuple[str, list[Match]]
 
 
-def search_many(
-    session: Session,
-    name: str,
-    source: Any,
-    reading: Mapping[str, Any],
-    k: int | None,
-    measure: str | None,
-    bounds: Mapping[str, Any],
-) -> Iterator[tuple[str, list[Match]]]:
-    given = arguments(session, name, {"k": k, "measure": measure, **bounds})
-    batches = list(read_queries(session, name, source, IngestOptions.of(reading)))
-    if not any(bounds.get(option) is not None for option in _SQL_ONLY) and _suits_kernel(session, name, batches):
-        from binsim_db import analysis
+class ManyQueries:
+    """The queries of a file or another source, read and ready to be asked."""
 
-        kernel_bounds = {option: value for option, value in bounds.items() if option not in _SQL_ONLY}
+    def __init__(
+        self,
+        session: Session,
+        name: str,
+        source: Any,
+        reading: Mapping[str, Any] | None,
+        progress: Callable[[int], None] | None,
+    ) -> None:
+        self.session, self.name, self._progress = session, name, progress
+        self._batches = list(read_queries(session, name, source, IngestOptions.of(reading or {})))
         with session.transaction(snapshot=True) as conn:
-            answers = analysis.search_many(conn, name, concatenate(batches), k=k, measure=measure, **kernel_bounds)
-        yield from answers
-        return
+            self._collection = catalog.require(conn, name)
+            self._items = catalog.attributes(conn, self._collection.id) if self._collection.is_open else None
 
-    with session.transaction(snapshot=True) as conn:
-        collection = catalog.require(conn, name)
-        attributes = catalog.attributes(conn, collection.id) if collection.is_open else None
+    def answers(self, options: SearchOptions) -> Iterator[Answer]:
+        """Each query's key and its matches, in the order of the source."""
+        options.allow_only(RANKING_OPTIONS, "many queries")
+        for answer in self._by_kernel(options) if self._suits_kernel() else self._by_sql(self._batches, options):
+            yield answer
+            if self._progress:
+                self._progress(1)
 
-    def answer(query: dict[str, Any]) -> list[Match]:
-        return [Match(*row) for row in session.query(nearest_statement(given | query), given | query)]
+    def are_stored(self) -> Iterator[bool]:
+        """For each query, whether the collection has an object of the same key and the same attributes."""
+        for batch in self._batches:
+            with self.session.transaction(snapshot=True) as conn:
+                as_wide = replace(self._collection, width=batch.width)
+                namesakes = storage.read_objects(conn, as_wide, keys=batch.keys.to_pylist())
+                stored = {identity for part in namesakes for identity in _identities(part)}
+            yield from (identity in stored for identity in _identities(batch))
 
-    with ThreadPoolExecutor(CONNECTIONS) as pool:
-        run = pool.map if session.concurrent else map
-        for batch in batches:
-            for part in batch.parts(QUERIES_AT_ONCE):
-                yield from zip(part.keys.to_pylist(), run(answer, _queries(part, attributes)), strict=True)
+    def _suits_kernel(self) -> bool:
+        spare = sum(map(len, self._batches)) - KERNEL_QUERIES
+        if spare < 0:
+            return False
+        (size,) = contents.summaries(self.session.query, self.name)
+        return size.objects <= 1000 * spare and size.objects * (size.attributes // 8 + 64) <= KERNEL_BYTES
+
+    def _by_kernel(self, options: SearchOptions) -> Iterator[Answer]:
+        from binsim_db.analysis.queries import answers
+        from binsim_db.analysis.snapshot import take_snapshot
+
+        queries = concatenate(self._batches)
+        # The database decides whether to refuse a query that has nothing but new items.
+        stored_attributes = np.packbits(np.arange(queries.width) < self._collection.width)
+        only_new = queries.present.any(axis=1) & ~(queries.present & stored_attributes).any(axis=1)
+        if not options.has_threshold:
+            list(self._by_sql([queries.take(np.flatnonzero(only_new))], options))
+        with self.session.transaction(snapshot=True) as conn:
+            snapshot = take_snapshot(conn, self.name, options, metadata=True)
+        return answers(snapshot, queries, options.with_ties)
+
+    def _by_sql(self, batches: list[Batch], options: SearchOptions) -> Iterator[Answer]:
+        def answer(key: str, query: dict[str, Any]) -> Answer:
+            try:
+                return key, search.nearest(self.session.query, self.name, replace(options, **query))
+            except NotFoundError as error:
+                if _NEW_ITEM in str(error):
+                    raise NotFoundError(f"The query {quoted(key)} has only items that no object has.") from None
+                raise
+
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
+            run = pool.map if self.session.concurrent else map
+            for batch in batches:
+                for part in batch.parts(QUERIES_AT_ONCE):
+                    yield from run(answer, part.keys.to_pylist(), _queries(part, self._items))
 
 
-def _suits_kernel(session: Session, name: str, batches: list[Batch]) -> bool:
-    spare = sum(map(len, batches)) - KERNEL_QUERIES
-    if spare < 0:
-        return False
-    ((objects, width),) = session.query("SELECT objects, attributes FROM binsim.collections WHERE name = %s", [name])
-    return bool(objects <= 1000 * spare and objects * (width // 8 + 64) <= KERNEL_BYTES)
+_NEW_ITEM = "\x01new item "
+
+
+def _identities(batch: Batch) -> Iterator[tuple[str, bytes, bytes]]:
+    rows = zip(batch.keys.to_pylist(), batch.present, batch.unknown_or_zeros(), strict=True)
+    return ((key, present.tobytes(), unknown.tobytes()) for key, present, unknown in rows)
 
 
 def _queries(batch: Batch, items: list[catalog.Attribute] | None) -> Iterator[dict[str, Any]]:
-    """By bits; but by names for an open collection, which may grow meanwhile and may lack some of the items."""
+    """Queries are given by bits. An open collection's are given by names, because it may grow meanwhile."""
     states = np.unpackbits(batch.present, axis=1, count=batch.width)
     if batch.unknown is not None:
         states += 2 * np.unpackbits(batch.unknown, axis=1, count=batch.width)
@@ -75,11 +116,9 @@ def _queries(batch: Batch, items: list[catalog.Attribute] | None) -> Iterator[di
     symmetric = {item.position for item in items if item.kind == "symmetric"}
     for row in states:
         present = [
-            items[place].term(row[place]) if place < len(items) else f"\x01new item {place}"
-            for place in symmetric.union(np.flatnonzero(row).tolist())
-            if row[place] != 2
+            items[position].term(row[position]) if position < len(items) else f"{_NEW_ITEM}{position}"
+            for position in symmetric.union(np.flatnonzero(row).tolist())
+            if row[position] != 2
         ]
-        yield {
-            "present": present,
-            "unknown": [items[place].name for place in np.flatnonzero(row[: len(items)] == 2)],
-        }
+        unknown = [items[position].name for position in np.flatnonzero(row[: len(items)] == 2)]
+        yield {"present": present, "unknown": unknown}

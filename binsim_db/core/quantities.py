@@ -42,6 +42,11 @@ CLOCK = (
     r"(?:^|t|,? )([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9](?:[.][0-9]{1,9})?))?(?: ?([ap])m)?"
     r"(?: ?(?:z|utc|gmt|([-+])([01][0-9])(?::?([0-5][0-9]))?))?$"
 )
+# A valid ISO date or time, whose first ten characters sort as its day does. It leaves out the 29th of February.
+ISO_DATE = (
+    r"^[1-9][0-9]{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
+    r"(?:[T ](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:[.][0-9]{1,9})?)?(?:Z|[-+][01][0-9](?::?[0-5][0-9])?)?)?$"
+)
 # Text like this is meant as a date, even where it cannot be read as one.
 LIKE_A_DATE = r"[0-9][-/.][0-9]{1,2}[-/.][0-9]|[0-9][- ][a-z]{3}[- ][0-9]"
 
@@ -54,11 +59,10 @@ class Quantity(NamedTuple):
     high: Decimal  # It is `low`, except that a bare day or month reaches to its last nanosecond.
 
 
-def readings(folded: str) -> list[Quantity]:
+def readings(text: str) -> list[Quantity]:
     """Every quantity that a text may mean. It must have been through `fold`."""
-    if len(folded) > LONGEST_QUANTITY:
+    if len(text) > LONGEST_QUANTITY:
         return []
-    text = folded.replace("\u00a0", " ").replace("\u202f", " ")
     numbers = {
         Decimal(text.replace(marks, "").replace(",", "."))
         for pattern, marks in NUMBER_SPELLINGS

@@ -1,15 +1,15 @@
 """What searches and look-ups return. Fields carry the SQL column names."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from binsim_db.core.errors import BinsimError
+from binsim_db.core.errors import BinsimError, NotFoundError
+from binsim_db.core.messages import Message, listed, quoted
 from binsim_db.core.text_table import cell_text, table_lines
-from binsim_db.core.where import missing_field
-from binsim_db.core.words import fold
+from binsim_db.core.words import fold, suggestion
 
 if TYPE_CHECKING:
     import pandas
@@ -51,6 +51,11 @@ class Vote:
     votes: int
     share: float  # of the matches that have the field
     best_similarity: float
+
+
+@dataclass(frozen=True, slots=True)
+class QueryVote(Vote):
+    query: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +130,11 @@ class MeasureInfo:
     counted: str
 
 
+def values_of(row: Match | Vote, *more: Any) -> tuple[Any, ...]:
+    """A row's values and some more, to make a wider row from. Unlike `astuple`, it copies none of them."""
+    return (*(getattr(row, name) for name in row.__match_args__), *more)
+
+
 def require_pandas() -> Any:
     try:
         import pandas
@@ -139,6 +149,7 @@ class Rows(list[Row]):
     def __init__(self, row_type: type[Row], rows: Iterable[Row] = ()) -> None:
         super().__init__(rows)
         self._row_type: Any = row_type
+        self.remarks: list[Message] = []  # what a reader of a vote, or of many searches, should know
 
     @property
     def columns(self) -> list[str]:
@@ -146,6 +157,17 @@ class Rows(list[Row]):
 
     def tuples(self) -> Iterator[tuple[Any, ...]]:
         return map(attrgetter(*self.columns), self)
+
+    def spread(self) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+        """The columns and the rows, with a column for each metadata field at the end, in place of `metadata`."""
+        if "metadata" not in self.columns:
+            return self.columns, self.tuples()
+        own = [name for name in self.columns if name != "metadata"]
+        rows: list[Any] = self
+        names = sorted({name for row in rows for name in row.metadata})
+        headers = [f"metadata:{name}" if name in own else name for name in names]
+        read = attrgetter(*own)
+        return own + headers, ((*read(row), *map(row.metadata.get, names)) for row in rows)
 
     def to_pandas(self) -> "pandas.DataFrame":
         return require_pandas().DataFrame(self.tuples(), columns=self.columns)
@@ -175,18 +197,30 @@ AnyMatch = TypeVar("AnyMatch", bound=Match)
 
 
 class Matches(Rows[AnyMatch]):
-    def tally(self, field: str, *, required: bool = True) -> Rows[Vote]:
-        """Count a metadata field's values over just these matches. Of equal counts, the nearer match's leads."""
-        names = sorted({name for match in self for name in match.metadata})
-        spellings = [name for name in names if fold(name) == fold(field)]
-        if required and self and not spellings:
-            raise missing_field(field, names, "match")
-        voters: dict[str, list[tuple[Any, float]]] = {}
-        for match in self:
-            value = next((match.metadata[name] for name in spellings if name in match.metadata), None)
-            if value is not None:
-                same = fold(value) if isinstance(value, str) else json.dumps(value, sort_keys=True)
-                voters.setdefault(same, []).append((value, match.similarity))
-        total = sum(map(len, voters.values()))
-        groups = sorted(voters.values(), key=len, reverse=True)
-        return Rows(Vote, (Vote(g[0][0], len(g), len(g) / total, max(s for _, s in g)) for g in groups))
+    def tally(self, field: str) -> Rows[Vote]:
+        """Count a metadata field's values over just these matches."""
+        if not self:
+            return Rows(Vote)
+        read = field_reader(field, sorted({name for match in self for name in match.metadata}), "match")
+        return tally(self, lambda match: read(match.metadata))
+
+
+def field_reader(field: str, names: Sequence[str], holder: str) -> Callable[[dict[str, Any]], Any]:
+    """A function that takes a field out of metadata, in any of its spellings among `names`."""
+    spellings = [name for name in names if fold(name) == fold(field)]
+    if not spellings:
+        known = f" The fields are: {listed(names, 12)}." if names else " There is no metadata."
+        raise NotFoundError(f"No {holder} has the metadata field {quoted(field)}.{suggestion(field, names) or known}")
+    return lambda metadata: next((metadata[name] for name in spellings if name in metadata), None)
+
+
+def tally(matches: Iterable[Match], value_of: Callable[[Match], Any]) -> Rows[Vote]:
+    """Counts the values other than None. Of values with equal counts, the nearer match's comes first."""
+    voters: dict[str, list[tuple[Any, float]]] = {}
+    for match in matches:
+        if (value := value_of(match)) is not None:
+            same = fold(value) if isinstance(value, str) else json.dumps(value, sort_keys=True)
+            voters.setdefault(same, []).append((value, match.similarity))
+    total = sum(map(len, voters.values()))
+    groups = sorted(voters.values(), key=len, reverse=True)
+    return Rows(Vote, (Vote(g[0][0], len(g), len(g) / total, max(s for _, s in g)) for g in groups))

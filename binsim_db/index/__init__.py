@@ -1,4 +1,4 @@
-"""Building the search index, and keeping it in shape. docs/index.md explains the design."""
+"""Building the search index, and keeping it in shape. docs/search-index.md explains the design."""
 
 from binsim_db.index.maintenance import add_objects, optimize, rows_per_chunk, settle
 

@@ -1,19 +1,12 @@
 """Which objects share a bucket."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
 from binsim_db.bits.batch import Batch, Indices
+from binsim_db.index.plan import Plan
 
 FEWEST_GROUPED = 64_000  # fewer objects are counted quickly enough with a bucket each
-
-
-@dataclass(frozen=True)
-class Plan:
-    bucket_size: int
-    common_share: float  # see binsim._add_up
 
 
 def lay_out(batch: Batch, ones: NDArray[np.int32], others: int, plan: Plan | None = None) -> tuple[Indices, Plan]:

@@ -16,7 +16,7 @@ from binsim_db.bits.matrix import as_words, parts, signatures, transposed
 from binsim_db.bits.vectors import ones_in
 from binsim_db.bits.workers import cores, mapped
 from binsim_db.index.grouping import group
-from binsim_db.index.layout import Plan
+from binsim_db.index.plan import Plan
 
 LARGEST_BUCKET = 32
 COMMON_SHARES = (1.0, 0.6, 0.35, 0.2)
@@ -83,7 +83,7 @@ def _sample_queries(batch: Batch, ones: NDArray[np.int32], neighbors: int) -> li
 
 
 def _cost(query: _Query, slices: PackedBits, floors: NDArray[np.int32], share: float, visit: float) -> float:
-    """Counts as binsim._add_up does, then pays for each bucket whose bound reaches the last match."""
+    """Counts as a search does, then pays for each bucket whose bound reaches the last match."""
     common: list[PackedBits] = []
     added: list[PackedBits] = []
     for bits in slices[query.attributes]:

@@ -8,36 +8,25 @@ import json
 import re
 from collections.abc import Iterable
 from importlib.resources import files
+from typing import Any
 
-from binsim_db.core import limits, measures, words
+from binsim_db.core import buckets, conditions, limits, measures, quantities, words
 from binsim_db.core.measures import MEASURES, Measure
+from binsim_db.core.search_options import DEFAULT_K
 
 # In order of dependence.
 TOPICS = (
-    "core/names",
-    "core/measures",
-    "core/own_columns",
-    "core/bit_arithmetic",
-    "core/collections",
+    *(f"core/{name}" for name in ("names", "measures", "own_columns", "bit_arithmetic", "collections", "quantities")),
+    *(f"core/{name}" for name in ("coding", "decoding")),
     "write/locks",
-    "index/upkeep",
-    "index/field_index",
-    "core/coding",
-    "core/decoding",
-    "write/lifecycle",
-    "search/question",
-    "search/scoring",
-    "search/index_search",
-    "search/field_search",
-    "search/nearest",
-    "search/compare",
-    "search/explain",
-    "search/related",
-    "write/writes",
+    *(f"index/{name}" for name in ("upkeep", "field_index")),
+    *(f"write/{name}" for name in ("lifecycle", "writes")),
+    *(f"search/{name}" for name in ("question", "conditions", "narrowing", "bounds", "scoring", "index_search")),
+    *(f"search/{name}" for name in ("field_search", "nearest", "compare", "explain", "related")),
     "access/views",
     "write/view_triggers",
-    "access/wide_view",
-    "access/roles",
+    *(f"access/{name}" for name in ("wide_view", "any_key", "roles")),
+    "finish_upgrade",
 )
 
 # Views and SQL bodies bind their names when they are created: keep other schemas out of that.
@@ -83,29 +72,54 @@ def _side(measure: Measure, side: str) -> str:
 
 
 def _text(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"
+    """A literal that means the same whether or not standard_conforming_strings is on."""
+    return "E'" + value.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
 def _array(values: Iterable[str]) -> str:
     return f"ARRAY[{', '.join(map(_text, values))}]::text[]"
 
 
+def _literal(value: Any) -> str | None:
+    """A constant of Python's as one of SQL's, if it has such a form."""
+    match value:
+        case int() | float():
+            return str(value)
+        case str():
+            return _text(value)
+        case dict():
+            return _text(json.dumps(value))
+        case frozenset():
+            return _array(sorted(value))
+        case (str(), *_):
+            return _array(value)
+        case ((str(), *_), *_):
+            return f"ARRAY[{', '.join(map(_array, value))}]"
+    return None
+
+
 def _placeholders() -> dict[str, str]:
     numbered = list(enumerate(MEASURES, 1))
     case_table = words.lower_case_table()
     return {
-        **{name: str(value) for name, value in vars(limits).items() if name.isupper()},
+        **{
+            name: literal
+            for module in (limits, buckets, words, quantities, conditions)
+            for name, value in vars(module).items()
+            if name.isupper() and (literal := _literal(value))
+        },
+        "DEFAULT_K": str(DEFAULT_K),
+        "NO_LIMIT": str(2**31 - 1),
+        # The default of `among`. No caller's array of keys starts at the subscript 0.
+        "EVERY_KEY": "'[0:0]={*}'",
+        "JSON_STRING": _text(r'"(?:[^"\\]|\\.)*"'),
+        "ORDER_OF_HITS": f"round(hits.distance * {measures.TIE_SCALE}::float8), hits.unknown, hits.key",
         "BY_INDEX": _BY_INDEX,
         "PINNED": _PINNED,
         "TOLERANCE": f"{measures.TOLERANCE}::float8",
         "TIE_SCALE": f"{measures.TIE_SCALE}::float8",
-        "OUTER_SPACE": _text(words.OUTER_SPACE),
         "UPPER_CASE": _text("".join(map(chr, case_table))),
         "LOWER_CASE": _text("".join(case_table.values())),
-        "YES_WORDS": _array(sorted(words.YES_WORDS)),
-        "NO_WORDS": _array(sorted(words.NO_WORDS)),
-        "YES_LABEL": _text(words.YES_LABEL),
-        "NO_LABEL": _text(words.NO_LABEL),
         "SIMILARITY_CASES": "\n".join(f"WHEN {n} THEN {_side(m, 'similarity')}" for n, m in numbered),
         "DISTANCE_CASES": "\n".join(f"WHEN {n} THEN {_side(m, 'distance')}" for n, m in numbered),
         "MEASURE_BRANCHES": "\n".join(

@@ -1,14 +1,14 @@
 """What the database knows of a collection, apart from its objects."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from psycopg import sql
 from psycopg.types.json import Jsonb
 
-from binsim_db.core import where
 from binsim_db.core.measures import MEASURES, ChosenMeasure
+from binsim_db.core.search_options import SearchOptions
 from binsim_db.core.words import NO_LABEL, YES_LABEL
 from binsim_db.postgres.session import Connection
 
@@ -23,8 +23,6 @@ _ATTRIBUTES = """
         CASE WHEN binsim._is_symmetric(c.symmetric_mask, a.position) THEN 'symmetric' ELSE 'asymmetric' END,
         a.present_label, a.absent_label
     FROM binsim._attribute a, binsim._collection c WHERE c.id = %(id)s AND {} ORDER BY a.position"""
-
-Where: TypeAlias = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -76,40 +74,16 @@ def attributes_named(conn: Connection, collection_id: int, folded_names: Sequenc
     return [Attribute(*row) for row in rows]
 
 
-def choose_measure(
-    conn: Connection,
-    name: str,
-    measure: str | None,
-    *,
-    k: int | None = None,
-    min_similarity: float | None = None,
-    max_distance: float | None = None,
-    min_known: int | None = None,
-) -> ChosenMeasure:
+def choose_measure(conn: Connection, name: str, options: SearchOptions) -> ChosenMeasure:
     """Resolve a measure's name and check the bounds, exactly as a search does."""
     number, label, a, b, _ = one_row(
         conn,
         """SELECT m.number, m.label, coalesce(m.weight_a, 1), coalesce(m.weight_b, 1),
             binsim._check_bounds(m.number, %s::bigint, %s::float8, %s::float8, %s::bigint)
         FROM binsim._find(%s) c, binsim._choose_measure(c, binsim._width(c.id), %s) m""",
-        [k, min_similarity, max_distance, min_known, name, measure],
+        [options.k, options.min_similarity, options.max_distance, options.min_known, name, options.measure],
     )
     return ChosenMeasure(MEASURES[number - 1], label, a, b)
-
-
-def narrowing(query: Callable[[str, Sequence[Any]], Iterable[Any]], name: str, conditions: Where) -> where.Narrowing:
-    """What `--where` means for this collection. `query` runs a statement and gives its rows."""
-    if not conditions:
-        return where.Narrowing(None, [], [])
-
-    def is_attribute(field: str) -> bool:
-        # An open collection's items have no states to compare with: "milk=no" would be another item.
-        statement = """SELECT FROM binsim._find(%s) c, binsim._lookup(c.id, %s) a WHERE a.position IS NOT NULL
-            AND (NOT c.is_open OR binsim._is_symmetric(c.symmetric_mask, a.position))"""
-        return bool(list(query(statement, [name, field])))
-
-    fields = query("SELECT name FROM binsim._field WHERE collection_id = (SELECT (binsim._find(%s)).id)", [name])
-    return where.narrowing(conditions, (field for (field,) in fields), is_attribute)
 
 
 def lock_index(conn: Connection, name: str) -> int:
@@ -122,15 +96,11 @@ def lock_index(conn: Connection, name: str) -> int:
 
 def open_for_ingest(conn: Connection, name: str, *, replacing: bool) -> tuple[StoredCollection, bool]:
     """The collection, locked against other ingests, and whether it is new."""
-    created = conn.execute(
-        "INSERT INTO binsim._collection (name, is_open) SELECT binsim._check_collection_name(%(name)s), false "
-        "WHERE NOT EXISTS (SELECT FROM binsim._collection WHERE name = %(name)s) ON CONFLICT DO NOTHING",
-        {"name": name},
-    ).rowcount
+    (created,) = one_row(conn, "SELECT (binsim._new_collection(%s, false)).id IS NOT NULL", [name])
     collection_id = lock_index(conn, name)
     if replacing:
-        conn.execute("SELECT binsim._take_over(%s)", [collection_id])
-    conn.execute("SELECT binsim._lock_attributes((binsim._hold(%s)).id)", [name])
+        conn.execute("SELECT binsim._lock_for_reshaping(%s)", [collection_id])
+    conn.execute("SELECT binsim._lock_attributes((binsim._lock_for_writing(%s)).id)", [name])
     return require(conn, name), bool(created)
 
 
@@ -139,7 +109,7 @@ def add_attributes(conn: Connection, collection_id: int, new: Sequence[Attribute
     if symmetric := [attribute.position for attribute in new if attribute.kind == "symmetric"]:
         conn.execute("SELECT binsim._set_kind(%s, %s::integer[], true)", [collection_id, symmetric])
     if len(new) >= ANALYZED_ATTRIBUTES:
-        conn.execute("ANALYZE (SKIP_LOCKED) binsim._attribute")
+        conn.execute("SELECT binsim._analyze(of_attributes => true)")
     set_labels(conn, collection_id, *(a for a in new if a.present_label or a.absent_label))
 
 

@@ -11,21 +11,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for, concatenate
+from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
-from binsim_db.store import catalog
+from binsim_db.store import catalog, search
 from binsim_db.store.catalog import StoredCollection, one_row
 
 BYTES_AT_ONCE = 8 << 20
-SEGMENT_BITS = 16  # a bucket is collection << 32 | segment << 16 | place
 COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 COPY_TRAILER = b"\xff\xff"
 NULL_FIELD = pa.scalar(b"\xff\xff\xff\xff", pa.large_binary())
 
 _cursor_numbers = count()
-
-
-def unindexed_bucket(collection_id: int) -> int:
-    return collection_id << 32
 
 
 def is_empty(conn: Connection, collection_id: int) -> bool:
@@ -56,10 +52,10 @@ def read_objects(
 
 
 def read_snapshot(
-    conn: Connection, name: str, *, where: str | Sequence[str] | None = None, metadata: bool = False
+    conn: Connection, name: str, options: SearchOptions, *, metadata: bool = False
 ) -> tuple[StoredCollection, Batch]:
     """The whole collection in order of arrival, and the attributes as they were for just those objects."""
-    condition, params = _narrowed(conn, name, where)
+    condition, params = search.passing(conn, name, options)
     collection = catalog.require(conn, name)
     while True:
         parts = list(read_batches(conn, collection, condition, params, metadata=metadata))
@@ -68,6 +64,8 @@ def read_snapshot(
         if (earlier.id, earlier.symmetric_mask) == (collection.id, collection.symmetric_mask):
             break
     if not parts:
+        if options.filter is not None:
+            search.check_fields(conn, name, options.filter)
         nothing = np.zeros((0, bytes_for(collection.width)), np.uint8)
         return collection, Batch(pa.array([], pa.large_string()), collection.width, nothing)
     order = np.argsort(np.concatenate([np.array(ordinals) for _, ordinals in parts]))
@@ -76,27 +74,11 @@ def read_snapshot(
     return collection, whole.take(order)
 
 
-def count_objects(conn: Connection, name: str, where: catalog.Where) -> int:
+def count_objects(conn: Connection, name: str, options: SearchOptions) -> int:
     """How many objects `read_snapshot` would give."""
-    condition, params = _narrowed(conn, name, where)
+    condition, params = search.passing(conn, name, options)
     query = f"SELECT count(*) FROM binsim._object WHERE collection_id = %(id)s AND {condition}"
     return int(conn.execute(query, params | {"id": catalog.require(conn, name).id}).fetchall()[0][0])
-
-
-def _narrowed(conn: Connection, name: str, where: catalog.Where) -> tuple[str, dict[str, Any]]:
-    narrowing = catalog.narrowing(conn.execute, name, where)
-    conditions = ["coalesce(metadata, '{}') @@ %(filter)s::jsonpath" if narrowing.filter else "true"]
-    params: dict[str, Any] = {"filter": narrowing.filter}
-    read_terms = """SELECT t.named::text, t.states::text
-        FROM binsim._find(%s) c, binsim._read_terms(c, binsim._width(c.id), %s::text[], true) t"""
-    for side, terms in (("require", narrowing.require), ("exclude", narrowing.exclude)):
-        if terms:
-            params[side], params[f"{side}_states"] = one_row(conn, read_terms, [name, terms])
-            departures = 0 if side == "require" else params[side].count("1")
-            conditions.append(
-                f"binsim._departures(bits, unknown, %({side})s::varbit, %({side}_states)s::varbit) = {departures}"
-            )
-    return " AND ".join(conditions), params
 
 
 def read_batches(
@@ -124,9 +106,9 @@ def read_batches(
         while rows := cursor.fetchmany(max(1, BYTES_AT_ONCE // (size + 400))):
             keys, present, unknown, texts, extras = ([row[i] for row in rows] for i in range(5))
             all_known = bytes(size + 4)
-            gaps = packed(value or all_known for value in unknown) if any(unknown) else None
+            unknown_bits = packed(value or all_known for value in unknown) if any(unknown) else None
             stored = pa.array(texts, pa.large_string()) if any(texts) else None
-            yield Batch(pa.array(keys, pa.large_string()), width, packed(present), gaps, stored), extras
+            yield Batch(pa.array(keys, pa.large_string()), width, packed(present), unknown_bits, stored), extras
 
 
 class Placement(NamedTuple):
@@ -142,7 +124,7 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
     width = max(1, batch.width, least_width)
     may_end_early = batch.width > least_width and batch.unknown is None
     bits_of = _shortened_bit_fields if may_end_early else bit_fields
-    first_ordinal = one_row(conn, "SELECT nextval('binsim._ordinal')", [])[0]
+    first_ordinal = one_row(conn, "SELECT binsim._next_ordinal()", [])[0]
     step = max(1, BYTES_AT_ONCE // 8 // (bytes_for(width) + 60))
 
     def encode(rows: Indices, buckets: NDArray[np.int64]) -> pa.Buffer:
@@ -178,22 +160,14 @@ def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     step = max(1, BYTES_AT_ONCE // (bytes_for(width) + 200))
     for part in batch.parts(step):
         conn.execute(
-            """INSERT INTO binsim._object AS o
-            SELECT binsim._base(%(id)s), nextval('binsim._ordinal'), %(id)s, binsim._ones(bits, gaps),
-                bits, metadata::jsonb, nullif(gaps, binsim._zeros(%(width)s)), key
-            FROM unnest(%(keys)b::text[], %(bits)b::text[], %(gaps)b::text[], %(metadata)b::text[])
-                    new (key, bits_hex, gaps_hex, metadata),
-                binsim._fit(('x' || bits_hex)::varbit, %(width)s) bits,
-                binsim._fit(('x' || gaps_hex)::varbit, %(width)s) gaps
-            ON CONFLICT (collection_id, key) DO UPDATE SET
-                bucket = binsim._bucket_after(o, excluded.bits, excluded.unknown), ones = excluded.ones,
-                bits = excluded.bits, unknown = excluded.unknown, metadata = excluded.metadata""",
+            "SELECT binsim._overwrite_all(%(id)s, %(width)s, %(keys)b::text[], %(bits)b::text[], %(unknown)b::text[], "
+            "%(metadata)b::text[])",
             {
                 "id": collection_id,
                 "width": width,
                 "keys": part.keys.to_pylist(),
                 "bits": as_hex(part.possible),
-                "gaps": None if part.unknown is None else as_hex(part.unknown),
+                "unknown": None if part.unknown is None else as_hex(part.unknown),
                 "metadata": None if part.metadata is None else part.metadata.to_pylist(),
             },
         )

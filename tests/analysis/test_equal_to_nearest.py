@@ -5,13 +5,20 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
-from binsim_db.analysis import search_many
+from binsim_db import SearchOptions
+from binsim_db.analysis.queries import answers
+from binsim_db.analysis.snapshot import take_snapshot
 from tests.analysis.tables import MEASURE_NAMES, as_batch, as_text, load, random_cells, random_keys
 
 pytestmark = pytest.mark.usefixtures("either_way")
 
 CASTS = {"k": "::bigint", "min_known": "::bigint", "filter": "::jsonpath", "bits": "::text"}
 CASTS |= {"present": "::text[]"}
+
+
+def search_many(conn, name, queries, **given):
+    options = SearchOptions.of(given)
+    return answers(take_snapshot(conn, name, options, metadata=True), queries, options.with_ties)
 
 
 def nearest(sql, name, **arguments):

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from binsim_db.client import analysis
-from binsim_db.core.errors import BinsimError, InputError, LimitError, NotFoundError
+from binsim_db.core import limits
+from binsim_db.core.errors import BinsimError, ConflictError, InputError, LimitError, NotFoundError
 from tests.analysis.tables import UNKNOWN, load
 
 
@@ -94,7 +94,7 @@ def test_a_measure_with_a_direction(patients, tmp_path):
 
 def test_wrong_calls_are_refused_when_made(patients, tmp_path):
     for call in (patients.pairs, patients.cluster):
-        with pytest.raises(InputError, match="--min-similarity or --max-distance"):
+        with pytest.raises(InputError, match="min_similarity or max_distance"):
             call()
     with pytest.raises(InputError, match="components or butina"):
         patients.cluster(max_distance=0.5, method="kmeans")
@@ -109,9 +109,9 @@ def test_wrong_calls_are_refused_when_made(patients, tmp_path):
 
 
 def test_too_many_objects_are_refused_with_the_size_and_the_alternative(patients, monkeypatch, tmp_path):
-    monkeypatch.setattr(analysis, "MAX_MATRIX_OBJECTS", 2)
-    monkeypatch.setattr(analysis, "MAX_PLOT_OBJECTS", 2)
-    with pytest.raises(LimitError, match=r"3 objects has 9 cells.*--where, or use neighbors or pairs"):
+    monkeypatch.setattr(limits, "MAX_MATRIX_OBJECTS", 2)
+    monkeypatch.setattr(limits, "MAX_PLOT_OBJECTS", 2)
+    with pytest.raises(LimitError, match=r"3 objects has 9 cells.*where, or use neighbors or pairs"):
         patients.matrix()
     with pytest.raises(LimitError, match="3 objects"):
         patients.plot(tmp_path / "picture.png")
@@ -121,7 +121,7 @@ def test_too_many_objects_are_refused_with_the_size_and_the_alternative(patients
 def test_plot_overwrites_only_when_forced(patients, cli, tmp_path):
     picture = tmp_path / "patients.png"
     picture.write_text("mine")
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(ConflictError, match="force"):
         patients.plot(picture)
     assert picture.read_text() == "mine"
     assert cli("plot", "patients", picture, "--force").exit_code == 0

@@ -66,7 +66,7 @@ def test_every_output_format_holds_the_same_rows(cli, patients):
     ]
     assert [json.loads(line) for line in search("jsonl").stdout.splitlines()] == rows
     assert list(csv.DictReader(io.StringIO(search("csv").stdout))) == [
-        {k: str(v) for k, v in row.items()} for row in rows
+        {k: str(v) for k, v in row.items() if k != "metadata"} for row in rows
     ]
     assert search("table").stdout.splitlines()[2].split() == [
         "1",

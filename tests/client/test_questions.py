@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from binsim_db import BinsimError, InputError, LimitError, NotFoundError, connect
 from binsim_db.client import many
-from binsim_db.core import where
+from binsim_db.core.conditions import conditions_of
 from tests import oracle
 
 
@@ -142,7 +142,7 @@ def test_where(people, condition, expected):
     assert "".join(keys(people.search(present="x", where=condition))) == expected
 
 
-@pytest.mark.parametrize("condition", ["seen>31/12/2020", "seen=5.1.2020", "age>39,5", "age<40y"])
+@pytest.mark.parametrize("condition", ["seen>01/12/2020", "seen>31/12/20", "age>1,200", "age<40y"])
 def test_a_value_that_would_be_ordered_as_text_is_refused(people, condition):
     with pytest.raises(InputError, match="2024-01-31"):
         people.search("a", where=condition)
@@ -173,7 +173,7 @@ def test_a_misspelt_field(people):
 )
 def test_a_condition_that_could_be_misread_is_refused(condition):
     with pytest.raises(InputError):
-        where.parse(condition)
+        conditions_of(condition)
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import binsim_db
 from binsim_db.bits import matrix as bit_matrix
 from binsim_db.bits.batch import Batch
 from binsim_db.index import layout, maintenance
 from tests import oracle
+from tests.servers import changed_url, scratch_role
 
 
 @pytest.mark.parametrize(("rows", "width"), [(1, 1), (9, 13), (700, 64), (300, 2051)])
@@ -108,3 +110,13 @@ def test_a_basket_is_stored_only_as_far_as_its_last_item(db, sql):
         assert db.collection("shop").show(key).bits == oracle.as_text(row)
         expected = oracle.nearest(objects, row, np.zeros(21, bool), "symmetric")
         oracle.assert_same(list(db.collection("shop").search(bits=row, measure="symmetric").tuples()), expected)
+
+
+def test_a_writer_who_is_not_the_owner_leaves_fresh_statistics(server_url, database_url, sql):
+    with scratch_role(server_url) as role:
+        sql.execute("SELECT binsim.grant_write(%s)", [role])
+        with binsim_db.connect(changed_url(database_url, user=role, password=role)) as db:
+            db.ingest("c", np.random.default_rng(0).random((maintenance.ANALYZED_ROWS, 8)) < 0.5)
+        sql.execute("SELECT binsim.revoke_access(%s)", [role])
+    analyzed = "SELECT attname FROM pg_stats WHERE schemaname = 'binsim' AND tablename = '_object' ORDER BY 1"
+    assert sql.execute(analyzed).fetchall() == [("bucket",), ("collection_id",)]

@@ -82,7 +82,67 @@ def test_put(make):
     ]
     assert outcomes == ["unchanged", "skipped", "merged", "merged", "added"]
     assert (state(collection, "a"), state(collection, "b")) == (("0?10", {"x": 1, "y": 2}), ("0010", {}))
-    assert (collection.put("a", "a3"), state(collection, "a")) == ("replaced", ("0001", {}))
+    assert (collection.put("a", "a3"), state(collection, "a")) == ("replaced", ("0001", {"x": 1, "y": 2}))
+
+
+def test_a_write_leaves_what_it_does_not_give(patients, sql):
+    assert patients.put("Jack", metadata={"age": 42}) == "replaced"
+    assert state(patients, "Jack") == ("1101000", {"age": 42})
+    assert patients.put("Jack") == patients.put("Jack", metadata={"age": 42}, on_conflict="error") == "unchanged"
+    sql.execute("""SELECT binsim.put('patients', 'Jack', metadata => '{"ward": 3}')""")
+    assert state(patients, "Jack") == ("1101000", {"ward": 3})
+    patients.put("Jack", [])
+    assert state(patients, "Jack") == ("?000000", {"ward": 3})
+    patients.put("Jack", metadata={})
+    assert state(patients, "Jack") == ("?000000", {})
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM binsim.collections",
+        "UPDATE binsim.collections SET name = ''",
+        "INSERT INTO binsim.collections (name) VALUES ('x')",
+        "UPDATE binsim.attributes SET name = 'x'",
+        "DELETE FROM binsim.pairs",
+        "DELETE FROM binsim.neighbors",
+        "DELETE FROM binsim.measures",
+        "DELETE FROM wide",
+        "UPDATE wide SET key = ''",
+    ],
+)
+def test_no_view_but_objects_can_be_written(patients, sql, statement):
+    sql.execute("SELECT binsim.create_wide_view('patients', 'wide')")
+    with pytest.raises(psycopg.DatabaseError, match="cannot"):
+        sql.execute(statement)
+    assert patients.info().objects == 3
+
+
+def test_keys_and_hashes_may_be_numbers(db, sql):
+    sql.execute("SELECT binsim.create_bit_collection('photos', 64)")
+    sql.execute(
+        "SELECT binsim.put('photos', id, bits => hash) FROM (VALUES (1::bigint, -1::bigint), (2, 123)) v (id, hash)"
+    )
+    nearest = "SELECT key, distance FROM binsim.nearest('photos', {}, max_distance => 60)"
+    assert sql.execute(nearest.format("bits => 122::bigint")).fetchall() == [("2", 1), ("1", 59)]
+    assert sql.execute(nearest.format("key => 2::bigint")).fetchall() == [("1", 58)]
+    assert sql.execute("SELECT r FROM binsim.compare('photos', 1, 2, 'hamming')").fetchall() == [(58,)]
+    assert db.collection("photos").search(int64=123, k=1)[0].key == "2"
+    assert sql.execute("SELECT binsim.put('photos', gen_random_uuid(), bits => 5)").fetchone() == ("added",)
+    db.create_collection("short", width=8)
+    with pytest.raises(psycopg.DatabaseError, match=r"123::bit\(8\)"):
+        sql.execute("SELECT binsim.put('short', 'a', bits => 101::bigint)")
+
+
+def test_a_distance_in_bits_under_jaccard_names_hamming(make):
+    with pytest.raises(InputError, match="hamming"):
+        make(a="0101").search("a", max_distance=31)
+
+
+def test_a_no_break_space_in_a_name_is_a_space(db):
+    shop = db.create_collection("shop")
+    shop.put("a", ["brown\u00a0sugar"])
+    assert shop.search(present=["Brown sugar"])[0].similarity == 1
 
 
 def test_an_open_collection_grows_without_touching_earlier_objects(db):
@@ -179,7 +239,7 @@ def test_null_and_blank_names_are_skipped(db, sql):
     shop = db.create_collection("shop")
     sql.execute("""SELECT binsim.put('shop', 'a', '{x,NULL," "}'), binsim.put('shop', 'b', '{NULL}')""")
     assert [shop.show(key).present for key in "ab"] == [["x"], []]
-    found = sql.execute("SELECT key FROM binsim.nearest('shop', present => '{NULL,x}', require => '{x,NULL}')")
+    found = sql.execute("SELECT key FROM binsim.nearest('shop', present => '{NULL,x}', k => 1)")
     assert found.fetchall() == [("a",)]
 
 

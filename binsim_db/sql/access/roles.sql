@@ -14,7 +14,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim.grant_read(role text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM binsim._check_grant(role);
+    PERFORM binsim._check_grant(role COLLATE "C");
     EXECUTE format('GRANT USAGE ON SCHEMA binsim TO %I', role);
     EXECUTE format('GRANT SELECT ON ALL TABLES IN SCHEMA binsim TO %I', role);
     EXECUTE format('GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA binsim TO %I', role);
@@ -34,8 +34,8 @@ COMMENT ON FUNCTION binsim.grant_write IS 'Lets a role read, write, create, opti
 CREATE OR REPLACE FUNCTION binsim.revoke_access(role text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM binsim._check_grant(role);
-    IF role = (SELECT pg_get_userbyid(t.relowner) FROM pg_class t WHERE t.oid = 'binsim._object'::regclass) THEN
+    PERFORM binsim._check_grant(role COLLATE "C");
+    IF role COLLATE "C" = (SELECT pg_get_userbyid(t.relowner) FROM pg_class t WHERE t.oid = 'binsim._object'::regclass) THEN
         RAISE 'The role % owns the schema.', binsim._quoted(role) USING ERRCODE = 'BS002';
     END IF;
     EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA binsim FROM %1$I;'

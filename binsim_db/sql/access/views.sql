@@ -1,11 +1,12 @@
 -- The public views. security_invoker makes them respect the reader's own rights.
 
+-- PostgreSQL would let a view of one table be written, behind our back. Joining the width prevents that.
 CREATE OR REPLACE VIEW binsim.collections WITH (security_invoker) AS
-SELECT c.name, binsim._default_measure(c.measure, c.symmetric_mask, binsim._width(c.id)) AS measure,
+SELECT c.name, binsim._default_measure(c.measure, c.symmetric_mask, width) AS measure,
     (SELECT count(*) FROM binsim._object o WHERE o.bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) AS objects,
-    binsim._width(c.id)::bigint AS attributes,
+    width::bigint AS attributes,
     (SELECT count(*) FROM binsim._object o WHERE o.bucket = binsim._base(c.id)) AS unindexed
-FROM binsim._collection c;
+FROM binsim._collection c, binsim._width(c.id) width;
 COMMENT ON VIEW binsim.collections IS
     'Each collection with its default measure and sizes. Unindexed objects are scanned until `binsim optimize`.';
 

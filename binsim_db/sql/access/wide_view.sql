@@ -20,19 +20,20 @@ BEGIN
             heading := (a.position || ':' || heading)::name;
         END IF;
         taken := taken || heading;
-        -- Looked up when the view is read: --replace-all may move an attribute, or swap its labels.
+        -- The attribute is looked up when the view is read, because replace_all may move it or swap its labels.
         columns := columns || format(
             ', binsim._state(o.bits, o.unknown, (SELECT (binsim._attribute_of(%1$L, %2$L)).position)) = %3$s AS %4$I',
             c.name, a.name, CASE WHEN a.present_label <> {{YES_LABEL}} THEN format(
                 '(SELECT binsim._state_of(binsim._attribute_of(%L, %L), %L))', c.name, a.name, a.present_label)
             ELSE '1' END, heading);
     END LOOP;
+    -- PostgreSQL would let a view of one table be written, behind our back. The empty subquery prevents that.
     RETURN format(
-        'SELECT o.key%s, coalesce(o.metadata, ''{}'') AS metadata FROM binsim._object o '
+        'SELECT o.key%s, coalesce(o.metadata, ''{}'') AS metadata FROM binsim._object o, (SELECT) read_only '
         'WHERE o.collection_id = (SELECT (binsim._find(%L)).id)', columns, c.name);
 END $$;
 
--- Users' wide views call these two, so their signatures are fixed.
+-- Users' wide views call these two, and _find and _state, so their signatures are fixed.
 CREATE OR REPLACE FUNCTION binsim._attribute_of(collection text, attribute text) RETURNS binsim._attribute
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -43,14 +44,14 @@ CREATE OR REPLACE FUNCTION binsim._state_of(a binsim._attribute, label text) RET
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE binsim._fold(label) WHEN binsim._fold(a.present_label) THEN 1 WHEN binsim._fold(a.absent_label) THEN 0 END;
 
--- No SET search_path: an unqualified view name lands where the caller's own CREATE VIEW would.
+-- It does not set search_path, so that an unqualified view name lands where the caller's own CREATE VIEW would.
 CREATE OR REPLACE FUNCTION binsim.create_wide_view(collection text, view_name text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE pg_catalog.format('CREATE VIEW %s WITH (security_invoker) AS %s',
         (SELECT pg_catalog.string_agg(pg_catalog.quote_ident(part), '.')
-            FROM pg_catalog.unnest(pg_catalog.parse_ident(view_name)) part),
-        binsim._wide_query(collection));
+            FROM pg_catalog.unnest(pg_catalog.parse_ident(view_name COLLATE pg_catalog."C")) part),
+        binsim._wide_query(collection COLLATE pg_catalog."C"));
 END $$;
 COMMENT ON FUNCTION binsim.create_wide_view IS
     'Creates a view of a collection with key, one boolean column per attribute (NULL if unknown), and metadata.';

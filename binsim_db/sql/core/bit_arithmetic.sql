@@ -1,4 +1,4 @@
--- Bit strings as sets of places, and as columns of counters.
+-- Bit strings as sets of numbers, and as columns of counters.
 
 -- Pads with zeros or cuts, and costs nothing at the right width already.
 CREATE OR REPLACE FUNCTION binsim._fit(bits varbit, width integer) RETURNS varbit
@@ -9,20 +9,20 @@ CREATE OR REPLACE FUNCTION binsim._zeros(width integer) RETURNS varbit
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN binsim._fit(B'', width);
 
-CREATE OR REPLACE FUNCTION binsim._with_bit(bits varbit, place integer, state integer) RETURNS varbit
+CREATE OR REPLACE FUNCTION binsim._with_bit(bits varbit, bit_index integer, state integer) RETURNS varbit
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN set_bit(CASE WHEN place < length(bits) THEN bits ELSE binsim._fit(bits, place + 1) END, place, state);
+RETURN set_bit(CASE WHEN bit_index < length(bits) THEN bits ELSE binsim._fit(bits, bit_index + 1) END, bit_index, state);
 
--- The places of the ones, plus `base`, from byte `first_byte` on. Stops after the byte in which it reaches `most`.
+-- The indexes of the ones, plus `base`, from byte `first_byte` on. Stops after the byte in which it reaches `most`.
 -- ltrim on the raw bytes is by far the quickest way past zeros that PostgreSQL has.
-CREATE OR REPLACE FUNCTION binsim._places(
-    mask varbit, base bigint DEFAULT 0, first_byte integer DEFAULT 0, most integer DEFAULT 2147483647
+CREATE OR REPLACE FUNCTION binsim._indexes_of_ones(
+    mask varbit, base bigint DEFAULT 0, first_byte integer DEFAULT 0, most integer DEFAULT {{NO_LIMIT}}
 ) RETURNS bigint[] LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     bytes bytea := varbit_send(mask);  -- four bytes of length come first
     size integer := length(bytes);
     at integer := first_byte + 4;
-    places bigint[] := '{}';
+    indexes bigint[] := '{}';
     rest integer;
     byte integer;
     highest integer;
@@ -34,28 +34,28 @@ BEGIN
         byte := get_byte(bytes, at);
         LOOP
             highest := width_bucket(byte, '{2,4,8,16,32,64,128}'::integer[]);
-            places := array_append(places, base + (at * 8 - 25 - highest));
+            indexes := array_append(indexes, base + ((at - 4) * 8 + 7 - highest));
             byte := byte - (1 << highest);
             most := most - 1;
             EXIT WHEN byte = 0;
         END LOOP;
         at := at + 1;
     END LOOP;
-    RETURN places;
+    RETURN indexes;
 END $$;
 
--- Adds the cursor's equally long strings place by place, with carry-save adders: five bit operations a string.
--- planes[1] holds the lowest bit of every sum. A cursor, because gathering the strings first costs a third more.
+-- Adds the cursor's equally long strings bit by bit, with carry-save adders: five bit operations a string.
+-- planes[1] holds the lowest bit of every sum. It reads a cursor, because gathering the strings first costs a third more.
 --
 -- Strings with more than `common` ones are first ANDed together until they have fewer, at one operation each.
--- A place then loses 1 for the whole group rather than for each member, so sum + merged is an upper bound.
+-- A bit that some of them lack then loses only 1 for the whole group, so the sum plus `merged` is an upper bound.
 CREATE OR REPLACE FUNCTION binsim._add_up(
     strings refcursor, common integer, OUT planes varbit[], OUT added bigint, OUT merged integer
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    spare varbit[] := '{}';
-    grouped varbit;
-    x varbit;
+    spare varbit[] := '{}';  -- for each plane, a string that waits for a second one to be added with
+    grouped varbit;  -- the AND of the common strings that have not been added yet
+    x varbit;  -- the string being added
     either varbit;
     carry varbit;
     level integer;
@@ -99,6 +99,7 @@ BEGIN
     END LOOP;
     CLOSE strings;
 
+    -- Add the strings that are still waiting.
     carry := NULL;
     FOR plane IN 1 .. cardinality(planes) LOOP
         IF spare[plane] IS NOT NULL AND carry IS NOT NULL THEN

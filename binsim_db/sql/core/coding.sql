@@ -1,4 +1,7 @@
 -- From names, labels and text to bits.
+--
+-- A term names one state of an attribute: "fever", "fever=no" or "gender=F". An ingest reads terms and labels in Python,
+-- for speed, and a property test holds it to the rules here.
 
 CREATE OR REPLACE FUNCTION binsim._lookup(collection_id integer, name text) RETURNS binsim._attribute
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
@@ -10,142 +13,189 @@ BEGIN
     RETURN a;
 END $$;
 
+-- Every way to name the collection's attributes and their labelled states, from which to suggest one.
+CREATE OR REPLACE FUNCTION binsim._spellings(collection_id integer) RETURNS text[]
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN ARRAY(
+    SELECT spelling FROM binsim._attribute a,
+        unnest(ARRAY[a.name, a.name || '=' || a.present_label, a.name || '=' || a.absent_label]) spelling
+    WHERE a.collection_id = _spellings.collection_id AND spelling IS NOT NULL);
+
+-- It always raises. Its result type lets it stand in for a missing position in an expression.
 CREATE OR REPLACE FUNCTION binsim._no_attribute(c binsim._collection, name text) RETURNS integer
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     RAISE 'The collection % has no attribute %.%', binsim._quoted(c.name), coalesce(binsim._quoted(name), 'NULL'),
-        binsim._suggestion(name, ARRAY(
-            SELECT spelling FROM binsim._attribute a,
-                unnest(ARRAY[a.name, a.name || '=' || a.present_label, a.name || '=' || a.absent_label]) spelling
-            WHERE a.collection_id = c.id))
-        USING ERRCODE = 'BS001';
+        binsim._suggestion(name, binsim._spellings(c.id)) USING ERRCODE = 'BS001';
 END $$;
 
--- "*" stands for every attribute.
+-- The positions of the named attributes. "*" stands for all of them.
 CREATE OR REPLACE FUNCTION binsim._positions(c binsim._collection, names text[]) RETURNS integer[]
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN CASE WHEN '*' = ANY (names) THEN ARRAY(SELECT generate_series(0, binsim._width(c.id) - 1)) ELSE ARRAY(
     SELECT coalesce((binsim._lookup(c.id, name)).position, binsim._no_attribute(c, name)) FROM unnest(names) name
 ) END;
 
--- Reads "fever", "fever=no" or "gender=F". No position means an item that an open collection lacks.
--- new_label is set when the term takes a label slot that is still free.
-CREATE OR REPLACE FUNCTION binsim._read_term(
-    c binsim._collection, term text, OUT place integer, OUT state integer, OUT new_label text
+-- The state, 1 or 0, that a label means for an attribute. A NULL label stands for the bare name.
+-- `new_label` is set when the label is new, and takes a state that has none yet.
+CREATE OR REPLACE FUNCTION binsim._read_label(
+    a binsim._attribute, is_symmetric boolean, label text, OUT state integer, OUT new_label text
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    a binsim._attribute := binsim._lookup(c.id, term);
-    parts text[] := string_to_array(term, '=');
-    label text := {{YES_LABEL}};
-    bare boolean := a.position IS NOT NULL;
-    is_symmetric boolean;
-    folded text;
+    word text := coalesce(binsim._fold(label), {{YES_LABEL}});
+    has_no_label boolean := a.present_label IS NULL AND a.absent_label IS NULL;
 BEGIN
-    FOR split IN 1 .. coalesce(cardinality(parts), 0) - 1 LOOP
-        EXIT WHEN a.position IS NOT NULL OR octet_length(term) > 2 * {{MAX_NAME_BYTES}};
-        a := binsim._lookup(c.id, array_to_string(parts[:split], '='));
-        label := btrim(array_to_string(parts[split + 1:], '='), {{OUTER_SPACE}});
-    END LOOP;
-    is_symmetric := binsim._is_symmetric(c.symmetric_mask, a.position);
-    -- In an open collection "milk=1" is an item of its own, unless milk has labels.
-    IF a.position IS NULL OR c.is_open AND NOT bare AND NOT is_symmetric AND a.present_label IS NULL THEN
-        IF NOT c.is_open OR term IS NULL THEN
-            PERFORM binsim._no_attribute(c, term);
-        END IF;
-        RETURN;
-    END IF;
-
-    place := a.position;
-    folded := binsim._fold(label);
-    IF NOT is_symmetric AND bare THEN
+    IF NOT is_symmetric AND label IS NULL THEN
         state := 1;
-    ELSIF NOT is_symmetric AND coalesce(a.present_label, a.absent_label) IS NULL
-        OR (a.present_label, a.absent_label) = ({{YES_LABEL}}, {{NO_LABEL}}) THEN
-        state := CASE WHEN folded = ANY ({{YES_WORDS}}) THEN 1 WHEN folded = ANY ({{NO_WORDS}}) THEN 0 END;
-    ELSIF coalesce(a.present_label, a.absent_label) IS NULL
-        AND folded IN ('yes', 'y', 'true', 'no', 'n', 'false') THEN
-        -- Only words that cannot be half of another pair, as F is of M/F and 1 of 1/2.
-        state := (folded = ANY ({{YES_WORDS}}))::integer;
+    ELSIF NOT is_symmetric AND has_no_label OR (a.present_label, a.absent_label) = ({{YES_LABEL}}, {{NO_LABEL}}) THEN
+        state := CASE WHEN word = ANY ({{YES_WORDS}}) THEN 1 WHEN word = ANY ({{NO_WORDS}}) THEN 0 END;
+    ELSIF has_no_label AND word = ANY ({{NEVER_LABELS}}) THEN
+        state := (word = ANY ({{YES_WORDS}}))::integer;
         new_label := CASE state WHEN 1 THEN {{YES_LABEL}} ELSE {{NO_LABEL}} END;
-    ELSIF NOT bare AND folded <> '' THEN
-        state := CASE folded
+    ELSIF label IS NOT NULL AND word <> '' THEN
+        state := CASE word
             WHEN binsim._fold(coalesce(a.present_label, 'not ' || a.absent_label)) THEN 1
             WHEN binsim._fold(coalesce(a.absent_label, 'not ' || a.present_label)) THEN 0 END;
         IF state IS NULL AND (a.present_label IS NULL OR a.absent_label IS NULL) THEN
-            state := (a.present_label IS NULL AND (folded <> '0' OR a.absent_label IS NOT NULL))::integer;
-            new_label := binsim._check_name('A label', label, {{MAX_NAME_BYTES}});
+            -- The first label is coded 1, unless it is "0".
+            state := (a.present_label IS NULL AND (word <> '0' OR a.absent_label IS NOT NULL))::integer;
+            new_label := binsim._check_name('A label', btrim(label, {{OUTER_SPACE}}), {{MAX_NAME_BYTES}});
         END IF;
     END IF;
     IF state IS NULL THEN
-        RAISE '% is not a state of %. Write %.', binsim._quoted(term), binsim._quoted(a.name),
+        RAISE '% is not a state of %. Write %.', binsim._quoted(concat_ws('=', a.name, label)), binsim._quoted(a.name),
             coalesce(nullif(concat_ws(' or ', a.name || '=' || a.present_label, a.name || '=' || a.absent_label), ''),
                 format('%1$s=yes or %1$s=no', a.name))
             USING ERRCODE = 'BS002';
     END IF;
 END $$;
 
--- The attributes that the terms name, and the states that they give them, at least `width` wide. `strangers` are
--- the terms that name a new item, and `new_labels` those that bring a label. Without `with_states`, bare names do.
+-- The attribute and the state that a term names. Both are NULL for an item that an open collection lacks.
+CREATE OR REPLACE FUNCTION binsim._read_term(
+    c binsim._collection, term text, OUT attribute_at integer, OUT state integer, OUT new_label text
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    a binsim._attribute := binsim._lookup(c.id, term);
+    parts text[] := string_to_array(term, '=');
+    label text;
+    is_symmetric boolean;
+    labelled record;
+BEGIN
+    -- A name may hold "=" itself, so each one is tried as the start of the label.
+    FOR split IN 1 .. coalesce(cardinality(parts), 0) - 1 LOOP
+        EXIT WHEN a.position IS NOT NULL OR octet_length(term) > 2 * {{MAX_NAME_BYTES}};
+        a := binsim._lookup(c.id, array_to_string(parts[:split], '='));
+        label := array_to_string(parts[split + 1:], '=');
+    END LOOP;
+    is_symmetric := binsim._is_symmetric(c.symmetric_mask, a.position);
+    -- Among items, "milk=no" is a state of milk, but "milk=1" and "milk=whole" are items of their own.
+    IF a.position IS NULL
+        OR c.is_open AND NOT is_symmetric AND a.present_label IS NULL AND binsim._fold(label) <> ALL ({{NEVER_LABELS}})
+    THEN
+        IF NOT c.is_open OR term IS NULL THEN
+            PERFORM binsim._no_attribute(c, term);
+        END IF;
+        RETURN;
+    END IF;
+    labelled := binsim._read_label(a, is_symmetric, label);
+    attribute_at := a.position;
+    state := labelled.state;
+    new_label := labelled.new_label;
+END $$;
+
+-- `named` marks the attributes that the terms name, and `states` the states that they give them. Both are at least
+-- `width` wide. `new_items` and `new_labels` are the terms that the collection would first have to learn.
+-- Without `with_states` the terms only name attributes, so a symmetric one needs no label.
 CREATE OR REPLACE FUNCTION binsim._read_terms(
     c binsim._collection, width integer, terms text[], with_states boolean,
-    OUT named varbit, OUT states varbit, OUT strangers text[], OUT new_labels text[]
+    OUT named varbit, OUT states varbit, OUT new_items text[], OUT new_labels text[]
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     prefix text := c.id || ':';
-    places integer[];
-    place integer;
+    positions integer[];
+    attribute_at integer;
     term text;
     reading record;
 BEGIN
-    -- Bare names that need no label are the usual case, and take one statement in all. It misses
-    -- those that need more than ASCII lower-casing, which go the long way with the rest.
+    -- Bare names that need no label are the usual case, and one statement finds them all. It misses the names that
+    -- need more than ASCII lower-casing, which the loop below reads one by one with the rest.
     SELECT ARRAY(
         SELECT found.position FROM (SELECT prefix || lower(unnest(terms) COLLATE "C")) wanted (lookup)
         LEFT JOIN LATERAL (SELECT a.position FROM binsim._attribute a WHERE a.lookup = wanted.lookup OFFSET 0) found
-            ON true) INTO places;
+            ON true) INTO positions;
     named := binsim._zeros(width);
     IF with_states AND bit_count(c.symmetric_mask) > 0 THEN
-        places := ARRAY(
-            SELECT CASE WHEN binsim._is_symmetric(c.symmetric_mask, p) THEN NULL ELSE p END FROM unnest(places) p);
+        positions := ARRAY(
+            SELECT CASE WHEN binsim._is_symmetric(c.symmetric_mask, p) THEN NULL ELSE p END FROM unnest(positions) p);
     END IF;
-    FOREACH place IN ARRAY array_remove(places, NULL) LOOP
-        named := binsim._with_bit(named, place, 1);
+    FOREACH attribute_at IN ARRAY array_remove(positions, NULL) LOOP
+        named := binsim._with_bit(named, attribute_at, 1);
     END LOOP;
     states := named;
-    IF array_position(places, NULL) IS NULL THEN
+    IF array_position(positions, NULL) IS NULL THEN
         RETURN;
     END IF;
 
-    FOREACH term IN ARRAY ARRAY(SELECT t FROM (SELECT unnest(terms), unnest(places)) listed (t, p) WHERE p IS NULL) LOOP
+    FOREACH term IN ARRAY ARRAY(
+        SELECT t FROM (SELECT unnest(terms), unnest(positions)) listed (t, p) WHERE p IS NULL
+    ) LOOP
         -- array_agg over an outer join leaves NULLs, and splitting text leaves blanks.
         CONTINUE WHEN coalesce(binsim._fold(term), '') = '';
-        place := CASE WHEN NOT with_states THEN (binsim._lookup(c.id, term)).position END;
-        IF place IS NOT NULL THEN
-            named := set_bit(named, place, 1);
+        attribute_at := CASE WHEN NOT with_states THEN (binsim._lookup(c.id, term)).position END;
+        IF attribute_at IS NOT NULL THEN
+            named := set_bit(named, attribute_at, 1);
             CONTINUE;
         END IF;
         reading := binsim._read_term(c, term);
-        IF reading.place IS NULL THEN
-            strangers := strangers || term;
+        IF reading.attribute_at IS NULL THEN
+            new_items := new_items || term;
             CONTINUE;
-        ELSIF with_states AND substring(named FROM reading.place + 1 FOR 1) = B'1'
-            AND substring(states FROM reading.place + 1 FOR 1) <> reading.state::bit THEN
+        ELSIF with_states AND substring(named FROM reading.attribute_at + 1 FOR 1) = B'1'
+            AND substring(states FROM reading.attribute_at + 1 FOR 1) <> reading.state::bit THEN
             RAISE '% contradicts another state given for the same attribute.', binsim._quoted(term)
                 USING ERRCODE = 'BS002';
         ELSIF reading.new_label IS NOT NULL AND with_states THEN
             new_labels := new_labels || term;
         END IF;
-        named := binsim._with_bit(named, reading.place, 1);
-        states := binsim._with_bit(states, reading.place, reading.state);
+        named := binsim._with_bit(named, reading.attribute_at, 1);
+        states := binsim._with_bit(states, reading.attribute_at, reading.state);
     END LOOP;
 END $$;
 
--- An object from a caller's description. `possible` is 1 where present or unknown; `gaps` is NULL if all is known.
--- With `partial`, whatever is not named is unknown.
+-- Reads a bit string, a bigint hash, or text of 0, 1 and ?.
+CREATE OR REPLACE FUNCTION binsim._read_bits(
+    c binsim._collection, width integer, bits anycompatible, OUT possible varbit, OUT unknown_bits varbit
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    IF pg_typeof(bits) IN ('bit'::regtype, 'varbit'::regtype) THEN
+        possible := bits;
+    ELSIF pg_typeof(bits) IN ('integer'::regtype, 'bigint'::regtype) AND width = 64 THEN
+        possible := bits::text::bigint::bit(64);
+    ELSIF pg_typeof(bits) IN ('smallint'::regtype, 'integer'::regtype, 'bigint'::regtype, 'numeric'::regtype) THEN
+        RAISE 'A bigint stands for 64 bits, and the collection % has %. Cast a number as in 123::bit(%), or quote digits.',
+            binsim._quoted(c.name), width, width USING ERRCODE = 'BS002';
+    ELSIF ltrim(convert_to(bits::text, 'UTF8'), '01?') <> '' THEN
+        RAISE 'Bits are written with 0, 1 and ? (unknown), but these hold %.',
+            binsim._quoted(left(ltrim(bits::text, '01?'), 1)) USING ERRCODE = 'BS002';
+    ELSE
+        possible := replace(bits::text, '?', '1')::varbit;
+        IF strpos(bits::text, '?') > 0 THEN
+            unknown_bits := possible # replace(bits::text, '?', '0')::varbit;
+        END IF;
+    END IF;
+    IF length(possible) <> width THEN
+        RAISE 'These are % bits, but the collection % has %.', length(possible), binsim._quoted(c.name), width
+            USING ERRCODE = 'BS002';
+    END IF;
+END $$;
+
+-- An object from a caller's description. `possible` is 1 where an attribute is present or unknown, and `unknown_bits`
+-- is NULL if all are known. `new_items` are the present items that the collection lacks, and `to_learn` all the terms
+-- that it would have to learn. With `partial`, whatever is not named is unknown.
 CREATE OR REPLACE FUNCTION binsim._encode(
     c binsim._collection, width integer, present text[], absent text[], unknown text[],
     bits anycompatible, partial boolean,
-    OUT possible varbit, OUT gaps varbit, OUT new_items text[], OUT unsettled text[]
+    OUT possible varbit, OUT unknown_bits varbit, OUT new_items text[], OUT to_learn text[]
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     named varbit;
@@ -154,54 +204,44 @@ DECLARE
 BEGIN
     IF bits IS NOT NULL THEN
         IF present IS NOT NULL OR absent IS NOT NULL THEN
-            RAISE 'Give either bits or attribute names (present, absent), not both.' USING ERRCODE = 'BS002';
-        ELSIF pg_typeof(bits) IN ('bit'::regtype, 'varbit'::regtype) THEN
-            possible := bits;
-        ELSIF ltrim(convert_to(bits::text, 'UTF8'), '01?') <> '' THEN
-            RAISE 'Bits are written with 0, 1 and ? (unknown), but these hold %.',
-                binsim._quoted(left(ltrim(bits::text, '01?'), 1)) USING ERRCODE = 'BS002';
-        ELSE
-            possible := replace(bits::text, '?', '1')::varbit;
-            IF strpos(bits::text, '?') > 0 THEN
-                gaps := possible # replace(bits::text, '?', '0')::varbit;
-            END IF;
+            RAISE 'Give either bits or attribute names (present, absent), not both.'
+                USING ERRCODE = 'BS002', COLUMN = 'bits present absent';
         END IF;
-        IF length(possible) <> width THEN
-            RAISE 'These are % bits, but the collection % has %.', length(possible), binsim._quoted(c.name), width
-                USING ERRCODE = 'BS002';
-        END IF;
+        terms := binsim._read_bits(c, width, bits);
+        possible := terms.possible;
+        unknown_bits := terms.unknown_bits;
     ELSE
         terms := binsim._read_terms(c, width, present, true);
         named := terms.named;
         possible := terms.states;
-        new_items := terms.strangers;
-        unsettled := terms.strangers || terms.new_labels;
+        new_items := terms.new_items;
+        to_learn := terms.new_items || terms.new_labels;
         IF absent IS NOT NULL THEN
             terms := binsim._read_terms(c, width, absent, true);
             clash := named & terms.named & ~(possible # terms.states);
             named := named | terms.named;
             possible := possible | (terms.named # terms.states);
-            unsettled := unsettled || terms.strangers || terms.new_labels;
+            to_learn := to_learn || terms.new_items || terms.new_labels;
         END IF;
         IF partial OR absent IS NOT NULL THEN
-            gaps := ~named;
+            unknown_bits := ~named;
         ELSIF bit_count(c.symmetric_mask) > 0 THEN
-            gaps := binsim._fit(c.symmetric_mask, width) & ~named;
+            unknown_bits := binsim._fit(c.symmetric_mask, width) & ~named;
         END IF;
     END IF;
     IF cardinality(unknown) > 0 THEN
         terms := binsim._read_terms(c, width, unknown, false);
         clash := coalesce(clash | (named & terms.named), named & terms.named);
-        gaps := coalesce(gaps | terms.named, terms.named);
-        unsettled := unsettled || terms.strangers;
+        unknown_bits := coalesce(unknown_bits | terms.named, terms.named);
+        to_learn := to_learn || terms.new_items;
     END IF;
     IF bit_count(clash) > 0 THEN
         RAISE 'The attribute % is given two different states.',
             binsim._quoted((binsim._names(c.id, clash))[1]) USING ERRCODE = 'BS002';
     END IF;
-    IF bit_count(gaps) > 0 THEN
-        possible := possible | gaps;
+    IF bit_count(unknown_bits) > 0 THEN
+        possible := possible | unknown_bits;
     ELSE
-        gaps := NULL;
+        unknown_bits := NULL;
     END IF;
 END $$;

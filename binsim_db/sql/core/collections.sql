@@ -1,19 +1,26 @@
 -- Finding a collection, and what follows from its row.
 
--- A collection's objects have the buckets from this one, which holds the unindexed, to the next collection's.
+-- A bucket's number holds its collection, its segment and its slot in that segment, as core/buckets.py lays down.
+-- A collection has the buckets from _base to _top. The first of them holds its unindexed objects.
 CREATE OR REPLACE FUNCTION binsim._base(collection_id integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN collection_id::bigint << 32;
+RETURN collection_id::bigint * {{BUCKETS_PER_COLLECTION}};
 
 CREATE OR REPLACE FUNCTION binsim._top(collection_id integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN (collection_id::bigint << 32) + 4294967295;
+RETURN collection_id::bigint * {{BUCKETS_PER_COLLECTION}} + ({{BUCKETS_PER_COLLECTION}} - 1);
 
 CREATE OR REPLACE FUNCTION binsim._segment_top(bucket bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN bucket | 65535;
+RETURN bucket | ({{BUCKETS_PER_SEGMENT}} - 1);
 
--- Not stored: a row updated for each new item would slow a long transaction more and more.
+-- The id of the slice of a segment's attribute 0. The other attributes' follow it.
+CREATE OR REPLACE FUNCTION binsim._first_slice(first_bucket bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN first_bucket / {{BUCKETS_PER_SEGMENT}} * {{SLICES_PER_SEGMENT}};
+
+-- The number of attributes. It is not stored, because updating one row for each new item would slow a long
+-- transaction more and more.
 CREATE OR REPLACE FUNCTION binsim._width(collection_id integer) RETURNS integer
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 DECLARE
@@ -24,10 +31,11 @@ BEGIN
     RETURN coalesce(width, 0);
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._is_symmetric(symmetric_mask varbit, place integer) RETURNS boolean
+CREATE OR REPLACE FUNCTION binsim._is_symmetric(symmetric_mask varbit, attribute_at integer) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN substring(symmetric_mask FROM place + 1 FOR 1) = B'1';
+RETURN substring(symmetric_mask FROM attribute_at + 1 FOR 1) = B'1';
 
+-- The attributes that a measure counts.
 CREATE OR REPLACE FUNCTION binsim._counted(symmetric_mask varbit, width integer, counts_all boolean)
 RETURNS varbit LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN ~binsim._fit(CASE WHEN counts_all THEN B'' ELSE symmetric_mask END, width);

@@ -31,7 +31,7 @@ RETURN CASE
         OR binsim._similarity(measure, weight_a, weight_b, q, r, s, t, t_symmetric) >= min_similarity - {{TOLERANCE}}
     THEN binsim._distance(measure, weight_a, weight_b, q, r, s, t, t_symmetric) END;
 
--- The same for cached plans, where inlining would set up every formula each time the plan starts.
+-- The same, for cached plans. Inlined there, it would set up all the formulas each time that the plan starts.
 CREATE OR REPLACE FUNCTION binsim._admitted_distance_call(
     measure integer, weight_a float8, weight_b float8, q float8, r float8, s float8, t float8,
     t_symmetric float8, min_similarity float8
@@ -43,8 +43,8 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._parse_measure(spelling text) RETURNS binsim._chosen_measure
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    folded text := binsim._fold(left(spelling, 200));
-    name text := translate(rtrim(split_part(folded, '(', 1)), ' -', '__');
+    folded text COLLATE "C" := binsim._fold(left(spelling, 200));
+    name text COLLATE "C" := translate(rtrim(split_part(folded, '(', 1)), ' -', '__');
     weights text[];
     chosen binsim._chosen_measure;
 BEGIN
@@ -90,22 +90,23 @@ DECLARE
     m binsim._measure;
 BEGIN
     IF k < 1 THEN
-        RAISE 'k must be at least 1, not %.', k USING ERRCODE = 'BS002';
+        RAISE 'k must be at least 1, not %.', k USING ERRCODE = 'BS002', COLUMN = 'k';
     ELSIF k > {{MAX_K}} THEN
         RAISE 'k may be at most {{MAX_K}}, not %. With a threshold and no k, every match is returned.', k
-            USING ERRCODE = 'BS004';
+            USING ERRCODE = 'BS004', COLUMN = 'k';
     ELSIF min_known < 1 THEN
-        RAISE 'min_known must be at least 1, not %.', min_known USING ERRCODE = 'BS002';
+        RAISE 'min_known must be at least 1, not %.', min_known USING ERRCODE = 'BS002', COLUMN = 'min_known';
     ELSIF min_similarity NOT BETWEEN 0 AND 1 OR max_distance NOT BETWEEN 0 AND 1 THEN
         SELECT * INTO m FROM binsim._measure WHERE number = measure;
         IF min_similarity NOT BETWEEN m.lowest_similarity AND 1 THEN
             RAISE 'min_similarity must be from % to 1 for the measure %, not %.',
-                m.lowest_similarity, m.name, min_similarity USING ERRCODE = 'BS002';
+                m.lowest_similarity, m.name, min_similarity USING ERRCODE = 'BS002', COLUMN = 'min_similarity';
         ELSIF m.own_distance AND max_distance NOT BETWEEN 0 AND 'Infinity'::float8 THEN
-            RAISE 'max_distance must be 0 or more, not %.', max_distance USING ERRCODE = 'BS002';
+            RAISE 'max_distance must be 0 or more, not %.', max_distance
+                USING ERRCODE = 'BS002', COLUMN = 'max_distance';
         ELSIF NOT m.own_distance AND max_distance NOT BETWEEN 0 AND 1 - m.lowest_similarity THEN
-            RAISE 'max_distance must be from 0 to % for the measure %, not %.',
-                1 - m.lowest_similarity, m.name, max_distance USING ERRCODE = 'BS002';
+            RAISE 'max_distance must be from 0 to % for the measure %, not %. To count differing bits, use hamming.',
+                1 - m.lowest_similarity, m.name, max_distance USING ERRCODE = 'BS002', COLUMN = 'max_distance';
         END IF;
     END IF;
 END $$;

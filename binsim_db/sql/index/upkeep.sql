@@ -27,6 +27,19 @@ LANGUAGE sql
 BEGIN ATOMIC
     SELECT binsim._drop_runs(first_bucket, last_bucket);
     DELETE FROM binsim._slice s
-    WHERE s.id >= (_drop_segments.first_bucket >> 16) << 20 AND s.id < ((last_bucket >> 16) + 1) << 20;
+    WHERE s.id >= binsim._first_slice(_drop_segments.first_bucket)
+        AND s.id < binsim._first_slice(binsim._segment_top(last_bucket) + 1);
     DELETE FROM binsim._segment s WHERE s.first_bucket BETWEEN _drop_segments.first_bucket AND last_bucket;
 END;
+
+-- Only a table's owner may ANALYZE it, and for anyone else it does nothing. So this runs with the owner's rights.
+CREATE OR REPLACE FUNCTION binsim._analyze(of_attributes boolean) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF of_attributes THEN
+        ANALYZE (SKIP_LOCKED) binsim._attribute;
+    ELSE
+        ANALYZE (SKIP_LOCKED) binsim._object (bucket, collection_id);
+    END IF;
+END $$;
+REVOKE ALL ON FUNCTION binsim._analyze FROM PUBLIC;

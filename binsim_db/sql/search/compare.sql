@@ -1,7 +1,7 @@
 -- Two stored objects, side by side.
 
 CREATE OR REPLACE FUNCTION binsim._pair_counts(
-    a_bits varbit, a_gaps varbit, b_bits varbit, b_gaps varbit, counted varbit,
+    a_bits varbit, a_unknown varbit, b_bits varbit, b_unknown varbit, counted varbit,
     OUT q bigint, OUT r bigint, OUT s bigint, OUT t bigint, OUT unknown bigint
 ) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
@@ -10,8 +10,8 @@ DECLARE
     a varbit;
     b varbit;
 BEGIN
-    known := coalesce(known & ~binsim._fit(a_gaps, width), known);
-    known := coalesce(known & ~binsim._fit(b_gaps, width), known);
+    known := coalesce(known & ~binsim._fit(a_unknown, width), known);
+    known := coalesce(known & ~binsim._fit(b_unknown, width), known);
     a := binsim._fit(a_bits, width) & known;
     b := binsim._fit(b_bits, width) & known;
     q := bit_count(a & b);
@@ -24,17 +24,17 @@ END $$;
 -- `symmetric_mask` is as wide as the collection.
 CREATE OR REPLACE FUNCTION binsim._score_pair(
     measure integer, weight_a float8, weight_b float8, counts_all boolean, symmetric_mask varbit,
-    a_bits varbit, a_gaps varbit, b_bits varbit, b_gaps varbit,
+    a_bits varbit, a_unknown varbit, b_bits varbit, b_unknown varbit,
     OUT q bigint, OUT r bigint, OUT s bigint, OUT t bigint, OUT unknown bigint,
     OUT similarity float8, OUT distance float8, OUT asymmetric_distance float8, OUT symmetric_distance float8
 ) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 500 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    rare record := binsim._pair_counts(a_bits, a_gaps, b_bits, b_gaps, ~symmetric_mask);
-    every record := rare;
-    n record := rare;
+    rare record := binsim._pair_counts(a_bits, a_unknown, b_bits, b_unknown, ~symmetric_mask);  -- asymmetric attributes
+    every record := rare;  -- all attributes
+    n record := rare;  -- those that the measure counts
 BEGIN
     IF bit_count(symmetric_mask) > 0 THEN
-        every := binsim._pair_counts(a_bits, a_gaps, b_bits, b_gaps, symmetric_mask | ~symmetric_mask);
+        every := binsim._pair_counts(a_bits, a_unknown, b_bits, b_unknown, symmetric_mask | ~symmetric_mask);
     END IF;
     IF counts_all THEN n := every; END IF;
     q := n.q;
@@ -56,12 +56,12 @@ CREATE OR REPLACE FUNCTION binsim.compare(collection text, a text, b text, measu
 RETURNS SETOF binsim.comparison LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 15
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    c binsim._collection := binsim._find(collection);
+    c binsim._collection := binsim._find(collection COLLATE "C");
     width integer := binsim._width(c.id);
-    one binsim._object := binsim._find_object(c, a);
-    other binsim._object := binsim._find_object(c, b);
-    usual text := binsim._default_measure(c.measure, c.symmetric_mask, width);
-    spellings text[] := ARRAY[measure];
+    one binsim._object := binsim._find_object(c, a COLLATE "C");
+    other binsim._object := binsim._find_object(c, b COLLATE "C");
+    usual text COLLATE "C" := binsim._default_measure(c.measure, c.symmetric_mask, width);
+    spellings text[] COLLATE "C" := ARRAY[measure];
 BEGIN
     IF measure IS NULL THEN
         spellings := usual || ARRAY(
@@ -70,12 +70,12 @@ BEGIN
             ORDER BY m.number);
     END IF;
     RETURN QUERY
-    SELECT m.label, n.similarity, n.distance, n.q, n.r, n.s, n.t, n.unknown
-    FROM unnest(spellings) WITH ORDINALITY listed (spelling, place),
+    SELECT m.label COLLATE "default", n.similarity, n.distance, n.q, n.r, n.s, n.t, n.unknown
+    FROM unnest(spellings) WITH ORDINALITY listed (spelling, nth),
         binsim._choose_measure(c, width, listed.spelling) m,
         binsim._score_pair(m.number, m.weight_a, m.weight_b, m.counts_all, binsim._fit(c.symmetric_mask, width),
             one.bits, one.unknown, other.bits, other.unknown) n
-    ORDER BY listed.place;
+    ORDER BY listed.nth;
 END $$;
-COMMENT ON FUNCTION binsim.compare IS
+COMMENT ON FUNCTION binsim.compare(text, text, text, text) IS
     'The counts and scores of two objects under one measure, or under each that applies, the collection''s own first.';

@@ -12,12 +12,12 @@ CREATE OR REPLACE FUNCTION binsim._explain(
 DECLARE
     c binsim._collection := binsim._find(collection);
     width integer := binsim._width(c.id);
-    question binsim._question := binsim._ask(c, measure, key, present, absent, unknown, bits);
+    question binsim._question := binsim._question_of(c, measure, key, present, absent, unknown, bits);
     counted varbit := binsim._counted(c.symmetric_mask, width, (binsim._choose_measure(c, width, measure)).counts_all);
     symmetric_mask varbit := binsim._fit(c.symmetric_mask, width);
     -- Outside the 2x2 table, a symmetric attribute's 0 is a state that one can have or share, like its 1.
     either_state varbit := CASE WHEN name_all THEN binsim._zeros(width) ELSE symmetric_mask END;
-    new_items text[] := (binsim._describe_query(collection, measure, key, present, absent, unknown, bits)).new_items;
+    new_items text[] := coalesce(question.new_items, '{}');
     ours varbit := binsim._fit(question.ones_mask, width);
     other_key text;
     other binsim._object;
@@ -48,32 +48,25 @@ BEGIN
     END LOOP;
 END $$;
 
--- `ignored` names what the query states and the measure does not count.
+-- What a reader of the matches should know about their query. `ignored` names what the query states and the measure
+-- does not count, and `about_new_items` has sentences on the items that no object has.
 CREATE OR REPLACE FUNCTION binsim._describe_query(
     collection text, measure text, key text, present text[], absent text[], unknown text[], bits text,
-    OUT label text, OUT is_empty boolean, OUT ignored text[], OUT new_items text[], OUT near_names text[]
+    OUT label text, OUT is_empty boolean, OUT knows_nothing boolean, OUT ignored text[], OUT about_new_items text[]
 ) LANGUAGE plpgsql STABLE {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._find(collection);
     width integer := binsim._width(c.id);
     m binsim._chosen_measure := binsim._choose_measure(c, width, measure);
-    counted varbit := binsim._counted(c.symmetric_mask, width, m.counts_all);
-    query record;
+    query record := binsim._read_query(c, width, key, present, absent, unknown, bits);
+    question binsim._question := binsim._question_of(c, measure, key, present, absent, unknown, bits);
 BEGIN
-    IF key IS NULL THEN
-        query := binsim._encode(c, width, present, absent, unknown, bits, false);
-    ELSE
-        SELECT o.bits AS possible, o.unknown AS gaps, NULL::text[] AS new_items INTO query
-        FROM binsim._find_object(c, key) o;
-    END IF;
     label := m.label;
-    new_items := ARRAY(SELECT DISTINCT ON (binsim._fold(item)) item FROM unnest(query.new_items) item);
-    near_names := ARRAY(
-        SELECT binsim._suggestion(item, ARRAY(SELECT a.name FROM binsim._attribute a WHERE a.collection_id = c.id))
-        FROM unnest(new_items[:3]) item);
+    knows_nothing := question.known = 0;
+    is_empty := NOT m.counts_all AND question.ones = 0 AND NOT knows_nothing;
+    about_new_items := binsim._about_new_items(c.id, query.new_items);
     IF width > 0 THEN
-        is_empty := NOT m.counts_all AND new_items = '{}'
-            AND bit_count(binsim._known_bits(query.possible, query.gaps, width) & counted) = 0;
-        ignored := binsim._names(c.id, ~counted & ~binsim._fit(coalesce(query.gaps, B''), width));
+        ignored := binsim._names(c.id, ~binsim._counted(c.symmetric_mask, width, m.counts_all)
+            & ~binsim._fit(coalesce(query.unknown_bits, B''), width));
     END IF;
 END $$;

@@ -1,190 +1,254 @@
--- The search of the indexed objects. docs/index.md explains the method.
+-- The search of the indexed objects, in the steps of docs/search-index.md: count, visit, stop.
 
 CREATE OR REPLACE FUNCTION binsim._slices(first_bucket bigint, attributes bigint[]) RETURNS SETOF varbit
 LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
-    SELECT s.bits FROM binsim._slice s WHERE s.id = ANY (ARRAY(SELECT (first_bucket << 4) + unnest(attributes)));
+    SELECT s.bits FROM binsim._slice s
+    WHERE s.id = ANY (ARRAY(SELECT binsim._first_slice(first_bucket) + unnest(attributes)));
 END;
 
--- The k best indexed objects within the cap, in order. If a scan turns out to be cheaper, it stops with `finished`
--- false and the best that it has seen.
+-- What it costs to score one object, to visit one bucket, and to scan all the indexed objects. The figures are
+-- nanoseconds as measured, but only their ratios matter. All but `per_object` are NULL if there is no index.
+CREATE OR REPLACE FUNCTION binsim._costs(
+    collection_id integer, width integer,
+    OUT objects bigint, OUT buckets bigint, OUT per_object float8, OUT per_bucket float8, OUT of_scan float8
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    to_read_a_row CONSTANT float8 := 70;
+    to_and_a_bit CONSTANT float8 := 0.07;
+    to_fetch_a_bucket CONSTANT float8 := 1500;
+    to_fetch_a_member CONSTANT float8 := 100;
+    to_plan_a_scan CONSTANT float8 := 1e6;
+    to_start_a_worker CONSTANT float8 := 4e6;
+BEGIN
+    SELECT sum(s.objects), sum(s.buckets) INTO objects, buckets FROM binsim._segment s
+    WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id);
+    per_object := to_read_a_row + width * to_and_a_bit;
+    per_bucket := to_fetch_a_bucket + (to_fetch_a_member + per_object) * objects / buckets;
+    of_scan := to_plan_a_scan + least(objects * per_object, to_start_a_worker + objects * per_object / 2);
+END $$;
+
+-- Whether to give the index up for a scan. Each level that is left is taken to cost as much as this one. The first
+-- twentieth of a scan's cost is always spent, because a good match may yet tighten the cap.
+CREATE OR REPLACE FUNCTION binsim._too_many_remain(spent float8, scan_cost float8, level_cost float8, levels_left integer)
+RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN spent > scan_cost * 0.05 AND spent + level_cost * coalesce(levels_left, 1) > 2 * scan_cost;
+
+-- Whether a filter lets so few objects through that, at this rate, finding k would cost a good part of a scan.
+CREATE OR REPLACE FUNCTION binsim._too_few_pass(spent float8, scan_cost float8, passed integer, k bigint)
+RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN spent > scan_cost * 0.01 AND spent * k / (passed + 1) > scan_cost * 0.15;
+
+-- Under a threshold that allows few misses, part of a long probe is enough to rule most buckets out. The rest of it is
+-- then taken as matched. With no threshold `misses` is NULL, and the whole probe is counted.
+CREATE OR REPLACE FUNCTION binsim._worth_counting(probed integer, misses integer) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN least(probed, 8 + 6 * misses);
+
+-- Counts, for every bucket of a segment at once, how many of the probe's attributes its signature may hold. The count is
+-- `assumed` plus a number whose bits are in `planes`, lowest first. `eligible` marks the buckets that may hold all the
+-- required attributes, and is NULL if none does.
+CREATE OR REPLACE FUNCTION binsim._count_segment(
+    first_bucket bigint, buckets integer, common_share real, attributes bigint[], required bigint[], misses integer, k bigint,
+    OUT planes varbit[], OUT assumed integer, OUT eligible varbit
+) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    -- Slices that are fuller than `common_share` are merged, which is quicker and overstates the count. That is fine
+    -- where few objects come near the query. A large k reaches down into the crowd, and needs a tighter count.
+    share_for_a_strict_threshold CONSTANT real := 0.35;
+    share_for_a_large_k CONSTANT real := 0.7;
+    large_k CONSTANT integer := 50;
+    probed integer := cardinality(attributes);
+    counted integer := binsim._worth_counting(probed, misses);
+    slices refcursor;
+    sums record;
+BEGIN
+    eligible := ~binsim._zeros(buckets);
+    IF required IS NOT NULL THEN
+        SELECT CASE WHEN count(*) = cardinality(required) THEN bit_and(slice) END INTO eligible
+        FROM binsim._slices(first_bucket, required) slice;
+        IF eligible IS NULL THEN
+            RETURN;
+        END IF;
+    END IF;
+    common_share := CASE WHEN misses * 5 < probed THEN least(common_share, share_for_a_strict_threshold)
+        WHEN k > large_k THEN greatest(common_share, share_for_a_large_k) ELSE common_share END;
+    OPEN slices NO SCROLL FOR SELECT slice FROM binsim._slices(first_bucket, attributes[:counted]) slice;
+    sums := binsim._add_up(slices, (buckets * common_share)::integer);
+    planes := sums.planes;
+    assumed := probed - counted + sums.merged;
+END $$;
+
+-- The k best indexed objects within the cap, in order. If a scan turns out to be cheaper, it stops with `finished` false
+-- and the best that it has seen. `most_ones` is the bound for the last cap, and `indexed` how many objects the index has.
+--
+-- The visit stays in this one function, because its arrays would be copied at every call of another.
 CREATE OR REPLACE FUNCTION binsim._search_index(
-    question binsim._question, k bigint, cap float8,
+    question binsim._question, narrowing binsim._narrowing, cap float8, k bigint,
     OUT most_ones integer[], OUT hits binsim._hit[], OUT finished boolean, OUT indexed bigint
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    cost_to_count_a_bit CONSTANT float8 := 0.5;
+    cost_of_first_visit CONSTANT float8 := 8e3;  -- beyond k objects; a visit is one statement that scores some buckets
+    cost_added_to_each_visit CONSTANT float8 := 12e4;
+    largest_first_visit CONSTANT integer := 4096;
+    visit_growth CONSTANT integer := 128;
+
     probed integer := bit_count(question.probe);
-    attributes bigint[];
-    required bigint[] := binsim._places(question.required_mask & question.required_values);
+    attributes bigint[];  -- the positions of the probe's ones
+    required bigint[] := binsim._indexes_of_ones(narrowing.required_ones);
+    costs record := binsim._costs(question.collection_id, length(question.probe));
+    bucket_cost float8 := costs.per_bucket;
+    scan_cost float8 := costs.of_scan;
+    spent float8 := 0;  -- the cost of the visits so far
     segment record;
-    sums record;
-    slices refcursor;
-    total_buckets bigint;
-    misses integer;
-    used integer;
-    common_share real;
+    counts record;
 
-    -- Costs in nanoseconds. Only their ratios matter.
-    row_cost float8 := 70 + length(question.probe) * 0.07;
-    scan_cost float8;
-    bucket_cost float8;
-    spent float8 := 0;
-
-    -- By segment. Its planes and floors are runs within the flat arrays.
+    -- The counted segments. Arrays cannot nest, so each segment's planes and floors are a stretch of one flat array.
     segments integer := 0;
     first_buckets bigint[] := '{}';
-    first_planes integer[] := '{}';
-    first_floors integer[] := '{}';
-    last_floors integer[] := '{}';
     planes varbit[] := '{}';
+    planes_before integer[] := '{}';
     floors integer[] := '{}';
     floor_ends integer[] := '{}';
+    first_floors integer[] := '{}';
+    last_floors integer[] := '{}';
     lowest_floor integer;
 
-    -- A node is the buckets of one segment whose counts agree in their upper planes. `top` is the highest count
-    -- that it can hold. Splitting it on each lower plane leaves the buckets with exactly that count.
-    node_tops integer[] := '{}';
-    node_masks varbit[] := '{}';
-    node_segments integer[] := '{}';
-    node_depths integer[] := '{}';
-    node_bytes integer[] := '{}';  -- how far it has been read
-    nodes integer := 0;
-    node integer;
+    -- A group is the buckets of one segment whose counts agree in their upper planes.
+    groups integer := 0;
+    group_tops integer[] := '{}';  -- the highest count that it can hold, or -1 once it is used up
+    group_masks varbit[] := '{}';  -- its buckets
+    group_segments integer[] := '{}';
+    group_depths integer[] := '{}';  -- how many lower planes it has not been split by
+    group_bytes integer[] := '{}';  -- how much of its mask has been visited
 
-    level integer := -1;
-    seg integer;
-    mask varbit;
+    level integer := -1;  -- the count whose buckets are being visited
+    current integer;  -- a group that reaches this level
+    its_segment integer;
+    mask varbit;  -- that group's buckets
+    floors_in_reach integer;
     upper_half varbit;
-    reach integer;
-    lower_top integer;
-    places bigint[];
-    pending bigint[] := '{}';
-    enough integer;  -- buckets worth a visit at the end of a level
-    batch integer;  -- buckets that force a visit
-    pending_level integer;  -- the highest among them
+    lower_top integer;  -- the highest count of the other half
+    listed bigint[];
+
+    pending bigint[] := '{}';  -- buckets that wait for the next visit
+    pending_level integer;  -- the highest count among them
+    enough_at_end_of_level integer;  -- so many pending buckets are worth a visit when a level is used up
+    enough_at_once integer;  -- and so many in the middle of a level
 BEGIN
     hits := '{}';
+    indexed := costs.objects;
+    finished := indexed IS NULL;
     IF cap < 'Infinity' OR question.min_similarity IS NOT NULL THEN
         most_ones := binsim._most_ones(question, cap, NULL);
     END IF;
-    SELECT sum(s.objects), sum(s.buckets) INTO indexed, total_buckets FROM binsim._segment s
-    WHERE s.first_bucket BETWEEN binsim._base(question.collection_id) AND binsim._top(question.collection_id);
-    finished := indexed IS NULL;
-    IF finished THEN
+    IF finished OR scan_cost < cost_to_count_a_bit * costs.buckets
+        * binsim._worth_counting(probed, cardinality(array_remove(most_ones, -1))) THEN
         RETURN;
     END IF;
-    scan_cost := least(indexed * row_cost, 4e6 + indexed * row_cost / 2) + 1e6;
-    bucket_cost := 1500 + (100 + row_cost) * indexed / total_buckets;
 
-    IF least(probed, 8 + 6 * cardinality(array_remove(most_ones, -1))) * total_buckets * 0.3 > scan_cost * 0.6 THEN
-        RETURN;
-    END IF;
-    attributes := binsim._places(question.probe);
-
+    -- Count. Each segment starts as one group.
+    attributes := binsim._indexes_of_ones(question.probe);
     FOR segment IN
         SELECT s.first_bucket, s.buckets, s.common_share, s.floors, s.floor_ends FROM binsim._segment s
         WHERE s.first_bucket BETWEEN binsim._base(question.collection_id) AND binsim._top(question.collection_id)
     LOOP
         CONTINUE WHEN most_ones[probed + 1] < segment.floors[1];
-        mask := ~binsim._zeros(segment.buckets);
-        IF required IS NOT NULL THEN
-            SELECT CASE WHEN count(*) = cardinality(required) THEN coalesce(bit_and(slice)::varbit, mask) END INTO mask
-            FROM binsim._slices(segment.first_bucket, required) slice;
-            CONTINUE WHEN mask IS NULL;
-        END IF;
-        -- A loose count is enough where few objects can come near it. Under a threshold that allows few misses, a
-        -- part of a long probe decides, and the rest is taken as matched. A large k reaches down into the crowd.
-        misses := probed - width_bucket(segment.floors[1] - 1, most_ones);
-        used := least(probed, 8 + 6 * misses);
-        common_share := CASE WHEN misses * 5 < probed THEN least(segment.common_share, 0.35)
-            WHEN k > 50 THEN greatest(segment.common_share, 0.7) ELSE segment.common_share END;
-        OPEN slices NO SCROLL FOR SELECT slice FROM binsim._slices(segment.first_bucket, attributes[:used]) slice;
-        sums := binsim._add_up(slices, (segment.buckets * common_share)::integer);
-
+        counts := binsim._count_segment(segment.first_bucket, segment.buckets, segment.common_share, attributes, required,
+            misses => probed - width_bucket(segment.floors[1] - 1, most_ones), k => k);
+        CONTINUE WHEN counts.eligible IS NULL;
         segments := segments + 1;
         first_buckets[segments] := segment.first_bucket;
-        first_planes[segments] := cardinality(planes);
-        first_floors[segments] := cardinality(floors) + 1;
-        FOR plane IN 1 .. cardinality(sums.planes) LOOP
-            planes := array_append(planes, sums.planes[plane]);
+        planes_before[segments] := cardinality(planes);
+        FOR plane IN 1 .. cardinality(counts.planes) LOOP
+            planes := array_append(planes, counts.planes[plane]);
         END LOOP;
+        first_floors[segments] := cardinality(floors) + 1;
         floors := floors || segment.floors;
         floor_ends := floor_ends || segment.floor_ends;
         last_floors[segments] := cardinality(floors);
         lowest_floor := least(lowest_floor, segment.floors[1]);
 
-        nodes := segments;
-        node_tops[nodes] := probed - used + sums.merged + (1 << cardinality(sums.planes)) - 1;
-        node_masks[nodes] := mask;
-        node_segments[nodes] := segments;
-        node_depths[nodes] := cardinality(sums.planes);
-        node_bytes[nodes] := 0;
-        level := greatest(level, node_tops[nodes]);
+        groups := segments;
+        group_tops[groups] := counts.assumed + (1 << cardinality(counts.planes)) - 1;
+        group_masks[groups] := counts.eligible;
+        group_segments[groups] := segments;
+        group_depths[groups] := cardinality(counts.planes);
+        group_bytes[groups] := 0;
+        level := greatest(level, group_tops[groups]);
     END LOOP;
 
-    -- Without k the cap cannot tighten, so small batches gain nothing.
-    enough := least(1 + (k + 8000 / row_cost) * total_buckets / indexed, 4096);
-    batch := 2 * enough;
+    -- Without k the cap cannot tighten, so small visits gain nothing.
+    enough_at_end_of_level := least(
+        1 + (k + cost_of_first_visit / costs.per_object) * costs.buckets / indexed, largest_first_visit);
+    enough_at_once := 2 * enough_at_end_of_level;
     WHILE level >= 0 LOOP
-        node := array_position(node_tops, level);
-        IF node IS NULL THEN
+        current := array_position(group_tops, level);
+        IF current IS NULL THEN
+            -- Go down a level, or stop if not even the emptiest bucket could come within the cap there.
             level := CASE WHEN most_ones[least(level - 1, probed) + 1] < lowest_floor THEN -1 ELSE level - 1 END;
-            CONTINUE WHEN cardinality(pending) < CASE WHEN level < 0 THEN 1 ELSE enough END;
+            CONTINUE WHEN cardinality(pending) < CASE WHEN level < 0 THEN 1 ELSE enough_at_end_of_level END;
         ELSE
-            seg := node_segments[node];
-            mask := node_masks[node];
-            -- Buckets are sorted by their floor, so those that can still make it are a prefix.
+            its_segment := group_segments[current];
+            mask := group_masks[current];
+            -- Buckets are sorted by their floor, so those that can still come within the cap are a prefix.
             IF most_ones IS NOT NULL THEN
-                reach := width_bucket(most_ones[least(level, probed) + 1], floors[first_floors[seg]:last_floors[seg]]);
-                mask := substring(mask FOR CASE reach WHEN 0 THEN 0 ELSE floor_ends[first_floors[seg] + reach - 1] END);
+                floors_in_reach := width_bucket(
+                    most_ones[least(level, probed) + 1], floors[first_floors[its_segment]:last_floors[its_segment]]);
+                mask := substring(mask FOR CASE floors_in_reach
+                    WHEN 0 THEN 0 ELSE floor_ends[first_floors[its_segment] + floors_in_reach - 1] END);
             END IF;
-            FOR depth IN REVERSE node_depths[node] .. 1 LOOP
+            -- Split the group by each lower plane. Each lower half becomes a new group, and what is left at the end
+            -- has exactly this level's count.
+            FOR depth IN REVERSE group_depths[current] .. 1 LOOP
                 EXIT WHEN bit_count(mask) = 0;
                 lower_top := level - (1 << (depth - 1));
                 upper_half := CASE WHEN lower_top < probed
-                    THEN mask & binsim._fit(planes[first_planes[seg] + depth], length(mask)) ELSE B'' END;
-                IF most_ones IS NULL OR most_ones[least(lower_top, probed) + 1] >= floors[first_floors[seg]] THEN
-                    nodes := nodes + 1;
-                    node_tops[nodes] := lower_top;
-                    node_masks[nodes] := CASE bit_count(upper_half) WHEN 0 THEN mask ELSE mask # upper_half END;
-                    node_segments[nodes] := seg;
-                    node_depths[nodes] := depth - 1;
-                    node_bytes[nodes] := 0;
+                    THEN mask & binsim._fit(planes[planes_before[its_segment] + depth], length(mask)) ELSE B'' END;
+                IF most_ones IS NULL OR most_ones[least(lower_top, probed) + 1] >= floors[first_floors[its_segment]] THEN
+                    groups := groups + 1;
+                    group_tops[groups] := lower_top;
+                    group_masks[groups] := CASE bit_count(upper_half) WHEN 0 THEN mask ELSE mask # upper_half END;
+                    group_segments[groups] := its_segment;
+                    group_depths[groups] := depth - 1;
+                    group_bytes[groups] := 0;
                 END IF;
                 mask := upper_half;
             END LOOP;
             IF bit_count(mask) = 0 THEN
-                node_tops[node] := -1;
+                group_tops[current] := -1;
                 CONTINUE;
-            -- What lies ahead is taken to be this much again in every segment, on every level still within the cap.
-            ELSIF spent > scan_cost * 0.05 AND spent + bucket_cost * bit_count(mask) * segments
-                * coalesce(1 + least(level, probed) - width_bucket(lowest_floor - 1, most_ones), 1) > 2 * scan_cost THEN
+            ELSIF binsim._too_many_remain(spent, scan_cost, bucket_cost * bit_count(mask) * segments,
+                levels_left => 1 + least(level, probed) - width_bucket(lowest_floor - 1, most_ones)) THEN
                 RETURN;
             END IF;
-            places := binsim._places(mask, first_buckets[seg], node_bytes[node], batch - cardinality(pending));
-            pending := pending || places;
+            -- Queue the group's buckets, or as many of them as fill a visit.
+            listed := binsim._indexes_of_ones(
+                mask, first_buckets[its_segment], group_bytes[current], enough_at_once - cardinality(pending));
+            pending := pending || listed;
             pending_level := coalesce(pending_level, least(level, probed));
-            IF cardinality(pending) < batch THEN
-                node_tops[node] := -1;
+            IF cardinality(pending) < enough_at_once THEN
+                group_tops[current] := -1;
                 CONTINUE;
             END IF;
-            node_masks[node] := mask;
-            node_depths[node] := 0;
-            node_bytes[node] := (places[cardinality(places)] - first_buckets[seg]) / 8 + 1;
+            group_masks[current] := mask;
+            group_depths[current] := 0;
+            group_bytes[current] := (listed[cardinality(listed)] - first_buckets[its_segment]) / 8 + 1;
         END IF;
 
-        hits := binsim._best_of_buckets(pending, NULL, question, most_ones, most_ones[pending_level + 1], hits, cap, k);
+        -- Visit the pending buckets, and tighten the cap to the k-th best so far.
+        hits := binsim._best_of_buckets(
+            question, narrowing, cap, k, pending, most_ones, earlier => hits, ceiling => most_ones[pending_level + 1]);
         spent := spent + cardinality(pending) * bucket_cost;
-        enough := enough + 12e4 / bucket_cost;
-        batch := greatest(batch, 128 + cardinality(pending));
+        enough_at_end_of_level := enough_at_end_of_level + cost_added_to_each_visit / bucket_cost;
+        enough_at_once := greatest(enough_at_once, visit_growth + cardinality(pending));
         pending := '{}';
         pending_level := NULL;
         IF (hits[k]).distance + {{TOLERANCE}} < cap THEN
             cap := (hits[k]).distance + {{TOLERANCE}};
-            most_ones := binsim._most_ones(question, cap, most_ones, level, lowest_floor);
-        -- A filter that lets almost nothing through would have the whole index read.
-        ELSIF most_ones IS NULL AND spent > scan_cost * 0.01 AND level >= 0
-            AND (cardinality(hits) + 1) * scan_cost * 0.15 < k * spent THEN
+            most_ones := binsim._most_ones(question, cap, most_ones, highest => level, fewest => lowest_floor);
+        ELSIF most_ones IS NULL AND level >= 0 AND binsim._too_few_pass(spent, scan_cost, cardinality(hits), k) THEN
             RETURN;
         END IF;
     END LOOP;

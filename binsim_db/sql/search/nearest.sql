@@ -1,107 +1,104 @@
 -- The search: the cheapest exact answer to a question.
 
--- The k best within the cap, in order.
-CREATE OR REPLACE FUNCTION binsim._search(question binsim._question, among text[], cap float8, k bigint)
-RETURNS binsim._hit[] LANGUAGE plpgsql STABLE AS $$
+-- The k best within the cap, in order. `narrowing` is NULL if there is no filter.
+CREATE OR REPLACE FUNCTION binsim._search(
+    question binsim._question, narrowing binsim._narrowing, among text[], cap float8, k bigint
+) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    few CONSTANT integer := 4000;  -- objects that are scored sooner than a scan is planned
+    too_few_to_plan_a_scan CONSTANT integer := 4000;
+    objects_scanned_per_fetch CONSTANT integer := 64;  -- Fetching one bucket costs as much as scanning this many.
+    largest_sampled_k CONSTANT integer := 200;
     base bigint := binsim._base(question.collection_id);
-    last_bucket bigint := binsim._top(question.collection_id);
-    pass record;
+    last_unsearched bigint := binsim._top(question.collection_id);
+    tests_metadata boolean := narrowing.filter IS NOT NULL OR narrowing.may_meet IS NOT NULL;
+    by_index record;
     passing bigint[];
     rivals binsim._hit[];
-    rest bigint;
+    unindexed bigint;
 BEGIN
     IF among IS NOT NULL THEN
-        RETURN binsim._best_by_scan(NULL, NULL, among, question, NULL, cap, k);
+        RETURN binsim._best_by_scan(question, narrowing, cap, k, keys => among);
     END IF;
 
-    pass := binsim._search_index(question, k, cap);
-    IF NOT pass.finished AND question.filter IS NOT NULL THEN
-        -- Fetching more buckets than this costs as much as the scan.
-        passing := binsim._buckets_passing(question.collection_id, question.filter, 256 + pass.indexed / 64);
+    by_index := binsim._search_index(question, narrowing, cap, k);
+    IF NOT by_index.finished AND tests_metadata THEN
+        passing := binsim._buckets_passing(
+            question.collection_id, narrowing, most => 256 + by_index.indexed / objects_scanned_per_fetch);
         IF passing IS NOT NULL THEN
-            pass.hits := binsim._best_of_buckets(passing, NULL, question, pass.most_ones, NULL, NULL, cap, k);
-            pass.finished := true;
+            by_index.hits := binsim._best_of_buckets(question, narrowing, cap, k, passing, by_index.most_ones);
+            by_index.finished := true;
         END IF;
     END IF;
-    rivals := pass.hits;
-    IF pass.finished THEN
-        SELECT count(*) INTO rest FROM (SELECT FROM binsim._object o WHERE o.bucket = base LIMIT few) unindexed;
-        IF rest = 0 THEN
-            RETURN pass.hits;
-        ELSIF rest < few THEN
-            RETURN binsim._best_of_buckets(ARRAY[base], NULL, question, pass.most_ones, NULL, pass.hits, cap, k);
+    rivals := by_index.hits;
+    IF by_index.finished THEN
+        SELECT count(*) INTO unindexed
+        FROM (SELECT FROM binsim._object o WHERE o.bucket = base LIMIT too_few_to_plan_a_scan) first_few;
+        IF unindexed = 0 THEN
+            RETURN by_index.hits;
+        ELSIF unindexed < too_few_to_plan_a_scan THEN
+            RETURN binsim._best_of_buckets(question, narrowing, cap, k, ARRAY[base], by_index.most_ones, by_index.hits);
         END IF;
-        last_bucket := base;
+        last_unsearched := base;
     END IF;
 
-    -- The k-th best of a sample lets the scan drop most objects after one AND. Runs of buckets share their pages.
-    IF cardinality(rivals) < k AND k <= 200 AND question.filter IS NULL THEN
-        rivals := binsim._best_of_buckets(base || ARRAY(
-                SELECT s.first_bucket + run + generate_series(0, 7)
-                FROM binsim._segment s, generate_series(0, s.buckets - 1, 8 + (pass.indexed / (12 * k))::integer) run
-                WHERE s.first_bucket BETWEEN base AND last_bucket),
-            100 * k, question, pass.most_ones, NULL, NULL, cap, k);
+    -- The k-th best of a sample lets the scan drop most objects after one AND. The sample takes eight buckets in a row,
+    -- because those share their pages.
+    IF cardinality(rivals) < k AND k <= largest_sampled_k AND NOT tests_metadata THEN
+        rivals := binsim._best_of_buckets(question, narrowing, cap, k,
+            base || ARRAY(
+                SELECT s.first_bucket + start + generate_series(0, 7) FROM binsim._segment s,
+                    generate_series(0, s.buckets - 1, 8 + (by_index.indexed / (12 * k))::integer) start
+                WHERE s.first_bucket BETWEEN base AND last_unsearched),
+            by_index.most_ones, sample => 100 * k);
     END IF;
-    RETURN binsim._best_of_buckets('{}', NULL, question, NULL, NULL,
-        CASE WHEN pass.finished THEN pass.hits END
-            || binsim._best_by_scan(base, last_bucket, NULL, question, rivals, cap, k),
-        cap, k);
+    RETURN binsim._best_of_hits(CASE WHEN by_index.finished THEN by_index.hits END || binsim._best_by_scan(
+        question, narrowing, cap, k, bucket_range => ARRAY[base, last_unsearched], rivals => rivals), k);
 END $$;
 
--- `bits` is polymorphic so that it takes bit strings as well as text with "?".
+-- A filter's default is a value that lets everything through. It is never NULL, because a NULL that comes from an empty
+-- subquery or an unset setting must not.
+--
+-- `bits` is polymorphic so that it takes bit strings and hashes as well as text with "?".
 CREATE OR REPLACE FUNCTION binsim.nearest(
     collection text, key text DEFAULT NULL, k bigint DEFAULT NULL, measure text DEFAULT NULL,
     present text[] DEFAULT NULL, absent text[] DEFAULT NULL, unknown text[] DEFAULT NULL,
     bits anycompatible DEFAULT NULL::text, min_similarity float8 DEFAULT NULL, max_distance float8 DEFAULT NULL,
-    min_known bigint DEFAULT 1, with_ties boolean DEFAULT false, filter jsonpath DEFAULT NULL,
-    require text[] DEFAULT NULL, exclude text[] DEFAULT NULL, among text[] DEFAULT NULL
+    min_known bigint DEFAULT 1, with_ties boolean DEFAULT false, filter jsonpath DEFAULT 'true',
+    require text[] DEFAULT '{}', exclude text[] DEFAULT '{}', among text[] DEFAULT {{EVERY_KEY}}
 ) RETURNS SETOF binsim.match LANGUAGE plpgsql STABLE ROWS 10 COST 10000 {{PINNED}} AS $$
 DECLARE
-    c binsim._collection := binsim._find(collection);
-    question binsim._question := binsim._ask(c, measure, key, present, absent, unknown, bits);
+    c binsim._collection := binsim._find(collection COLLATE "C");
+    question binsim._question := binsim._question_of(c, measure COLLATE "C", key, present, absent, unknown, bits);
+    narrowing binsim._narrowing;
+    has_threshold boolean := min_similarity IS NOT NULL OR max_distance IS NOT NULL;
     cap float8 := coalesce(max_distance + {{TOLERANCE}}, 'Infinity');
-    last_place float8 := 'Infinity';
-    terms record;
+    last_distance float8 := 'Infinity';  -- rounded, as distances are when they are compared for ties
     hits binsim._hit[];
 BEGIN
     PERFORM binsim._check_bounds(question.measure, k, min_similarity, max_distance, min_known);
-    IF question.probe IS NULL THEN
-        RETURN;
-    ELSIF num_nonnulls(k, min_similarity, max_distance) = 0 THEN
-        k := 10;
+    IF (filter::text COLLATE "C" = 'true' AND cardinality(require) + cardinality(exclude) = 0) IS NOT TRUE THEN
+        narrowing := binsim._narrowing_of(c, filter, require COLLATE "C", exclude);
+    END IF;
+    -- Every object would tie at no similarity at all, and the keys alone would choose the answer.
+    IF cardinality(question.new_items) = question.ones + question.symmetric_zeros
+        AND question.ones < question.counted AND NOT has_threshold THEN
+        RAISE '%', array_to_string(binsim._about_new_items(c.id, question.new_items), ' ') USING ERRCODE = 'BS001';
     END IF;
     question.min_known := coalesce(min_known, 1);
     question.min_similarity := min_similarity;
-    IF filter IS NOT NULL THEN
-        PERFORM binsim._check_predicate(filter);
-        question.filter := filter;
-    END IF;
-    IF cardinality(exclude) > 0 THEN
-        terms := binsim._read_terms(c, length(question.probe), exclude, true);
-        question.banned_mask := terms.named;
-        question.banned_values := terms.states;
-    END IF;
-    IF cardinality(require) > 0 THEN
-        terms := binsim._read_terms(c, length(question.probe), require, true);
-        question.required_mask := terms.named;
-        question.required_values := terms.states;
-        IF terms.strangers IS NOT NULL THEN
-            RETURN;
-        END IF;
-    END IF;
-    IF question.known < question.min_known THEN
+    IF question.probe IS NULL OR question.known < question.min_known OR narrowing.passes_nothing OR among IS NULL THEN
         RETURN;
     END IF;
+    among := CASE WHEN among COLLATE "C" <> {{EVERY_KEY}} THEN among END;
+    k := coalesce(k, CASE WHEN NOT has_threshold THEN {{DEFAULT_K}} END);
 
-    hits := binsim._search(question, among, cap, k);
+    hits := binsim._search(question, narrowing, among COLLATE "C", cap, k);
     IF with_ties AND cardinality(hits) = k THEN
-        last_place := round((hits[k]).distance * {{TIE_SCALE}});
-        hits := binsim._search(question, among, least(cap, (hits[k]).distance + {{TOLERANCE}}), NULL);
+        last_distance := round((hits[k]).distance * {{TIE_SCALE}});
+        hits := binsim._search(question, narrowing, among COLLATE "C", least(cap, (hits[k]).distance + {{TOLERANCE}}), NULL);
     END IF;
-    -- Checked only now: a filter may rightly ask that a field be missing.
-    IF cardinality(hits) = 0 AND filter IS NOT NULL THEN
+    -- This is checked only now, because a filter may rightly ask that a field be missing.
+    IF cardinality(hits) = 0 AND narrowing.filter IS NOT NULL THEN
         PERFORM binsim._check_fields(c, filter);
     END IF;
 
@@ -111,8 +108,9 @@ BEGIN
             best.q, best.r, best.s, best.t, best.t_symmetric),
         best.distance, best.q::bigint, best.r::bigint, best.s::bigint, best.t::bigint, best.unknown::bigint,
         coalesce(best.metadata, '{}')
-    FROM unnest(hits) WITH ORDINALITY best WHERE round(best.distance * {{TIE_SCALE}}) <= last_place;
+    FROM unnest(hits) WITH ORDINALITY best WHERE round(best.distance * {{TIE_SCALE}}) <= last_distance;
 END $$;
-COMMENT ON FUNCTION binsim.nearest IS
+COMMENT ON FUNCTION binsim.nearest(text, text, bigint, text, text[], text[], text[], anycompatible, float8, float8,
+    bigint, boolean, jsonpath, text[], text[], text[]) IS
     'The exact k nearest objects (10 by default, all within a threshold) to a key, to attribute names or to bits. '
-    'filter is a jsonpath predicate on the metadata; require and exclude name attributes; among takes keys.';
+    'filter is a jsonpath predicate; require and exclude take attributes and conditions; among takes keys.';

@@ -1,33 +1,61 @@
--- From a caller's arguments to a checked question.
+-- From a caller's query to a question: the masks and counts that scoring needs. The type binsim._question says what
+-- each of its fields holds.
 
-CREATE OR REPLACE FUNCTION binsim._ask(
-    c binsim._collection, measure text, key text, present text[], absent text[], unknown text[],
-    bits anycompatible
+-- The query as bits. `new_items` are the distinct present items that no object has.
+CREATE OR REPLACE FUNCTION binsim._read_query(
+    c binsim._collection, width integer, key text, present text[], absent text[], unknown text[], bits anycompatible,
+    OUT possible varbit, OUT unknown_bits varbit, OUT new_items text[]
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    stored binsim._object;
+    coded record;
+BEGIN
+    IF (key IS NULL) = (num_nonnulls(present, absent, unknown, bits) = 0) THEN
+        RAISE 'Give one query: a key, attribute names (present, absent, unknown), or bits.'
+            USING ERRCODE = 'BS002', COLUMN = 'present absent unknown bits';
+    ELSIF key IS NOT NULL THEN
+        stored := binsim._find_object(c, key);
+        possible := binsim._fit(stored.bits, width);
+        unknown_bits := binsim._fit(stored.unknown, width);
+        RETURN;
+    END IF;
+    coded := binsim._encode(c, width, present, absent, unknown, bits, false);
+    possible := coded.possible;
+    unknown_bits := coded.unknown_bits;
+    IF coded.new_items IS NOT NULL THEN
+        new_items := ARRAY(SELECT DISTINCT ON (binsim._fold(item)) item FROM unnest(coded.new_items) item);
+    END IF;
+END $$;
+
+-- A sentence for each of the first few items that no object has, with the names nearest to it.
+CREATE OR REPLACE FUNCTION binsim._about_new_items(collection_id integer, items text[]) RETURNS text[]
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN ARRAY(
+    SELECT format('No object has the item %s.%s', binsim._quoted(item),
+        binsim._suggestion(item, binsim._spellings(collection_id)))
+    FROM unnest(items[:3]) item
+    UNION ALL
+    SELECT format('Nor has any: %s%s.', array_to_string(items[4:11], ', '),
+        CASE WHEN cardinality(items) > 11 THEN format(' and %s more', cardinality(items) - 11) END)
+    WHERE cardinality(items) > 3);
+
+-- It is NULL for a collection that has no attributes yet.
+CREATE OR REPLACE FUNCTION binsim._question_of(
+    c binsim._collection, measure text, key text, present text[], absent text[], unknown text[], bits anycompatible
 ) RETURNS binsim._question LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     width integer := binsim._width(c.id);
     m binsim._chosen_measure := binsim._choose_measure(c, width, measure);
-    question binsim._question;
-    stored binsim._object;
-    coded record;
-    possible varbit;
-    gaps varbit;
+    query record := binsim._read_query(c, width, key, present, absent, unknown, bits);
+    possible varbit := query.possible;
     known varbit;
+    question binsim._question;
 BEGIN
-    IF (key IS NULL) = (num_nonnulls(present, absent, unknown, bits) = 0) THEN
-        RAISE 'Give one query: a key, attribute names (present, absent, unknown), or bits.' USING ERRCODE = 'BS002';
-    ELSIF key IS NOT NULL THEN
-        stored := binsim._find_object(c, key);
-        possible := binsim._fit(stored.bits, width);
-        gaps := binsim._fit(stored.unknown, width);
-    ELSE
-        coded := binsim._encode(c, width, present, absent, unknown, bits, false);
-        -- Items that no object has are extra attributes of this one search.
-        IF coded.new_items IS NOT NULL THEN
-            width := width + (SELECT count(DISTINCT binsim._fold(item)) FROM unnest(coded.new_items) item);
-        END IF;
-        possible := coded.possible || ~binsim._zeros(width - length(coded.possible));
-        gaps := binsim._fit(coded.gaps, width);
+    -- Items that no object has are extra attributes of this one search.
+    IF query.new_items IS NOT NULL THEN
+        question.new_items := query.new_items;
+        width := width + cardinality(query.new_items);
+        possible := possible || ~binsim._zeros(width - length(possible));
     END IF;
     IF width = 0 THEN
         RETURN NULL;
@@ -35,12 +63,12 @@ BEGIN
 
     known := binsim._counted(c.symmetric_mask, width, m.counts_all);
     question.counted := bit_count(known);
-    known := coalesce(known & ~gaps, known);
+    known := coalesce(known & ~binsim._fit(query.unknown_bits, width), known);
     question.collection_id := c.id;
     question.measure := m.number;
     question.weight_a := m.weight_a;
     question.weight_b := m.weight_b;
-    question.ragged := c.is_open;
+    question.may_end_early := c.is_open;
     question.skip_key := key;
     question.ones_mask := possible & known;
     question.ones := bit_count(question.ones_mask);
@@ -51,14 +79,14 @@ BEGIN
         question.symmetric_zeros_mask := binsim._fit(c.symmetric_mask, width) & known & ~possible;
         question.symmetric_zeros := bit_count(question.symmetric_zeros_mask);
     END IF;
-    -- An object's ones among the attributes left out cost it nothing. Where those are few, counting them gives a
-    -- tighter bound than assuming that it has them all.
+    -- An object's ones among the attributes that are left out cost it nothing. Where those attributes are few,
+    -- counting them gives a tighter bound than assuming that the object has them all.
     IF width - question.known BETWEEN 1 AND question.ones / 2 THEN
         question.probe := question.ones_mask | ~known;
-        question.slack := 0;
+        question.free_ones := 0;
     ELSE
         question.probe := question.ones_mask;
-        question.slack := width - question.known;
+        question.free_ones := width - question.known;
     END IF;
     question.ignore_t := false;
     IF {{MEASURE_FALLS_WITH_T}}[m.number] THEN
@@ -68,34 +96,4 @@ BEGIN
             OR EXISTS (SELECT FROM binsim._object o WHERE o.bucket = binsim._base(c.id) AND o.unknown IS NOT NULL);
     END IF;
     RETURN question;
-END $$;
-
-CREATE OR REPLACE FUNCTION binsim._check_predicate(filter jsonpath) RETURNS void
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
-DECLARE
-    -- A predicate gives one truth value whatever it is asked of. A path finds nothing here.
-    answers jsonb := jsonb_path_query_array('{}', filter, '{}', true);
-BEGIN
-    IF answers NOT IN ('[true]', '[false]', '[null]') THEN
-        RAISE 'The filter % is a path, not a predicate. Compare it with something, as in $.age >= 40.', filter
-            USING ERRCODE = 'BS002';
-    END IF;
-END $$;
-
-CREATE OR REPLACE FUNCTION binsim._check_fields(c binsim._collection, filter jsonpath) RETURNS void
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
-DECLARE
-    fields text[] := ARRAY(SELECT f.name FROM binsim._field f WHERE f.collection_id = c.id);
-    field text;
-BEGIN
-    -- The second alternative consumes string literals, so that their contents are not taken for paths.
-    FOR field IN
-        SELECT quoted[1]::jsonb #>> '{}'
-        FROM regexp_matches(filter::text, $re$[$][.]("(?:[^"\\]|\\.)*")|"(?:[^"\\]|\\.)*"$re$, 'g') quoted
-    LOOP
-        IF field <> ALL (fields) AND EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id) THEN
-            RAISE 'No object of % has the metadata field %.%', binsim._quoted(c.name), binsim._quoted(field),
-                binsim._suggestion(field, fields) USING ERRCODE = 'BS001';
-        END IF;
-    END LOOP;
 END $$;

@@ -1,9 +1,9 @@
 -- The transposed table: how often attributes occur, alone and together.
 
--- The column sums of the objects in a range of buckets: of their bits, or else of their unknowns. With a `place`,
--- only of those whose attribute there is in `state`.
+-- The column sums of the objects in a range of buckets: of their bits, or else of their unknowns. With
+-- `attribute_at`, it sums only the objects that have that attribute in `state`, where NULL stands for unknown.
 CREATE OR REPLACE FUNCTION binsim._column_sums(
-    first_bucket bigint, last_bucket bigint, width integer, of_bits boolean, place integer, state integer,
+    first_bucket bigint, last_bucket bigint, width integer, of_bits boolean, attribute_at integer, state integer,
     OUT objects bigint, OUT sums bigint[]
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -14,12 +14,12 @@ BEGIN
     OPEN strings NO SCROLL FOR
         SELECT binsim._fit(CASE WHEN of_bits THEN o.bits ELSE o.unknown END, width) FROM binsim._object o
         WHERE o.bucket BETWEEN first_bucket AND last_bucket AND (of_bits OR o.unknown IS NOT NULL)
-            AND (place IS NULL OR binsim._state(o.bits, o.unknown, place) IS NOT DISTINCT FROM state);
+            AND (attribute_at IS NULL OR binsim._state(o.bits, o.unknown, attribute_at) IS NOT DISTINCT FROM state);
     total := binsim._add_up(strings, NULL);
     objects := total.added;
     sums := array_fill(0, ARRAY[width]);
     FOR plane IN 1 .. cardinality(total.planes) LOOP
-        FOREACH one IN ARRAY binsim._places(total.planes[plane], 1) LOOP
+        FOREACH one IN ARRAY binsim._indexes_of_ones(total.planes[plane], 1) LOOP
             sums[one] := sums[one] + (1::bigint << (plane - 1));
         END LOOP;
     END LOOP;
@@ -68,49 +68,50 @@ CREATE OR REPLACE FUNCTION binsim.related(
 ) RETURNS SETOF binsim.relation LANGUAGE plpgsql STABLE ROWS 10 COST 100000
 SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    c binsim._collection := binsim._find(collection);
+    c binsim._collection := binsim._find(collection COLLATE "C");
     width integer := binsim._width(c.id);
     base bigint := binsim._base(c.id);
     top bigint := binsim._top(c.id);
-    m binsim._chosen_measure := binsim._parse_measure(coalesce(measure, 'coherence'));
-    term record := binsim._read_term(c, attribute);
-    own_place integer := coalesce(term.place, binsim._no_attribute(c, attribute));
-    own_symmetric boolean := binsim._is_symmetric(c.symmetric_mask, own_place);
+    m binsim._chosen_measure := binsim._parse_measure(coalesce(measure COLLATE "C", 'coherence'));
+    term record := binsim._read_term(c, attribute COLLATE "C");
+    own_position integer := coalesce(term.attribute_at, binsim._no_attribute(c, attribute COLLATE "C"));
+    own_symmetric boolean := binsim._is_symmetric(c.symmetric_mask, own_position);
+    -- Column sums over all objects, over those that have the attribute, and over those that do not know it.
     everyone record;
     with_it record;
     unsure record;
-    gaps_with_it bigint[];
-    gaps_unsure bigint[];
+    unknown_with_it bigint[];
+    unknown_unsure bigint[];
 BEGIN
     PERFORM binsim._check_bounds(m.number, k, NULL, NULL, NULL);
     everyone := binsim._frequencies(c.id);
-    with_it := binsim._column_sums(base, top, width, true, own_place, term.state);
+    with_it := binsim._column_sums(base, top, width, true, own_position, term.state);
     SELECT 0::bigint AS objects, NULL::bigint[] AS sums INTO unsure;
     IF 0 < ANY (everyone.unknown) THEN
-        unsure := binsim._column_sums(base, top, width, true, own_place, NULL);
-        gaps_with_it := (binsim._column_sums(base, top, width, false, own_place, term.state)).sums;
-        gaps_unsure := (binsim._column_sums(base, top, width, false, own_place, NULL)).sums;
+        unsure := binsim._column_sums(base, top, width, true, own_position, NULL);
+        unknown_with_it := (binsim._column_sums(base, top, width, false, own_position, term.state)).sums;
+        unknown_unsure := (binsim._column_sums(base, top, width, false, own_position, NULL)).sums;
     END IF;
 
     -- Each state of a symmetric attribute stands for itself, so that no score depends on which was coded 1.
     RETURN QUERY
     WITH sums AS (
-        SELECT (u.place - 1)::integer AS place, u.shared, coalesce(u.shared_gaps, 0) AS shared_gaps,
+        SELECT (u.attribute_at - 1)::integer AS attribute_at, u.shared, coalesce(u.shared_unknown, 0) AS shared_unknown,
             u.possible - u.shared - coalesce(u.unsure, 0) AS apart,
-            u.gaps - coalesce(u.shared_gaps, 0) - coalesce(u.unsure_gaps, 0) AS apart_gaps
-        FROM unnest(everyone.possible, everyone.unknown, with_it.sums, gaps_with_it, unsure.sums, gaps_unsure)
-            WITH ORDINALITY u (possible, gaps, shared, shared_gaps, unsure, unsure_gaps, place)
+            u.all_unknown - coalesce(u.shared_unknown, 0) - coalesce(u.unsure_unknown, 0) AS apart_unknown
+        FROM unnest(everyone.possible, everyone.unknown, with_it.sums, unknown_with_it, unsure.sums, unknown_unsure)
+            WITH ORDINALITY u (possible, all_unknown, shared, shared_unknown, unsure, unsure_unknown, attribute_at)
     ), counts AS (
-        SELECT sums.place, binsim._is_symmetric(c.symmetric_mask, sums.place) AS is_symmetric,
-            sums.shared - sums.shared_gaps AS q, with_it.objects - sums.shared AS r,
-            sums.apart - sums.apart_gaps AS s,
+        SELECT sums.attribute_at, binsim._is_symmetric(c.symmetric_mask, sums.attribute_at) AS is_symmetric,
+            sums.shared - sums.shared_unknown AS q, with_it.objects - sums.shared AS r,
+            sums.apart - sums.apart_unknown AS s,
             everyone.objects - with_it.objects - unsure.objects - sums.apart AS t
-        FROM sums WHERE sums.place <> own_place
+        FROM sums WHERE sums.attribute_at <> own_position
     ), states AS (
-        SELECT n.place, n.is_symmetric, 1 AS state, n.q, n.r, n.s, n.t FROM counts n
+        SELECT n.attribute_at, n.is_symmetric, 1 AS state, n.q, n.r, n.s, n.t FROM counts n
         WHERE NOT n.is_symmetric OR own_symmetric OR m.counts_all
         UNION ALL
-        SELECT n.place, true, 0, n.r, n.q, n.t, n.s FROM counts n
+        SELECT n.attribute_at, true, 0, n.r, n.q, n.t, n.s FROM counts n
         WHERE n.is_symmetric AND (own_symmetric OR m.counts_all)
     ), closest AS (
         SELECT n.*, (n.is_symmetric AND own_symmetric)::integer * n.t AS t_symmetric,
@@ -122,7 +123,7 @@ BEGIN
     ), named AS MATERIALIZED (
         SELECT n.*, (
             SELECT CASE WHEN n.is_symmetric THEN binsim._term(a, n.state) ELSE a.name END
-            FROM binsim._attribute a WHERE a.collection_id = c.id AND a.position = n.place) AS name
+            FROM binsim._attribute a WHERE a.collection_id = c.id AND a.position = n.attribute_at) AS name
         FROM closest n
     )
     SELECT row_number() OVER (ORDER BY n.closeness, n.unknown, n.name COLLATE "C"), n.name,

@@ -13,33 +13,33 @@ BEGIN
     END IF;
     -- Under REPEATABLE READ, DO NOTHING turns a clash with an unseen row into a failure that callers retry.
     INSERT INTO binsim._attribute (collection_id, position, name, lookup)
-    SELECT collection_id, width + n.place - 1,
+    SELECT collection_id, width + n.nth - 1,
         binsim._check_name('An attribute name', btrim(n.name, {{OUTER_SPACE}}), {{MAX_NAME_BYTES}}),
         collection_id || ':' || binsim._fold(n.name)
-    FROM unnest(names) WITH ORDINALITY n (name, place)
+    FROM unnest(names) WITH ORDINALITY n (name, nth)
     ON CONFLICT DO NOTHING;
     GET DIAGNOSTICS added = ROW_COUNT;
     IF added < cardinality(names) THEN
         RAISE 'The attribute % is named twice: names match without regard to case or outer spaces.', (
-            SELECT binsim._quoted(n.name) FROM unnest(names) WITH ORDINALITY n (name, place)
+            SELECT binsim._quoted(n.name) FROM unnest(names) WITH ORDINALITY n (name, nth)
             WHERE NOT EXISTS (SELECT FROM binsim._attribute a
-                WHERE a.collection_id = _append_attributes.collection_id AND a.position = width + n.place - 1)
+                WHERE a.collection_id = _append_attributes.collection_id AND a.position = width + n.nth - 1)
             LIMIT 1) USING ERRCODE = 'BS003';
     END IF;
     RETURN width;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._set_kind(collection_id integer, places integer[], is_symmetric boolean)
+CREATE OR REPLACE FUNCTION binsim._set_kind(collection_id integer, positions integer[], is_symmetric boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     mask varbit := (
         SELECT binsim._fit(c.symmetric_mask, binsim._width(c.id)) FROM binsim._collection c WHERE c.id = collection_id);
-    place integer;
+    attribute_at integer;
 BEGIN
-    FOREACH place IN ARRAY places LOOP
-        mask := set_bit(mask, place, is_symmetric::integer);
+    FOREACH attribute_at IN ARRAY positions LOOP
+        mask := set_bit(mask, attribute_at, is_symmetric::integer);
     END LOOP;
-    UPDATE binsim._collection c SET symmetric_mask = mask WHERE c.id = collection_id AND cardinality(places) > 0;
+    UPDATE binsim._collection c SET symmetric_mask = mask WHERE c.id = collection_id AND cardinality(positions) > 0;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._alter(collection text, to_symmetric text[], to_asymmetric text[], measure text)
@@ -72,22 +72,28 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._check_collection_name(name text) RETURNS text
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN binsim._check_name('A collection name', name, {{MAX_NAME_BYTES}});
-
-CREATE OR REPLACE FUNCTION binsim.create_collection(
-    name text, attributes text[] DEFAULT NULL, symmetric_attributes text[] DEFAULT NULL, measure text DEFAULT NULL
-) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- Adds a collection's row. It is NULL if the name is taken.
+CREATE OR REPLACE FUNCTION binsim._new_collection(new_name text, is_open boolean) RETURNS binsim._collection
+LANGUAGE plpgsql AS $$
 DECLARE
     c binsim._collection;
+BEGIN
+    new_name := binsim._check_name('A collection name', new_name, {{MAX_NAME_BYTES}});
+    -- Logical replication does not carry sequences. So after a cutover the next ids may be taken, and are stepped over.
+    WHILE c.id IS NULL AND NOT EXISTS (SELECT FROM binsim._collection WHERE name = new_name COLLATE "C") LOOP
+        INSERT INTO binsim._collection (name, is_open) VALUES (new_name, is_open) ON CONFLICT DO NOTHING RETURNING * INTO c;
+    END LOOP;
+    RETURN c;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._create(name text, attributes text[], symmetric_attributes text[], measure text)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    c binsim._collection := binsim._new_collection(name, is_open => coalesce(cardinality(attributes), 0) = 0);
     listed jsonb := coalesce(
         (SELECT jsonb_object_agg(binsim._fold(a), true) FROM unnest(attributes) a WHERE a IS NOT NULL), '{}');
 BEGIN
-    INSERT INTO binsim._collection (name, is_open)
-    VALUES (binsim._check_collection_name(name), coalesce(cardinality(attributes), 0) = 0)
-    ON CONFLICT DO NOTHING RETURNING * INTO c;
-    IF NOT FOUND THEN
+    IF c.id IS NULL THEN
         RAISE 'The collection % exists already.', binsim._quoted(name) USING ERRCODE = 'BS003';
     END IF;
     -- A symmetric attribute may be named in both lists, or in the second alone.
@@ -97,9 +103,27 @@ BEGIN
     PERFORM binsim._set_kind(c.id, binsim._positions(c, symmetric_attributes), true);
     PERFORM binsim._alter(name, NULL, NULL, measure);
 END $$;
+
+CREATE OR REPLACE FUNCTION binsim.create_collection(
+    name text, attributes text[] DEFAULT NULL, symmetric_attributes text[] DEFAULT NULL, measure text DEFAULT NULL
+) RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp
+RETURN binsim._create(name COLLATE "C", attributes, symmetric_attributes, measure);
 COMMENT ON FUNCTION binsim.create_collection IS
     'Creates a collection. With no attributes it is open: each new item becomes one. '
     'A symmetric attribute takes its two labels from the first values written.';
+
+CREATE OR REPLACE FUNCTION binsim.create_bit_collection(name text, width integer, measure text DEFAULT 'hamming')
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF (width BETWEEN 1 AND {{MAX_WIDTH}}) IS NOT TRUE THEN
+        RAISE 'width must be from 1 to {{MAX_WIDTH}}, not %.', width
+            USING ERRCODE = CASE WHEN width > 0 THEN 'BS004' ELSE 'BS002' END, COLUMN = 'width';
+    END IF;
+    PERFORM binsim._create(name COLLATE "C", ARRAY(SELECT generate_series(0, width - 1)::text), NULL, measure);
+    UPDATE binsim._collection c SET reading = '{"positional": true}' WHERE c.name = create_bit_collection.name COLLATE "C";
+END $$;
+COMMENT ON FUNCTION binsim.create_bit_collection IS
+    'Creates a collection of hashes or fingerprints, whose attributes are named 0, 1, ...';
 
 -- Adds attributes for an ingest. Only a new item of an open collection leaves the stored objects as they are.
 CREATE OR REPLACE FUNCTION binsim._widen(collection_id integer, names text[], are_unknown boolean) RETURNS void
@@ -109,7 +133,7 @@ DECLARE
     added varbit := repeat(are_unknown::integer::text, cardinality(names))::varbit;
 BEGIN
     IF are_unknown OR NOT (SELECT c.is_open FROM binsim._collection c WHERE c.id = collection_id) THEN
-        PERFORM binsim._take_over(collection_id);
+        PERFORM binsim._lock_for_reshaping(collection_id);
         UPDATE binsim._object o SET
             bits = binsim._known_bits(o.bits, NULL, width) || added,
             unknown = CASE WHEN are_unknown OR o.unknown IS NOT NULL
@@ -122,7 +146,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._clear(collection_id integer) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM binsim._lock_index(collection_id);
-    PERFORM binsim._take_over(collection_id);
+    PERFORM binsim._lock_for_reshaping(collection_id);
     DELETE FROM binsim._object o WHERE o.collection_id = _clear.collection_id;
     PERFORM binsim._drop_segments(binsim._base(collection_id), binsim._top(collection_id));
     DELETE FROM binsim._attribute a WHERE a.collection_id = _clear.collection_id;
@@ -133,7 +157,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim.drop_collection(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    dropped integer := (binsim._find(name)).id;
+    dropped integer := (binsim._find(name COLLATE "C")).id;
 BEGIN
     PERFORM binsim._clear(dropped);
     DELETE FROM binsim._collection c WHERE c.id = dropped;

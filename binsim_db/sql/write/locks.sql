@@ -1,15 +1,15 @@
 -- Who waits for whom. Searches take none of these, and each lasts until its transaction ends.
 -- They are taken in this order: the index, then the collection's row, then the attributes.
 
--- What every writer holds: it keeps out only those who drop or reshape the collection.
-CREATE OR REPLACE FUNCTION binsim._hold(collection text) RETURNS binsim._collection LANGUAGE plpgsql AS $$
+-- Every writer takes this lock. It keeps out only those who drop or reshape the collection.
+CREATE OR REPLACE FUNCTION binsim._lock_for_writing(collection text) RETURNS binsim._collection LANGUAGE plpgsql AS $$
 DECLARE
     c binsim._collection;
 BEGIN
     LOOP
         c := held FROM binsim._collection held WHERE held.name = collection COLLATE "C" FOR KEY SHARE;
         EXIT WHEN c.id IS NOT NULL;
-        c := binsim._find(collection);
+        c := binsim._find(collection);  -- This raises, unless the collection was made anew just now.
     END LOOP;
     RETURN c;
 END $$;
@@ -22,13 +22,15 @@ LANGUAGE sql RETURN pg_advisory_xact_lock(6452065, collection_id);
 CREATE OR REPLACE FUNCTION binsim._lock_index(collection_id integer) RETURNS void
 LANGUAGE sql RETURN pg_advisory_xact_lock(6452073, collection_id);
 
+-- `generation` is part of a key, so changing it conflicts with the FOR KEY SHARE that writers hold.
 CREATE OR REPLACE FUNCTION binsim._exclude_writers(collection_id integer) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     UPDATE binsim._collection c SET generation = c.generation + 1 WHERE c.id = collection_id;
 END;
 
--- Under an older snapshot, rows committed since would outlive the attributes that give their bits meaning.
-CREATE OR REPLACE FUNCTION binsim._take_over(collection_id integer) RETURNS void LANGUAGE plpgsql AS $$
+-- Waits for every writer, and keeps new ones out. It needs READ COMMITTED: an older snapshot would miss the objects that
+-- were committed since, and those would outlive the attributes that give their bits meaning.
+CREATE OR REPLACE FUNCTION binsim._lock_for_reshaping(collection_id integer) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('transaction_isolation') NOT IN ('read committed', 'read uncommitted') AND NOT EXISTS (
         SELECT FROM binsim._collection c

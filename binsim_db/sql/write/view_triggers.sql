@@ -1,24 +1,24 @@
--- INSERT, UPDATE and DELETE on binsim.objects.
+-- INSERT, UPDATE and DELETE on binsim.objects. No other view can be written.
 
 -- A row of the view may describe its object twice, as when it is copied from the view. The two must agree.
-CREATE OR REPLACE FUNCTION binsim._check_agreement(bits varbit, possible varbit, gaps varbit) RETURNS void
+CREATE OR REPLACE FUNCTION binsim._check_agreement(bits varbit, possible varbit, unknown_bits varbit) RETURNS void
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
-    IF NOT binsim._same_bits(bits, coalesce(possible # gaps, possible)) THEN
+    IF NOT binsim._same_bits(bits, coalesce(possible # unknown_bits, possible)) THEN
         RAISE 'The columns present and bits describe different objects. Give only one of them.' USING ERRCODE = 'BS002';
     END IF;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._insert_object() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
-    c binsim._collection := binsim._hold(NEW.collection);
+    c binsim._collection := binsim._lock_for_writing(NEW.collection);
     coded record := binsim._encode_to_store(
         c, NEW.present, NULL, NEW.unknown, CASE WHEN NEW.present IS NULL THEN NEW.bits END, false);
 BEGIN
     IF NEW.present IS NOT NULL AND NEW.bits IS NOT NULL THEN
-        PERFORM binsim._check_agreement(NEW.bits, coded.possible, coded.gaps);
+        PERFORM binsim._check_agreement(NEW.bits, coded.possible, coded.unknown_bits);
     END IF;
-    IF binsim._store(c, NEW.key, coded.possible, coded.gaps, NEW.metadata, 'error') = 'unchanged' THEN
+    IF binsim._store(c, NEW.key, coded.possible, coded.unknown_bits, NEW.metadata, 'error') = 'unchanged' THEN
         RETURN NULL;
     END IF;
     RETURN NEW;
@@ -46,10 +46,10 @@ END $$;
 
 CREATE OR REPLACE FUNCTION binsim._update_object() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
-    c binsim._collection := binsim._hold(OLD.collection);
+    c binsim._collection := binsim._lock_for_writing(OLD.collection);
     by_names boolean := coalesce(NEW.present <> OLD.present, false);
     by_bits boolean := coalesce(NEW.bits <> OLD.bits, false);
-    by_gaps boolean := NEW.unknown IS DISTINCT FROM OLD.unknown;
+    by_unknown boolean := NEW.unknown IS DISTINCT FROM OLD.unknown;
     by_metadata boolean := NEW.metadata IS DISTINCT FROM OLD.metadata;
     stored binsim._object;
     stated varbit;
@@ -62,31 +62,31 @@ BEGIN
     IF (NEW.bits IS NULL OR NEW.present IS NULL) AND NOT (by_names OR by_bits) THEN
         RAISE 'An object needs present or bits. To empty it, set present to ''{}''.' USING ERRCODE = 'BS002';
     END IF;
-    stored := binsim._lock_as_seen(c, OLD, by_names OR by_bits OR by_gaps, by_metadata);
+    stored := binsim._lock_as_seen(c, OLD, by_names OR by_bits OR by_unknown, by_metadata);
     IF stored.key IS NULL THEN
         RETURN NULL;
     END IF;
 
-    IF by_names OR by_bits OR by_gaps THEN
+    IF by_names OR by_bits OR by_unknown THEN
         -- The column that was set wins: an attribute given a state is no longer unknown.
-        IF NOT by_gaps AND stored.unknown IS NOT NULL THEN
+        IF NOT by_unknown AND stored.unknown IS NOT NULL THEN
             stated := CASE WHEN by_names
                 THEN (binsim._read_terms(c, binsim._width(c.id), NEW.present, true)).named ELSE NEW.bits END;
             NEW.unknown := binsim._names(c.id, stored.unknown & ~binsim._fit(stated, length(stored.unknown)));
         END IF;
-        IF by_gaps AND c.is_open THEN  -- its new items must exist before the width is read
+        IF by_unknown AND c.is_open THEN  -- Its new items must exist before the width is read.
             PERFORM binsim._encode_to_store(c, NULL, NULL, NEW.unknown, NULL::text, false);
         END IF;
         coded := binsim._encode_to_store(c, CASE WHEN by_names THEN NEW.present END, NULL, NEW.unknown, CASE
             WHEN by_names THEN NULL WHEN by_bits THEN NEW.bits
             ELSE binsim._known_bits(stored.bits, stored.unknown, binsim._width(c.id)) END, false);
         IF by_names AND by_bits THEN
-            PERFORM binsim._check_agreement(NEW.bits, coded.possible, coded.gaps);
+            PERFORM binsim._check_agreement(NEW.bits, coded.possible, coded.unknown_bits);
         END IF;
-        stored.bits := coded.possible;
-        stored.unknown := coded.gaps;
+    ELSE
+        SELECT stored.bits AS possible, stored.unknown AS unknown_bits INTO coded;
     END IF;
-    PERFORM binsim._overwrite(c.id, OLD.key, stored.bits, stored.unknown,
+    PERFORM binsim._overwrite(stored, coded.possible, coded.unknown_bits,
         CASE WHEN by_metadata THEN binsim._admit_metadata(c.id, NEW.metadata) ELSE stored.metadata END);
 
     IF NEW.key IS DISTINCT FROM OLD.key THEN
@@ -102,7 +102,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION binsim._delete_object() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
-    c binsim._collection := binsim._hold(OLD.collection);
+    c binsim._collection := binsim._lock_for_writing(OLD.collection);
 BEGIN
     PERFORM binsim._lock_as_seen(c, OLD, true, true);
     DELETE FROM binsim._object o WHERE o.collection_id = c.id AND o.key = OLD.key;
@@ -115,3 +115,14 @@ CREATE OR REPLACE TRIGGER update_object INSTEAD OF UPDATE ON binsim.objects
 FOR EACH ROW EXECUTE FUNCTION binsim._update_object();
 CREATE OR REPLACE TRIGGER delete_object INSTEAD OF DELETE ON binsim.objects
 FOR EACH ROW EXECUTE FUNCTION binsim._delete_object();
+
+CREATE OR REPLACE FUNCTION binsim._refuse_write() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'The view binsim.% cannot be written. Use binsim.create_collection, binsim.drop_collection or binsim.objects.',
+        TG_TABLE_NAME USING ERRCODE = 'BS002';
+END $$;
+
+CREATE OR REPLACE TRIGGER refuse_write INSTEAD OF INSERT OR UPDATE OR DELETE ON binsim.collections
+FOR EACH ROW EXECUTE FUNCTION binsim._refuse_write();
+CREATE OR REPLACE TRIGGER refuse_write INSTEAD OF INSERT OR UPDATE OR DELETE ON binsim.attributes
+FOR EACH ROW EXECUTE FUNCTION binsim._refuse_write();

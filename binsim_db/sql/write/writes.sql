@@ -1,7 +1,7 @@
--- Writing single objects. A written object is unindexed, and so found by the scan of the rest, until `optimize`.
+-- Writing objects. A written object is unindexed, and so found by the scan of the rest, until `optimize`.
 
 -- Makes attributes of new items, and stores new labels.
-CREATE OR REPLACE FUNCTION binsim._settle_terms(c binsim._collection, terms text[]) RETURNS void
+CREATE OR REPLACE FUNCTION binsim._learn_terms(c binsim._collection, terms text[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     term text;
@@ -10,7 +10,7 @@ BEGIN
     PERFORM binsim._lock_attributes(c.id);
     FOREACH term IN ARRAY terms LOOP
         reading := binsim._read_term(c, term);
-        IF reading.place IS NULL THEN
+        IF reading.attribute_at IS NULL THEN
             PERFORM binsim._append_attributes(c.id, ARRAY[term]);
         ELSIF reading.new_label IS NOT NULL THEN
             UPDATE binsim._attribute a SET
@@ -18,7 +18,7 @@ BEGIN
                     WHEN reading.new_label = {{NO_LABEL}} THEN {{YES_LABEL}} END),
                 absent_label = coalesce(a.absent_label, CASE WHEN reading.state = 0 THEN reading.new_label
                     WHEN reading.new_label = {{YES_LABEL}} THEN {{NO_LABEL}} END)
-            WHERE a.collection_id = c.id AND a.position = reading.place;
+            WHERE a.collection_id = c.id AND a.position = reading.attribute_at;
         END IF;
     END LOOP;
 END $$;
@@ -26,7 +26,7 @@ END $$;
 -- As _encode, for storing: new items and labels become part of the collection.
 CREATE OR REPLACE FUNCTION binsim._encode_to_store(
     c binsim._collection, present text[], absent text[], unknown text[], bits anycompatible, partial boolean,
-    OUT possible varbit, OUT gaps varbit
+    OUT possible varbit, OUT unknown_bits varbit
 ) LANGUAGE plpgsql AS $$
 DECLARE
     coded record;
@@ -36,8 +36,8 @@ BEGIN
     IF c.is_open AND NOT partial AND num_nonnulls(absent, unknown, bits) = 0 AND length(c.symmetric_mask) = 0 THEN
         LOOP
             terms := binsim._read_terms(c, 1, present, true);
-            EXIT WHEN terms.strangers IS NULL;
-            PERFORM binsim._settle_terms(c, terms.strangers);
+            EXIT WHEN terms.new_items IS NULL;
+            PERFORM binsim._learn_terms(c, terms.new_items);
         END LOOP;
         possible := terms.states;
         RETURN;
@@ -45,11 +45,11 @@ BEGIN
     LOOP
         -- One statement, so that the width and the names are read from one snapshot.
         coded := binsim._encode(c, binsim._width(c.id), present, absent, unknown, bits, partial);
-        EXIT WHEN coded.unsettled IS NULL;
-        PERFORM binsim._settle_terms(c, coded.unsettled);
+        EXIT WHEN coded.to_learn IS NULL;
+        PERFORM binsim._learn_terms(c, coded.to_learn);
     END LOOP;
     possible := CASE length(coded.possible) WHEN 0 THEN B'0' ELSE coded.possible END;
-    gaps := coded.gaps;
+    unknown_bits := coded.unknown_bits;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._add_fields(collection_id integer, names text[]) RETURNS void
@@ -84,59 +84,98 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN binsim._fit(a, greatest(length(a), length(b)))
     IS NOT DISTINCT FROM binsim._fit(b, greatest(length(a), length(b)));
 
-CREATE OR REPLACE FUNCTION binsim._ones(possible varbit, gaps varbit) RETURNS integer
+CREATE OR REPLACE FUNCTION binsim._ones(possible varbit, unknown_bits varbit) RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN (bit_count(possible) - coalesce(bit_count(gaps), 0))::integer;
+RETURN (bit_count(possible) - coalesce(bit_count(unknown_bits), 0))::integer;
 
 -- An object whose bits change leaves its bucket, whose signature no longer covers it.
-CREATE OR REPLACE FUNCTION binsim._bucket_after(o binsim._object, possible varbit, gaps varbit) RETURNS bigint
+CREATE OR REPLACE FUNCTION binsim._bucket_after(o binsim._object, possible varbit, unknown_bits varbit) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN binsim._same_bits(o.bits, possible) AND binsim._same_bits(o.unknown, gaps)
+RETURN CASE WHEN binsim._same_bits(o.bits, possible) AND binsim._same_bits(o.unknown, unknown_bits)
     THEN o.bucket ELSE binsim._base(o.collection_id) END;
 
-CREATE OR REPLACE FUNCTION binsim._overwrite(
-    collection_id integer, key text, possible varbit, gaps varbit, metadata jsonb
-) RETURNS void LANGUAGE plpgsql AS $$
+-- A number that orders objects by their arrival. It is the time in nanoseconds, so a batch can count up from it. A sequence
+-- would fall behind on a copy that is made by logical replication.
+CREATE OR REPLACE FUNCTION binsim._next_ordinal() RETURNS bigint LANGUAGE sql VOLATILE
+RETURN (date_part('epoch', clock_timestamp()) * 1e9)::bigint;
+
+-- Gives a stored object new values. The caller has locked it.
+CREATE OR REPLACE FUNCTION binsim._overwrite(stored binsim._object, possible varbit, unknown_bits varbit, metadata jsonb)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    new_bucket bigint := binsim._bucket_after(stored, possible, unknown_bits);
 BEGIN
-    UPDATE binsim._object o SET bucket = binsim._bucket_after(o, possible, gaps),
-        ones = binsim._ones(possible, gaps), bits = possible, unknown = gaps, metadata = _overwrite.metadata
-    WHERE o.collection_id = _overwrite.collection_id AND o.key = _overwrite.key COLLATE "C";
+    UPDATE binsim._object o SET bucket = new_bucket, ones = binsim._ones(possible, unknown_bits),
+        bits = possible, unknown = unknown_bits, metadata = _overwrite.metadata
+    WHERE o.collection_id = stored.collection_id AND o.key = stored.key;
+    IF metadata IS DISTINCT FROM stored.metadata AND new_bucket <> binsim._base(stored.collection_id) THEN
+        INSERT INTO binsim._edit VALUES (new_bucket);
+    END IF;
 END $$;
 
+-- The same for many objects that an ingest has found to differ, with their bits in hex. One that was deleted meanwhile
+-- is written anew.
+CREATE OR REPLACE FUNCTION binsim._overwrite_all(
+    id integer, width integer, keys text[], bits_hex text[], unknown_hex text[], metadata_texts text[]
+) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    WITH written AS (
+        INSERT INTO binsim._object AS o
+        SELECT binsim._base(id), binsim._next_ordinal(), id, binsim._ones(possible, unknown_bits),
+            possible, given.metadata::jsonb, nullif(unknown_bits, binsim._zeros(width)), given.key
+        FROM unnest(keys, bits_hex, unknown_hex, metadata_texts) given (key, bits, unknown, metadata),
+            binsim._fit(('x' || given.bits)::varbit, width) possible,
+            binsim._fit(('x' || given.unknown)::varbit, width) unknown_bits
+        ON CONFLICT (collection_id, key) DO UPDATE SET
+            bucket = binsim._bucket_after(o, excluded.bits, excluded.unknown), ones = excluded.ones,
+            bits = excluded.bits, unknown = excluded.unknown, metadata = excluded.metadata
+        RETURNING o.bucket)
+    INSERT INTO binsim._edit SELECT bucket FROM written WHERE bucket <> binsim._base(id);
+END $$;
+
+-- Adds an object, or settles its conflict with the stored one. An ingest merges by the same rules in Python.
 CREATE OR REPLACE FUNCTION binsim._store(
-    c binsim._collection, new_key text, possible varbit, gaps varbit, new_metadata jsonb, on_conflict text
+    c binsim._collection, new_key text, possible varbit, unknown_bits varbit, new_metadata jsonb, on_conflict text,
+    keeps_attributes boolean DEFAULT false, keeps_metadata boolean DEFAULT false
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    -- Worked out here, because a statement sets its expressions up anew for every row.
+    -- These are worked out here, because a statement sets its expressions up anew for every row.
     unindexed bigint := binsim._base(c.id);
-    arrival bigint := nextval('binsim._ordinal');
-    known_ones integer := binsim._ones(possible, gaps);
+    arrival bigint := binsim._next_ordinal();
+    known_ones integer := binsim._ones(possible, unknown_bits);
     stored binsim._object;
     width integer;
 BEGIN
     new_key := binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}});
     new_metadata := binsim._admit_metadata(c.id, new_metadata);
     LOOP
-        INSERT INTO binsim._object VALUES (unindexed, arrival, c.id, known_ones, possible, new_metadata, gaps, new_key)
+        INSERT INTO binsim._object VALUES (unindexed, arrival, c.id, known_ones, possible, new_metadata, unknown_bits, new_key)
         ON CONFLICT DO NOTHING;
         IF FOUND THEN
             RETURN 'added';
         END IF;
         SELECT * INTO stored FROM binsim._object o
         WHERE o.collection_id = c.id AND o.key = new_key COLLATE "C" FOR NO KEY UPDATE;
-        EXIT WHEN FOUND;  -- else it was deleted in between
+        EXIT WHEN FOUND;  -- Otherwise it was deleted in between.
     END LOOP;
 
+    IF keeps_attributes THEN
+        possible := stored.bits;
+        unknown_bits := stored.unknown;
+    END IF;
+    IF keeps_metadata THEN
+        new_metadata := stored.metadata;
+    END IF;
     IF on_conflict = 'merge' THEN
         -- The stored object may have come with items newer than this one's bits; they are not stated here.
         width := greatest(length(possible), length(stored.bits));
-        gaps := coalesce(gaps, binsim._zeros(length(possible))) || ~binsim._zeros(width - length(possible));
-        possible := (binsim._fit(possible, width) & ~gaps) | (binsim._fit(stored.bits, width) & gaps);
-        gaps := nullif(gaps & binsim._fit(stored.unknown, width), binsim._zeros(width));
+        unknown_bits := coalesce(unknown_bits, binsim._zeros(length(possible))) || ~binsim._zeros(width - length(possible));
+        possible := (binsim._fit(possible, width) & ~unknown_bits) | (binsim._fit(stored.bits, width) & unknown_bits);
+        unknown_bits := nullif(unknown_bits & binsim._fit(stored.unknown, width), binsim._zeros(width));
         new_metadata := coalesce(
             binsim._admit_metadata(c.id, stored.metadata || new_metadata), stored.metadata, new_metadata);
     END IF;
-    IF binsim._same_bits(stored.bits, possible) AND binsim._same_bits(stored.unknown, gaps)
+    IF binsim._same_bits(stored.bits, possible) AND binsim._same_bits(stored.unknown, unknown_bits)
         AND stored.metadata IS NOT DISTINCT FROM new_metadata THEN
         RETURN 'unchanged';
     ELSIF on_conflict = 'skip' THEN
@@ -145,7 +184,7 @@ BEGIN
         RAISE 'The collection % has the key % already, with other values. UPDATE it, or use binsim.put.',
             binsim._quoted(c.name), binsim._quoted(new_key) USING ERRCODE = 'BS003';
     END IF;
-    PERFORM binsim._overwrite(c.id, new_key, possible, gaps, new_metadata);
+    PERFORM binsim._overwrite(stored, possible, unknown_bits, new_metadata);
     RETURN CASE on_conflict WHEN 'merge' THEN 'merged' ELSE 'replaced' END;
 END $$;
 
@@ -154,30 +193,31 @@ CREATE OR REPLACE FUNCTION binsim.put(
     bits anycompatible DEFAULT NULL::text, metadata jsonb DEFAULT NULL, on_conflict text DEFAULT 'replace'
 ) RETURNS text LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
-    c binsim._collection := binsim._hold(collection);
-    policy text := lower(coalesce(on_conflict, 'replace'));
+    c binsim._collection := binsim._lock_for_writing(collection COLLATE "C");
+    policy text COLLATE "C" := binsim._fold(coalesce(on_conflict, 'replace'));
     coded record;
-    outcome text;
+    outcome text COLLATE "C";
 BEGIN
     IF policy NOT IN ('replace', 'merge', 'skip', 'error') THEN
         RAISE 'on_conflict must be replace, merge, skip or error, not %.', binsim._quoted(on_conflict)
-            USING ERRCODE = 'BS002';
+            USING ERRCODE = 'BS002', COLUMN = 'on_conflict';
     END IF;
-    -- Looked at first, so that an object that is skipped adds no items or labels.
+    -- The key is looked up first, so that an object that is skipped adds no items or labels.
     IF policy = 'skip' AND EXISTS (
         SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = put.key COLLATE "C"
     ) THEN
         RETURN 'skipped';
     END IF;
-    coded := binsim._encode_to_store(c, present, absent, unknown, bits, false);
-    outcome := binsim._store(c, key, coded.possible, coded.gaps, metadata, replace(policy, 'merge', 'skip'));
+    coded := binsim._encode_to_store(c, present COLLATE "C", absent, unknown, bits, partial => false);
+    outcome := binsim._store(c, key COLLATE "C", coded.possible, coded.unknown_bits, metadata, replace(policy, 'merge', 'skip'),
+        keeps_attributes => num_nonnulls(present, absent, unknown, bits) = 0, keeps_metadata => metadata IS NULL);
     IF policy <> 'merge' OR outcome = 'added' THEN
         RETURN outcome;
     END IF;
     -- The stored object is locked now. A merge into it states only what it names.
-    coded := binsim._encode_to_store(c, present, absent, unknown, bits, true);
-    RETURN binsim._store(c, key, coded.possible, coded.gaps, metadata, policy);
+    coded := binsim._encode_to_store(c, present COLLATE "C", absent, unknown, bits, partial => true);
+    RETURN binsim._store(c, key COLLATE "C", coded.possible, coded.unknown_bits, metadata, policy);
 END $$;
-COMMENT ON FUNCTION binsim.put IS
-    'Writes one object, by attribute names or bits. on_conflict is replace, merge, skip or error. '
-    'Returns added, replaced, merged, skipped or unchanged.';
+COMMENT ON FUNCTION binsim.put(text, text, text[], text[], text[], anycompatible, jsonb, text) IS
+    'Writes one object, by attribute names or bits. Attributes or metadata that are not given stay as they are. '
+    'on_conflict is replace, merge, skip or error. Returns added, replaced, merged, skipped or unchanged.';

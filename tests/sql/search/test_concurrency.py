@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 import binsim_db
-from binsim_db.index import layout, maintenance, segments
+from binsim_db.index import building, layout, maintenance
 from tests import oracle
 from tests.servers import backends_waiting_for_a_lock, wait_until
 
@@ -18,7 +18,8 @@ NAMES = [f"a{i}" for i in range(WIDTH)]
 STATE = """
     SELECT (SELECT json_agg(json_build_array(key, bits, unknown)) FROM binsim.objects WHERE collection = 'c'),
         (SELECT array_agg(kind = 'symmetric' ORDER BY position) FROM binsim.attributes WHERE collection = 'c'),
-        (SELECT count(*) FROM binsim._find('c') c, binsim._buckets_passing(c.id, '$.n >= 0', 1000000) passing,
+        (SELECT count(*) FROM binsim._find('c') c,
+            binsim._buckets_passing(c.id, binsim._narrowing_of(c, '$.n >= 0', '{}', '{}'), 1000000) passing,
             binsim._object o WHERE o.metadata ? 'n' AND o.bucket <> ALL (passing || binsim._base(c.id)))"""
 SEARCHES = """
     SELECT json_agg((SELECT coalesce(json_agg(m ORDER BY rank), '[]') FROM binsim.nearest(
@@ -63,9 +64,9 @@ def check_a_snapshot(conn, random, isolation):
 
 @pytest.mark.parametrize("searches", [600, pytest.param(50_000, marks=pytest.mark.soak)])
 def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, searches):
-    monkeypatch.setattr(segments, "MOST_BUCKETS", 40)
+    monkeypatch.setattr(building, "MOST_BUCKETS", 40)
     monkeypatch.setattr(maintenance, "DIRECT_ROWS", 10)
-    monkeypatch.setattr(segments, "lay_out", lambda *arguments: layout.lay_out(*arguments, layout.Plan(4, 0.5)))
+    monkeypatch.setattr(building, "lay_out", lambda *arguments: layout.lay_out(*arguments, layout.Plan(4, 0.5)))
     db.ingest("c", frame(np.random.default_rng(0), [f"k{number}" for number in range(KEYS)]))
     collection, done = db.collection("c"), threading.Event()
 

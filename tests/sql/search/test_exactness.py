@@ -10,7 +10,7 @@ import pytest
 
 import binsim_db
 from binsim_db.core.measures import MEASURES
-from binsim_db.index import layout, segments
+from binsim_db.index import building, layout
 from tests import oracle
 from tests.oracle import UNKNOWN, as_text
 
@@ -120,8 +120,8 @@ def small_segments(monkeypatch):
     """Makes a few hundred objects fill several segments, under a plan of the test's choice."""
 
     def use(plan):
-        monkeypatch.setattr(segments, "MOST_BUCKETS", 150 // plan.bucket_size + 3)
-        monkeypatch.setattr(segments, "lay_out", lambda *arguments: layout.lay_out(*arguments, plan))
+        monkeypatch.setattr(building, "MOST_BUCKETS", 150 // plan.bucket_size + 3)
+        monkeypatch.setattr(building, "lay_out", lambda *arguments: layout.lay_out(*arguments, plan))
 
     return use
 

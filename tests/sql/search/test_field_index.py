@@ -1,21 +1,28 @@
 """The index of metadata loses no object. The oracle is PostgreSQL's own test of each one."""
 
 import json
+from datetime import datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from binsim_db.core import where
-from binsim_db.index import segments
+from binsim_db.index import building
 
 FIELDS = ["n", "text", 'a "b" && $.n', "mixed", "nested", "rare", ""]
 TEXTS = ["", "7", "-2.5", "Zoë", "zoo", "é", "\U0001f600", 'x" || $."n" < 1', "a\\", "line\nbreak", "(", "long" * 200]
 LOST = """
     SELECT passing IS NOT NULL, (
-        SELECT count(*) FROM binsim._object o WHERE coalesce(o.metadata, '{}') @@ %(filter)s::jsonpath
-            AND o.bucket <> binsim._base(c.id) AND o.bucket <> ALL (passing))
-    FROM binsim._find('c') c, binsim._buckets_passing(c.id, %(filter)s::jsonpath, 1000000) passing"""
+        SELECT count(*) FROM binsim._object o WHERE o.bucket <> binsim._base(c.id) AND o.bucket <> ALL (passing) AND {})
+    FROM binsim._find('c') c, binsim._narrowing_of(c, %(filter)s::jsonpath, {}, '{{}}') narrowing,
+        binsim._buckets_passing(c.id, narrowing, 1000000) passing"""
+LOST_BY_FILTER = LOST.format("coalesce(o.metadata, '{}') @@ %(filter)s::jsonpath", "'{}'")
+# A value in doubt must be visited too, so that the search can name it.
+LOST_BY_CONDITION = LOST.format(
+    """EXISTS (SELECT FROM jsonb_array_elements('[]' || (o.metadata -> %(field)s)) member
+        WHERE binsim._meets(member, narrowing.conditions[1]) IS NOT FALSE)""",
+    "ARRAY[binsim.condition(%(field)s, %(operator)s, %(value)s::text)]",
+)
 
 
 def pick(random, choices):
@@ -49,8 +56,7 @@ def predicate(random, fields, depth=0):
     path = f"$.{json.dumps(field)}" + pick(random, ["", "[*]", *[".low", ".high.n"] * (field == "nested")])
     constant = json.dumps(scalar(random) if random.random() < 0.5 else int(random.integers(-50, 50)))
     comparison = f"{path} {pick(random, ['<', '<=', '==', '==', '>=', '>', '!='])} {constant}"
-    condition = where.Condition(field, pick(random, ["=", "!=", "<"]), pick(random, ["7", "-2", "ZOË", "w7", "yes"]))
-    usual = [comparison] * 6 + [condition.predicate([field])] * 2
+    usual = [comparison] * 8
     usual += [f'{path} starts with "w1"', f'{path} like_regex "^Z" flag "i"', f"!({comparison})", f"exists({path})"]
     odd = [f"({comparison}) is unknown", f"{path} + 1 < 5", f"-{path} > 5", f"5 < {path}", f"{path} < $.n"]
     odd += [f'{path}.type() == "array"', f"{path} < 1 + 30", f'({comparison}).type() != "null"']
@@ -64,7 +70,7 @@ def write(sql, rows):
 
 
 def test_no_filter_loses_an_object(db, sql, monkeypatch):
-    monkeypatch.setattr(segments, "MOST_BUCKETS", 1500)
+    monkeypatch.setattr(building, "MOST_BUCKETS", 1500)
     random = np.random.default_rng(0)
     collection = db.create_collection("c", ["a"])
     write(sql, {number: metadata(random) for number in range(3000)})
@@ -76,10 +82,28 @@ def test_no_filter_loses_an_object(db, sql, monkeypatch):
         elif step % 200 == 0:
             collection.optimize()
         text = pick(random, ["", "", "strict "]) + predicate(random, [pick(random, FIELDS) for _ in range(2)])
-        is_narrowed, lost = sql.execute(LOST, {"filter": text}).fetchone()
+        is_narrowed, lost = sql.execute(LOST_BY_FILTER, {"filter": text}).fetchone()
         assert not (is_narrowed and lost), text
         narrowed += is_narrowed
     assert narrowed > 200
+
+
+def test_no_condition_loses_an_object(db, sql):
+    random = np.random.default_rng(1)
+
+    def when():
+        moment = datetime(2024, 1, 1) + timedelta(minutes=int(random.integers(200_000)))
+        odd = [f"{moment:%d %b %Y}", f"{moment.year}-{moment.month:02}-{moment.day}", f"{moment:%d/%m/%y}"]
+        return pick(random, odd if random.random() < 0.02 else [f"{moment:%F}", f"{moment:%FT%H:%M}-11:00"])
+
+    collection = db.create_collection("c", ["a"])
+    write(sql, {number: metadata(random) | {"when": when()} for number in range(2000)})
+    collection.optimize()
+    for _ in range(60):
+        field = pick(random, [*FIELDS[:-1], "when", "when", "when"])
+        value = pick(random, ["2024-01-09", "2024-03-10 23:00"] if field == "when" else ["7", "-2", "ZOË", "w7", "yes"])
+        condition = {"filter": "true", "field": field, "operator": pick(random, ["=", "<", ">="]), "value": value}
+        assert sql.execute(LOST_BY_CONDITION, condition).fetchone() == (True, 0), condition
 
 
 @pytest.fixture
@@ -88,17 +112,20 @@ def lots(db):
     table = np.random.default_rng(4).random((30_000, 20)) < 0.3
     numbers = np.arange(30_000)
     fields = {"id": numbers, "lot": numbers % 10_000, "grade": np.where(numbers % 10_000, "plain", "Rare")}
+    fields["made"] = np.datetime64("2000-01-01") + numbers % 10_000
     db.ingest("c", pa.table(fields | {f"a{i}": table[:, i] for i in range(20)}), metadata=["grade"])
     return db.collection("c")
 
 
-def search(sql, predicate):
+def search(sql, predicate="true", conditions=()):
     """The keys found, and how many objects were read."""
     read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = '_object'"
     with sql.transaction():
         sql.execute("SET LOCAL max_parallel_workers_per_gather = 0")
         (before,) = sql.execute(read).fetchone()
-        found = sql.execute("SELECT key FROM binsim.nearest('c', '5', filter => %s)", [predicate]).fetchall()
+        terms = [sql.execute("SELECT binsim.condition(%s, %s, %s)", parts).fetchone()[0] for parts in conditions]
+        statement = "SELECT key FROM binsim.nearest('c', '5', filter => %s, require => %s::text[])"
+        found = sql.execute(statement, [predicate, terms]).fetchall()
         return {int(key) for (key,) in found}, sql.execute(read).fetchone()[0] - before
 
 
@@ -109,12 +136,13 @@ def search(sql, predicate):
         ("$.lot < 1", 0),
         ("$.lot > 4999.5 && $.lot <= 5000", 5000),
         ('$.grade == "plain" && $.lot >= 9999', 9999),
-        (where.narrowing(["lot<1", "grade!=plain"], ["lot", "grade"], bool).filter, 0),
-        (where.narrowing("grade=rare", ["grade"], bool).filter, 0),
+        ([("lot", "<", "1"), ("grade", "!=", "plain")], 0),
+        ([("grade", "=", "rare")], 0),
+        ([("made", "=", "8 Jan 2000")], 7),
     ],
 )
 def test_a_filter_that_few_pass_reads_few(lots, sql, predicate, lot):
-    found, read = search(sql, predicate)
+    found, read = search(sql, predicate) if isinstance(predicate, str) else search(sql, conditions=predicate)
     assert found == {lot, lot + 10_000, lot + 20_000}
     assert read < 1500
 

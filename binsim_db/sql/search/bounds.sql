@@ -1,0 +1,74 @@
+-- The bound that lets most objects go unscored. docs/search-index.md derives it.
+--
+-- `cap` is the largest distance that can still enter the answer: the caller's threshold, or the k-th best so far.
+
+-- Element v + 1 is the most ones that an object can have and still come within `cap`, if it holds v of the probe's
+-- attributes. It is -1 if no such object can. The most favourable counts go into the measure's own formula.
+--
+-- `earlier` is the answer for a looser cap. It is tightened from the overlap `highest` down, until it falls below
+-- `fewest` ones. The rest of it stays too high, which is safe.
+CREATE OR REPLACE FUNCTION binsim._most_ones(
+    question binsim._question, cap float8, earlier integer[], highest integer DEFAULT NULL, fewest integer DEFAULT 0
+) RETURNS integer[] LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    probed integer := bit_count(question.probe);
+    zeros integer := question.known - question.ones;
+    most integer[] := coalesce(earlier, array_fill({{NO_LIMIT}}, ARRAY[probed + 1]));
+    -- The largest count s that is within the cap lies between these two.
+    s_at_most integer := zeros;
+    s_at_least integer;
+    step integer;
+    tried integer;
+BEGIN
+    FOR v IN REVERSE least(highest, probed) .. 0 LOOP
+        s_at_most := least(s_at_most, most[v + 1] - v - question.free_ones);
+        s_at_least := -1;
+        step := 1;
+        -- From one overlap to the next, s mostly falls by little. So small steps come first, and then bisection.
+        WHILE s_at_least < s_at_most LOOP
+            tried := greatest(s_at_most - step + 1, (s_at_least + s_at_most + 1) / 2);
+            IF binsim._admitted_distance_call(question.measure, question.weight_a, question.weight_b,
+                least(v, question.ones), greatest(question.ones - v, 0), tried,
+                CASE WHEN question.ignore_t THEN 0 ELSE zeros - tried END,
+                least(zeros - tried, question.symmetric_zeros), question.min_similarity) <= cap THEN
+                s_at_least := tried;
+            ELSE
+                s_at_most := tried - 1;
+                step := CASE WHEN step < 4 THEN step * 2 ELSE zeros END;
+            END IF;
+        END LOOP;
+        most[v + 1] := CASE WHEN s_at_most < 0 THEN -1 WHEN s_at_most = zeros THEN {{NO_LIMIT}}
+            ELSE s_at_most + v + question.free_ones END;
+        IF most[v + 1] < fewest THEN
+            RETURN array_fill(most[v + 1], ARRAY[v]) || most[v + 1:];
+        END IF;
+    END LOOP;
+    RETURN most;
+END $$;
+
+-- When the best objects so far tie, and none can have fewer unknowns, an object with a later key must be strictly
+-- closer to get in. Then this gives `most_ones`, followed by the stricter limits for such keys. Otherwise it is NULL.
+CREATE OR REPLACE FUNCTION binsim._most_ones_past_ties(
+    question binsim._question, most_ones integer[], best binsim._hit[], k bigint
+) RETURNS integer[] LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    IF (best[k]).distance = (best[(k + 1) / 2]).distance AND (best[k]).unknown = question.counted - question.known THEN
+        RETURN most_ones || binsim._most_ones(
+            question, (round((best[k]).distance * {{TIE_SCALE}}) - 0.4) / {{TIE_SCALE}}, most_ones);
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._overlap(bits varbit, mask varbit) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN bit_count(bits & binsim._fit(mask, length(bits)))::integer;
+
+-- Whether an object can still come within the cap, at the cost of one AND. With a `last_key`, `most_ones` comes from
+-- _most_ones_past_ties.
+CREATE OR REPLACE FUNCTION binsim._is_within_bound(
+    key text, bits varbit, ones integer, probe varbit, may_end_early boolean, most_ones integer[], last_key text
+) RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (last_key IS NULL OR ones <= most_ones[cardinality(most_ones)] OR key COLLATE "C" <= last_key)
+    AND (most_ones IS NULL OR ones <= most_ones[
+        CASE WHEN may_end_early THEN binsim._overlap(bits, probe) ELSE bit_count(bits & probe)::integer END
+        + CASE WHEN last_key IS NOT NULL AND key COLLATE "C" > last_key THEN cardinality(most_ones) / 2 + 1 ELSE 1 END]);

@@ -1,0 +1,117 @@
+"""Looking at one collection or object, and changing it."""
+
+from typing import Any
+
+from binsim_db.core.results import AttributeInfo, CollectionInfo, CollectionSummary, StoredObject
+from binsim_db.postgres.session import Connection
+from binsim_db.store.catalog import one_row
+from binsim_db.store.search import Query
+
+Texts = list[str | None]
+
+
+def require_collection(query: Query, name: str) -> None:
+    query("SELECT (binsim._find(%s)).id", [name])
+
+
+def summaries(query: Query, name: str | None = None) -> list[CollectionSummary]:
+    """Of one collection, or of all."""
+    statement = """SELECT name, measure, objects, attributes, unindexed FROM binsim.collections
+        WHERE name = coalesce(%s, name) ORDER BY name"""
+    return [CollectionSummary(*row) for row in query(statement, [name])]
+
+
+def info(query: Query, name: str) -> CollectionInfo:
+    (row,) = query(
+        """SELECT v.name, v.measure, v.objects, v.attributes, v.unindexed,
+            (SELECT coalesce(sum(pg_column_size(o.*)), 0) FROM binsim._object o WHERE o.collection_id = c.id),
+            (SELECT coalesce(sum(pg_column_size(s.*)), 0) FROM binsim._slice s
+                WHERE s.id >= binsim._first_slice(base) AND s.id < binsim._first_slice(top + 1))
+            + (SELECT coalesce(sum(pg_column_size(r.*)), 0) FROM binsim._run r
+                WHERE r.first_bucket BETWEEN base AND top),
+            (SELECT count(*) FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND top)
+        FROM binsim._find(%s) c LEFT JOIN binsim.collections v ON v.name = c.name,
+            binsim._base(c.id) base, binsim._top(c.id) top""",
+        [name],
+    )
+    return CollectionInfo(*row)
+
+
+def attributes(query: Query, name: str) -> list[AttributeInfo]:
+    rows = query(
+        """SELECT a.position, a.name, a.kind, a.present_label, a.absent_label, n.possible - n.unknown, n.unknown,
+            (n.possible - n.unknown)::float8 / nullif(n.objects - n.unknown, 0)
+        FROM (
+            SELECT f.objects, u.* FROM binsim._frequencies((binsim._find(%(name)s)).id) f,
+                unnest(f.possible, f.unknown) WITH ORDINALITY u (possible, unknown, nth)
+        ) n LEFT JOIN binsim.attributes a ON a.collection = %(name)s AND a.position = n.nth - 1
+        ORDER BY a.position""",
+        {"name": name},
+    )
+    return [AttributeInfo(*row) for row in rows]
+
+
+def show(query: Query, name: str, key: str) -> StoredObject:
+    ((present, unknown, known_bits, unknown_bits, metadata),) = query(
+        """SELECT v.present, v.unknown, v.bits::text, coalesce(o.unknown::text, ''), v.metadata
+        FROM binsim._find_object(binsim._find(%(name)s), %(key)s) o
+        LEFT JOIN binsim.objects v ON v.collection = %(name)s AND v.key = %(key)s""",
+        {"name": name, "key": key},
+    )
+    pairs = zip(known_bits, unknown_bits.ljust(len(known_bits)), strict=False)
+    bits = "".join("?" if is_unknown == "1" else bit for bit, is_unknown in pairs)
+    return StoredObject(key, present, unknown, bits, metadata)
+
+
+def fields(query: Query, name: str) -> list[str]:
+    """The metadata fields that the collection's objects have had."""
+    return list(query("SELECT binsim._fields((binsim._find(%s)).id)", [name])[0][0])
+
+
+def states(query: Query, name: str, attribute: str, keys: list[str]) -> dict[str, str | None] | None:
+    """Each object's label for an attribute, where it knows it. None if there is no such attribute."""
+    rows = query(
+        """SELECT o.key, CASE WHEN state IS NOT NULL THEN substr(binsim._term(a, state), length(a.name) + 2) END
+        FROM binsim._find(%s) c CROSS JOIN binsim._lookup(c.id, %s) a
+        LEFT JOIN binsim._object o ON o.collection_id = c.id AND o.key = ANY (%s::text[])
+        CROSS JOIN binsim._state(o.bits, o.unknown, a.position) state
+        WHERE a.position IS NOT NULL""",
+        [name, attribute, keys],
+    )
+    return dict(rows) if rows else None
+
+
+def create(conn: Connection, name: str, names: Texts, symmetric: Texts, measure: str | None) -> None:
+    conn.execute("SELECT binsim.create_collection(%s, %s::text[], %s::text[], %s)", [name, names, symmetric, measure])
+
+
+def create_for_bits(conn: Connection, name: str, width: int, measure: str | None) -> None:
+    more = "" if measure is None else ", %(measure)s"
+    values = {"name": name, "width": width, "measure": measure}
+    conn.execute(f"SELECT binsim.create_bit_collection(%(name)s, %(width)s::integer{more})", values)
+
+
+def put(conn: Connection, name: str, key: str, **values: Any) -> str:
+    statement = """SELECT binsim.put(%(name)s, %(key)s, %(present)s::text[], %(absent)s::text[], %(unknown)s::text[],
+        %(bits)s::text, %(metadata)s::jsonb, %(on_conflict)s)"""
+    return str(conn.execute(statement, {"name": name, "key": key, **values}).fetchall()[0][0])
+
+
+def delete(conn: Connection, name: str, keys: set[str]) -> int:
+    """Raises if a key is missing, so that the caller's transaction undoes the rest."""
+    (collection_id,) = one_row(conn, "SELECT (binsim._lock_for_writing(%s)).id", [name])
+    deleted = conn.execute(
+        "DELETE FROM binsim._object WHERE collection_id = %s AND key = ANY (%s::text[]) RETURNING key",
+        [collection_id, list(keys)],
+    )
+    if missing := keys.difference(key for (key,) in deleted):
+        conn.execute("SELECT binsim._find_object(binsim._find(%s), %s)", [name, min(missing)])
+    return len(keys) - len(missing)
+
+
+def alter(conn: Connection, name: str, symmetric: Texts, asymmetric: Texts, measure: str | None) -> None:
+    conn.execute("SELECT binsim._alter(%s, %s::text[], %s::text[], %s)", [name, symmetric, asymmetric, measure])
+
+
+def drop(conn: Connection, name: str) -> None:
+    conn.execute("SELECT binsim.drop_collection(%s)", [name])
