@@ -138,9 +138,8 @@ def add_slices(bits: Words, offsets: NDArray[np.uint32], count: int, least: int,
     while count >> used:
         store(planes, used * WORDS, zero)
         used += 1
-    needed = least - max(
-        0, count - SLICES_PER_STEP
-    )  # The first step must give this much, even if all later slices add one.
+    # The first step must give this much, even if every later slice adds one.
+    needed = least - max(0, count - SLICES_PER_STEP)
     for start in range(0, count, SLICES_PER_STEP):
         first, twos, ones = _add_four(bits, offsets, start, ones, twos)
         second, twos, ones = _add_four(bits, offsets, start + 4, ones, twos)
