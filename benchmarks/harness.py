@@ -11,7 +11,7 @@ from psycopg.conninfo import make_conninfo
 
 import binsim_db
 from benchmarks import datasets
-from binsim_db.store import storage
+from binsim_db.store import binary_copy
 
 ROUNDS = 3  # the sides take turns, so that a noisy spell falls on both
 
@@ -105,10 +105,10 @@ class Bench:
                 ids = np.arange(start, min(start + 20_000, count))
                 head = np.empty(len(ids), ">i2,>i4,>i4")
                 head["f0"], head["f1"], head["f2"] = 1 + len(columns), 4, ids + 1
-                bits = (storage.bit_fields(rows[ids], width) for rows in columns.values())
-                yield storage.copy_rows(storage.fixed_fields(head), *bits)
+                bits = (binary_copy.bit_fields(rows[ids], width) for rows in columns.values())
+                yield binary_copy.copy_rows(binary_copy.fixed_fields(head), *bits)
 
-        storage.copy_into(self.sql, table, buffers())
+        binary_copy.copy_into(self.sql, table, buffers())
         if metadata:
             self.sql.execute(f"ALTER TABLE {table} ADD metadata jsonb")
             self.sql.execute(f"ALTER TABLE {table} ALTER metadata TYPE jsonb USING {metadata}")

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
-from binsim_db.core.results import require_pandas
+from binsim_db.core.results import NOTHING_BESIDE, Beside, require_pandas
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,15 +57,20 @@ Row = TypeVar("Row", Neighbor, Pair)
 class Stream(Generic[Row]):
     """Rows that are worked out as they are read. Each reading starts again, from the same snapshot."""
 
-    def __init__(self, row_type: type[Row], parts: Callable[[], Generator[list[Any], None, None]]) -> None:
+    def __init__(
+        self,
+        row_type: type[Row],
+        parts: Callable[[], Generator[list[Any], None, None]],
+        beside: Beside = NOTHING_BESIDE,
+    ) -> None:
         self._row_type: type[Row] = row_type
-        self._parts = parts
-        self.columns = [field.name for field in fields(row_type)]
+        self._parts, self._beside = parts, beside
+        self.columns = [field.name for field in fields(row_type)] + beside.columns
 
     def __iter__(self) -> Iterator[Row]:
         with closing(self.tuples()) as tuples:
             for values in tuples:
-                yield self._row_type(*values)
+                yield self._row_type(*values[: len(values) - len(self._beside.columns)])
 
     def __repr__(self) -> str:
         return f"<Stream of ({', '.join(self.columns)}): loop over it, or call to_pandas()>"
@@ -78,9 +83,16 @@ class Stream(Generic[Row]):
     def batches(self) -> Generator["pa.RecordBatch", None, None]:
         import pyarrow as pa
 
+        schema = self._schema()
         with closing(self._parts()) as parts:
             for columns in parts:
-                yield pa.record_batch(columns, schema=self._schema())
+                yield pa.record_batch(columns + self._fields_beside(columns), schema=schema)
+
+    def _fields_beside(self, columns: list[Any]) -> list[list[Any]]:
+        beside = self._beside
+        shown = [[beside.by_key[key] for key in columns[at].to_pylist()] for at in beside.key_columns]
+        count = len(beside.columns) // max(1, len(shown))
+        return [[values[field] for values in rows] for rows in shown for field in range(count)]
 
     def to_arrow(self) -> "pa.Table":
         import pyarrow as pa
@@ -95,4 +107,7 @@ class Stream(Generic[Row]):
         import pyarrow as pa
 
         types: dict[Any, Any] = {str: pa.large_string(), int: pa.int64(), float: pa.float64()}
-        return pa.schema([(field.name, types[field.type]) for field in fields(self._row_type)])
+        own = [types[field.type] for field in fields(self._row_type)]
+        shown = [pa.infer_type(values) for values in zip(*self._beside.by_key.values(), strict=True)]
+        further = shown * len(self._beside.key_columns) or [pa.null()] * len(self._beside.columns)
+        return pa.schema(zip(self.columns, own + further, strict=True))

@@ -11,7 +11,7 @@ import typer
 
 from binsim_db import connect
 from binsim_db.analysis.results import Progress
-from binsim_db.cli.option_sets import takes
+from binsim_db.cli.option_sets import split_names, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
 from binsim_db.cli.output import Advance, print_result, print_rows, progress_bar, remark
 from binsim_db.core.search_options import COMPARING_OPTIONS, RANKING_OPTIONS, THRESHOLD_OPTIONS, SearchOptions
@@ -22,6 +22,7 @@ class Method(StrEnum):
     butina = "butina"
 
 
+FieldsOption = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Metadata fields to show beside the keys.")]
 MethodOption = Annotated[
     Method,
     typer.Option(help="components: joined by a chain of close pairs. butina: close to a centre, listed first."),
@@ -33,12 +34,13 @@ def neighbors(
     collection: CollectionArgument,
     *,
     options: dict[str, Any],
+    fields: FieldsOption = None,
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
     """List every object's nearest neighbours."""
     with connect(database) as db, _comparing() as progress:
-        found = db.collection(collection).neighbors(progress=progress, **options)
+        found = db.collection(collection).neighbors(fields=split_names(fields) or (), progress=progress, **options)
         with closing(found.tuples()) as rows:
             print_rows(found.columns, rows, output)
 
@@ -48,12 +50,13 @@ def pairs(
     collection: CollectionArgument,
     *,
     options: dict[str, Any],
+    fields: FieldsOption = None,
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
     """List each pair of objects within a threshold, once."""
     with connect(database) as db, _comparing() as progress:
-        found = db.collection(collection).pairs(progress=progress, **options)
+        found = db.collection(collection).pairs(fields=split_names(fields) or (), progress=progress, **options)
         with closing(found.tuples()) as rows:
             print_rows(found.columns, rows, output)
 
@@ -64,12 +67,15 @@ def cluster(
     method: MethodOption = Method.components,
     *,
     options: dict[str, Any],
+    fields: FieldsOption = None,
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
     """Group the objects at a threshold, the largest group first."""
     with connect(database) as db, _comparing() as progress:
-        members = db.collection(collection).cluster(method=method.value, progress=progress, **options)
+        members = db.collection(collection).cluster(
+            method=method.value, fields=split_names(fields) or (), progress=progress, **options
+        )
     print_result(members, output)
 
 

@@ -150,10 +150,13 @@ class Collection:
         return Rows(Relation, search.related(self._session.query, self.name, str(attribute), k, measure))
 
     # Comparing every object with every other. Each of these reads one snapshot when it is called.
+    # `fields` names metadata fields to show beside the keys, in further columns.
 
-    def neighbors(self, k: int | None = None, *, progress: Progress = no_progress, **options: Any) -> Stream[Neighbor]:
+    def neighbors(
+        self, k: int | None = None, *, fields: Names = (), progress: Progress = no_progress, **options: Any
+    ) -> Stream[Neighbor]:
         """What `search` finds for each object, in the order in which the objects arrived."""
-        return self._whole(options, k=k).neighbors(progress)
+        return self._whole(options, fields, k=k).neighbors(progress)
 
     def neighbor_graph(
         self, k: int | None = None, *, include_self: bool = True, progress: Progress = no_progress, **options: Any
@@ -164,18 +167,23 @@ class Collection:
         """
         return self._whole(options, k=k).neighbor_graph(include_self, progress)
 
-    def pairs(self, *, progress: Progress = no_progress, **options: Any) -> Stream[Pair]:
+    def pairs(self, *, fields: Names = (), progress: Progress = no_progress, **options: Any) -> Stream[Pair]:
         """Each pair within the threshold, once, with `a` the earlier key.
 
         Under a measure with a direction, `a` is the query of the closer direction.
         """
-        return self._whole(options).pairs(progress)
+        return self._whole(options, fields).pairs(progress)
 
     def cluster(
-        self, *, method: ClusterMethod = "components", progress: Progress = no_progress, **options: Any
+        self,
+        *,
+        method: ClusterMethod = "components",
+        fields: Names = (),
+        progress: Progress = no_progress,
+        **options: Any,
     ) -> Rows[Membership]:
         """Every object's cluster, numbered from 1 by falling size. A Butina cluster's centre comes first."""
-        return self._whole(options).cluster(method, progress)
+        return self._whole(options, fields).cluster(method, progress)
 
     def matrix(self, *, progress: Progress = no_progress, **options: Any) -> DistanceMatrix:
         """The distance between every two objects. It can be passed to SciPy's `linkage` as it is."""
@@ -185,10 +193,10 @@ class Collection:
         """Write a clustered heat map of the distances, with its dendrogram, as PNG or SVG."""
         return self._whole(options).plot(Path(file), force)
 
-    def _whole(self, options: dict[str, Any], **more: Any) -> WholeCollection:
+    def _whole(self, options: dict[str, Any], fields: Names = (), **more: Any) -> WholeCollection:
         from binsim_db.client.whole import WholeCollection
 
-        return WholeCollection(self._session, self.name, _options(options, **more))
+        return WholeCollection(self._session, self.name, _options(options, **more), text_list(fields))
 
     # Looking at it and changing it
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from binsim_db.analysis.clusters import cluster
 from binsim_db.analysis.matrix import DistanceMatrix, distance_matrix
@@ -23,11 +23,13 @@ from binsim_db.analysis.results import (
 from binsim_db.analysis.snapshot import Snapshot, take_snapshot
 from binsim_db.core import limits
 from binsim_db.core.errors import BinsimError, InputError, LimitError
+from binsim_db.core.exact_json import json_text, json_value
 from binsim_db.core.messages import option
-from binsim_db.core.results import Rows
+from binsim_db.core.results import NOTHING_BESIDE, Beside, Rows, field_reader
 from binsim_db.core.search_options import COMPARING_OPTIONS, RANKING_OPTIONS, THRESHOLD_OPTIONS, SearchOptions
 from binsim_db.formats.destination import destination
 from binsim_db.postgres.session import Session
+from binsim_db.store import contents
 from binsim_db.store.storage import count_objects
 
 
@@ -36,10 +38,12 @@ class WholeCollection:
     session: Session
     name: str
     options: SearchOptions
+    fields: list[str | None]  # the metadata fields to show beside the keys
 
     def neighbors(self, progress: Progress) -> Stream[Neighbor]:
         snapshot = self._snapshot("neighbors", RANKING_OPTIONS)
-        return Stream(Neighbor, lambda: neighbor_columns(snapshot, self.options.with_ties, progress))
+        beside = self._beside(snapshot, key_=0, neighbor_=2)
+        return Stream(Neighbor, lambda: neighbor_columns(snapshot, self.options.with_ties, progress), beside)
 
     def neighbor_graph(self, include_self: bool, progress: Progress) -> NeighborGraph:
         snapshot = self._snapshot("neighbor_graph", RANKING_OPTIONS)
@@ -47,12 +51,14 @@ class WholeCollection:
 
     def pairs(self, progress: Progress) -> Stream[Pair]:
         snapshot = self._within_threshold("pairs")
-        return Stream(Pair, lambda: pair_columns(snapshot, progress))
+        return Stream(Pair, lambda: pair_columns(snapshot, progress), self._beside(snapshot, a_=0, b_=1))
 
     def cluster(self, method: ClusterMethod, progress: Progress) -> Rows[Membership]:
         if method not in get_args(ClusterMethod):
             raise InputError(f"There is no method {method!r}. Use {' or '.join(get_args(ClusterMethod))}.")
-        return Rows(Membership, cluster(self._within_threshold("cluster"), method, progress))
+        snapshot = self._within_threshold("cluster")
+        beside = self._beside(snapshot, key_=0)
+        return Rows(Membership, cluster(snapshot, method, progress), beside)
 
     def matrix(self, progress: Progress) -> DistanceMatrix:
         return distance_matrix(self._at_most(limits.MAX_MATRIX_OBJECTS, "matrix", "neighbors or pairs"), progress)
@@ -78,7 +84,20 @@ class WholeCollection:
     def _snapshot(self, what: str, allowed: Collection[str]) -> Snapshot:
         self.options.allow_only(allowed, what)
         with self.session.transaction(snapshot=True) as conn:
-            return take_snapshot(conn, self.name, self.options)
+            return take_snapshot(conn, self.name, self.options, metadata=bool(self.fields))
+
+    def _beside(self, snapshot: Snapshot, **key_columns: int) -> Beside:
+        """`key_columns` gives the prefix for the fields of the key in each such column."""
+        if not self.fields:
+            return NOTHING_BESIDE
+        known = contents.fields(self.session.query, self.name)
+        readers = [field_reader(field or "", known, "object") for field in self.fields]
+        texts = [None] * len(snapshot) if snapshot.metadata is None else snapshot.metadata.to_pylist()
+        objects = [json_value(text or "{}") for text in texts]
+        columns = [_of_one_type([read(metadata) for metadata in objects]) for read in readers]
+        by_key = dict(zip(snapshot.keys.to_pylist(), zip(*columns, strict=True), strict=True))
+        names = [f"{prefix}{field}" for prefix in key_columns for field in self.fields]
+        return Beside(names, list(key_columns.values()), by_key)
 
     def _within_threshold(self, what: str) -> Snapshot:
         if not self.options.has_threshold:
@@ -94,3 +113,12 @@ class WholeCollection:
                 f"Narrow the collection with {option('where')}, or use {instead}."
             )
         return self._snapshot(what, COMPARING_OPTIONS)
+
+
+def _of_one_type(values: list[Any]) -> list[Any]:
+    """A column of a table has one type. Values of mixed types, and those that Arrow cannot hold, become text."""
+    stated = [value for value in values if value is not None]
+    is_number = (type(value) is float or (type(value) is int and abs(value) < 2**53) for value in stated)
+    if all(is_number) or {type(value) for value in stated} == {bool}:
+        return values
+    return [value if value is None or isinstance(value, str) else json_text(value) for value in values]

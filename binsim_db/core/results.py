@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from itertools import islice
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from binsim_db.core.errors import BinsimError, NotFoundError
 from binsim_db.core.messages import Message, listed, quoted
@@ -143,24 +144,41 @@ def require_pandas() -> Any:
     return pandas
 
 
+@dataclass(frozen=True)
+class Beside:
+    """Further columns, which show some metadata fields of the objects that a row names."""
+
+    columns: list[str]
+    key_columns: list[int]  # where the keys stand in a row
+    by_key: dict[str, tuple[Any, ...]]
+
+    def extended(self, row: tuple[Any, ...]) -> tuple[Any, ...]:
+        return sum((self.by_key[row[column]] for column in self.key_columns), row)
+
+
+NOTHING_BESIDE = Beside([], [], {})
+
+
 class Rows(list[Row]):
     """A list that prints as a table, in a terminal and in a notebook."""
 
-    def __init__(self, row_type: type[Row], rows: Iterable[Row] = ()) -> None:
+    def __init__(self, row_type: type[Row], rows: Iterable[Row] = (), beside: Beside = NOTHING_BESIDE) -> None:
         super().__init__(rows)
-        self._row_type: Any = row_type
+        names = (field.name for field in fields(cast(Any, row_type)))
+        self._own_columns = sorted(names, key=lambda name: name != "query")
+        self._beside = beside
         self.remarks: list[Message] = []  # what a reader of a vote, or of many searches, should know
 
     @property
     def columns(self) -> list[str]:
-        return sorted((field.name for field in fields(self._row_type)), key=lambda name: name != "query")
+        return self._own_columns + self._beside.columns
 
     def tuples(self) -> Iterator[tuple[Any, ...]]:
-        return map(attrgetter(*self.columns), self)
+        return map(self._beside.extended, map(attrgetter(*self._own_columns), self))
 
     def spread(self) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         """The columns and the rows, with a column for each metadata field at the end, in place of `metadata`."""
-        if "metadata" not in self.columns:
+        if "metadata" not in self._own_columns:
             return self.columns, self.tuples()
         own = [name for name in self.columns if name != "metadata"]
         rows: list[Any] = self
@@ -187,7 +205,7 @@ class Rows(list[Row]):
         return f"{opening}{line('th', self.columns)}{body}</table>{''.join(self._rest())}"
 
     def _shown(self) -> Iterator[tuple[Any, ...]]:
-        return map(attrgetter(*self.columns), self[:ROWS_SHOWN])
+        return islice(self.tuples(), ROWS_SHOWN)
 
     def _rest(self) -> list[str]:
         return [f"... and {len(self) - ROWS_SHOWN:,} more"] if len(self) > ROWS_SHOWN else []

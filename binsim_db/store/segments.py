@@ -9,7 +9,7 @@ import pyarrow as pa
 from binsim_db.bits.batch import Batch, Indices, PackedBits
 from binsim_db.core.buckets import BUCKETS_PER_SEGMENT, first_slice
 from binsim_db.postgres.session import Connection
-from binsim_db.store import storage
+from binsim_db.store import binary_copy, storage
 from binsim_db.store.catalog import StoredCollection, one_row
 
 MOVED_AT_ONCE = 20_000
@@ -48,15 +48,15 @@ def write(conn: Connection, segment: NewSegment, slices: Iterable[tuple[Indices,
     conn.execute(
         "INSERT INTO binsim._segment VALUES (%s, %s, %s, %s, %s, %s::integer[], %s::integer[], %s::integer[]) "
         "ON CONFLICT DO NOTHING",  # Only a stale snapshot can clash, and this makes that a failure to retry.
-        [*facts, *map(storage.array_text, (floors, sizes.cumsum(), segment.frequencies))],
+        [*facts, *map(binary_copy.array_text, (floors, sizes.cumsum(), segment.frequencies))],
     )
 
     def rows(attributes: Indices, bits: PackedBits) -> pa.Buffer:
         head = np.empty(len(attributes), ">i2,>i4,>i8")  # the number of columns, and the id's size and value
         head["f0"], head["f1"], head["f2"] = 2, 8, first_slice(segment.first_bucket) + attributes
-        return storage.copy_rows(storage.fixed_fields(head), storage.bit_fields(bits, segment.buckets))
+        return binary_copy.copy_rows(binary_copy.fixed_fields(head), binary_copy.bit_fields(bits, segment.buckets))
 
-    storage.copy_into(conn, "binsim._slice", (rows(*part) for part in slices))
+    binary_copy.copy_into(conn, "binsim._slice", (rows(*part) for part in slices))
 
 
 def drop(conn: Connection, first_bucket: int) -> None:
@@ -79,7 +79,7 @@ def move(conn: Connection, addresses: list[str], placement: storage.Placement) -
         part = slice(start, start + MOVED_AT_ONCE)
         rows = '{"' + '","'.join([addresses[row] for row in placement.order[part].tolist()]) + '"}'
         conn.execute(
-            "SELECT binsim._move(%s::tid[], %s::bigint[])", [rows, storage.array_text(placement.buckets[part])]
+            "SELECT binsim._move(%s::tid[], %s::bigint[])", [rows, binary_copy.array_text(placement.buckets[part])]
         )
 
 

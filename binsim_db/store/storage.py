@@ -1,6 +1,5 @@
 """Reading and writing objects in bulk."""
 
-import struct
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
@@ -14,12 +13,18 @@ from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for, concaten
 from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
 from binsim_db.store import catalog, search
+from binsim_db.store.binary_copy import (
+    NULL_FIELD,
+    bit_fields,
+    copy_into,
+    copy_rows,
+    fixed_fields,
+    shortened_bit_fields,
+    text_fields,
+)
 from binsim_db.store.catalog import StoredCollection, one_row
 
 BYTES_AT_ONCE = 8 << 20
-COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
-COPY_TRAILER = b"\xff\xff"
-NULL_FIELD = pa.scalar(b"\xff\xff\xff\xff", pa.large_binary())
 
 _cursor_numbers = count()
 
@@ -123,7 +128,7 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
     least_width = _least_width(conn, collection_id)
     width = max(1, batch.width, least_width)
     may_end_early = batch.width > least_width and batch.unknown is None
-    bits_of = _shortened_bit_fields if may_end_early else bit_fields
+    bits_of = shortened_bit_fields if may_end_early else bit_fields
     first_ordinal = one_row(conn, "SELECT binsim._next_ordinal()", [])[0]
     step = max(1, BYTES_AT_ONCE // 8 // (bytes_for(width) + 60))
 
@@ -140,9 +145,9 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
         return copy_rows(
             fixed_fields(head),
             bits_of(part.possible, width),
-            NULL_FIELD if part.metadata is None else _text_fields(part.metadata, version=b"\x01"),
+            NULL_FIELD if part.metadata is None else text_fields(part.metadata, version=b"\x01"),
             unknown,
-            _text_fields(part.keys),
+            text_fields(part.keys),
         )
 
     for order, buckets in placements:
@@ -171,58 +176,6 @@ def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
                 "metadata": None if part.metadata is None else part.metadata.to_pylist(),
             },
         )
-
-
-def array_text(numbers: Indices) -> str:
-    """A PostgreSQL array literal."""
-    return "{" + str(numbers.tolist())[1:-1] + "}"
-
-
-def copy_into(conn: Connection, table: str, buffers: Iterable[pa.Buffer]) -> None:
-    with conn.cursor() as cursor, cursor.copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
-        copy.write(COPY_HEADER)
-        for buffer in buffers:
-            copy.write(memoryview(buffer).cast("B"))
-        copy.write(COPY_TRAILER)
-
-
-def copy_rows(*fields: pa.Array | pa.Scalar) -> pa.Buffer:
-    """The rows' bytes, end to end."""
-    rows = _joined(*fields)
-    return rows.buffers()[2][: rows.total_values_length]
-
-
-def fixed_fields(rows: NDArray[Any]) -> pa.Array:
-    """The bytes of each row of a contiguous array."""
-    offsets = np.arange(len(rows) + 1, dtype=np.int64) * (rows.nbytes // len(rows))
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(rows.view(np.uint8))]
-    return pa.Array.from_buffers(pa.large_binary(), len(rows), buffers)
-
-
-def bit_fields(bits: PackedBits, width: int) -> pa.Array:
-    size = bytes_for(width)
-    fields = np.zeros((len(bits), 8 + size), np.uint8)
-    fields[:, :8] = np.frombuffer(struct.pack(">ii", 4 + size, width), np.uint8)
-    fields[:, 8 : 8 + bits.shape[1]] = bits
-    return fixed_fields(fields)
-
-
-def _shortened_bit_fields(bits: PackedBits, width: int) -> pa.Array:
-    """Each ends with its last byte that holds a one, or else its first."""
-    kept = pc.ascii_rtrim(fixed_fields(bits).view(pa.large_string()), "\0").view(pa.large_binary())
-    kept = pc.if_else(pc.equal(pc.binary_length(kept), 0), pa.scalar(b"\0", pa.large_binary()), kept)
-    sizes = pc.binary_length(kept).to_numpy()
-    return _joined(fixed_fields(np.column_stack([4 + sizes, np.minimum(8 * sizes, width)]).astype(">i4")), kept)
-
-
-def _text_fields(texts: pa.Array, version: bytes = b"") -> pa.Array:
-    lengths = pc.binary_length(texts).fill_null(0).to_numpy() + len(version)
-    prefix = pa.scalar(version, pa.large_binary())
-    return _joined(fixed_fields(lengths.astype(">i4")), prefix, texts.cast(pa.large_binary())).fill_null(NULL_FIELD)
-
-
-def _joined(*fields: pa.Array | pa.Scalar) -> pa.Array:
-    return pc.binary_join_element_wise(*fields, pa.scalar(b"", pa.large_binary()))
 
 
 def _least_width(conn: Connection, collection_id: int) -> int:
