@@ -21,6 +21,7 @@ _DEFINITIONS = """
         UNION ALL
         SELECT 'pg_constraint', oid, NULL, concat_ws(' ', conrelid::regclass, conname, pg_get_constraintdef(oid))
         FROM pg_constraint WHERE connamespace = 'binsim'::regnamespace
+            AND contype <> 'n'  -- The columns show NOT NULL. PostgreSQL 18 names it after a column's first name.
         UNION ALL
         SELECT 'pg_trigger', t.oid, NULL, concat_ws(' ', pg_get_triggerdef(t.oid), tgenabled)
         FROM relations r JOIN pg_trigger t ON tgrelid = r.oid AND NOT tgisinternal
