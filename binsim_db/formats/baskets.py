@@ -2,22 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.bits.arrays import TEXT, first_true, mask_of
+from binsim_db.bits.arrays import TEXT, mask_of, matching
+from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option
-from binsim_db.formats.common.splitting import split, unclosed_quote
+from binsim_db.formats.common.splitting import split_lines
 from binsim_db.formats.common.spool import Spool
 from binsim_db.formats.files import Chunk, File
 from binsim_db.formats.table import Expected, ItemBlock, ItemTable, Locations, check_options
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_NAMES = SEPARATORS | {" ": "spaces"}
 _COMMENTS = re.compile(r"(?:# [^\n]*\n|[ \t]*\n)*")  # Without the space, a line that starts with # holds a hashtag.
 
 
@@ -31,19 +33,46 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Ite
                 chunk = chunk.from_offset(comments.end())
             marks.update({mark: chunk.text.count(mark) for mark in SEPARATORS if mark in chunk.text})
             spool.append(chunk)
-        # A file of single items has no mark, and must not be split at spaces if earlier files were not.
-        found = max(SEPARATORS, key=marks.__getitem__) if marks else expected.basket_separator or " "
-        separator = options.delimiter or found
-        name = "spaces" if separator == " " else SEPARATORS.get(separator, separator)
+        separator = options.delimiter or _separator(marks, spool, expected.basket_separator, file.name)
+        name = _NAMES.get(separator, separator)
         note = f"Items are separated by {name}; {option('delimiter')} changes that."
         blocks = (_block(chunk, separator, file.name) for chunk in spool)
         yield ItemTable(file.name, blocks, separator=separator, notes=[note])
 
 
+def _separator(marks: Counter[str], chunks: Iterable[Chunk], earlier: str | None, source: str) -> str:
+    """The mark that the file has most of, unless the lines speak as much for another."""
+    if not marks:  # A file of single items has no mark, and must not be split at spaces if earlier files were not.
+        return earlier or " "
+    best = max(SEPARATORS, key=marks.__getitem__)
+    if best == earlier or (len(marks) == 1 and not any(" " in chunk.text for chunk in chunks)):
+        return best
+    lines_with: Counter[str] = Counter()
+    only_spaced, has_spaced_numbers = 0, False
+    for chunk in chunks:
+        lines = chunk.lines()
+        has = {mark: matching(lines, _between_items(mark)) for mark in (*marks, " ")}
+        lines_with.update({mark: int(found.sum()) for mark, found in has.items()})
+        only_spaced += int((has[" "] & ~has[best]).sum())
+        has_spaced_numbers |= bool(matching(lines, rf"(^|[{best}]) *\d+( +\d+)+ *([{best}]|$)").any())
+    rivals = [mark for mark in marks if lines_with[mark] > lines_with[best] or (mark == earlier and lines_with[mark])]
+    if has_spaced_numbers or only_spaced > lines_with[best] or (earlier == " " and only_spaced):
+        rivals.append(" ")
+    if rivals:
+        first, second = (option("delimiter", {" ": "space", "\t": "tab"}.get(mark, mark)) for mark in (rivals[0], best))
+        raise InputError(
+            f"{source}: the items could be separated by {_NAMES[rivals[0]]} or by {_NAMES[best]}. "
+            f"Give {first} or {second}."
+        )
+    return best
+
+
+def _between_items(mark: str) -> str:
+    return r"[^\s,;|] +[^\s,;|]" if mark == " " else rf"[^\s{mark}] *[{mark}][ {mark}]*[^\s{mark}]"
+
+
 def _block(chunk: Chunk, separator: str, source: str) -> ItemBlock:
-    rows = split(chunk, separator)
-    if (row := first_true(np.diff(rows.lines) > 1)) is not None or rows.is_unfinished:
-        raise unclosed_quote(source, rows.lines[-1 if row is None else row])
+    rows = split_lines(chunk, separator, source)
     baskets = pa.LargeListArray.from_arrays(
         rows.starts, pa.DictionaryArray.from_arrays(rows.codes.astype(np.int32), rows.texts)
     )

@@ -33,6 +33,9 @@ class Chunk:
     def lines(self) -> pa.Array:
         return pc.split_pattern(texts_of([self.text]), "\n").flatten()[:-1]
 
+    def numbered_lines(self) -> Iterator[tuple[int, str]]:
+        return enumerate(self.text.split("\n")[:-1], self.first_line)
+
     def line_at(self, offset: int) -> int:
         return self.first_line + self.text.count("\n", 0, offset)
 

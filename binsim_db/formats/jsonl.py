@@ -55,7 +55,7 @@ def _members(lists: pa.Array) -> pa.Array:
 
 def _objects(chunks: Iterable[Chunk], source: str) -> Iterator[NumberedObject]:
     for chunk in chunks:
-        for line, text in enumerate(chunk.text.split("\n"), chunk.first_line):
+        for line, text in chunk.numbered_lines():
             if text.strip():
                 location = f"{source}, line {line}"
                 if not isinstance(value := parsed_json(text, location), dict):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from binsim_db.bits.arrays import first_true, packed, row_slices, texts_of
 from binsim_db.bits.batch import Indices, PackedBits, bytes_for
@@ -31,9 +32,7 @@ def matrix_table(matrix: Any, source: str, options: IngestOptions) -> BitTable:
     is_sparse = not isinstance(matrix, np.ndarray)
     matrix = matrix.tocsr() if is_sparse else matrix
     count, width = matrix.shape[0], _width(matrix, source, options)
-    keys = None if options.keys is None else texts_of([text_of(key) for key in options.keys])
-    if keys is not None and len(keys) != count:
-        raise InputError(f"There are {len(keys):,} keys for the {count:,} rows of {source}.")
+    keys = keys_of(options, count, source)
     names = None if options.attributes is None else _names(options.attributes, width, source)
 
     def blocks() -> Iterator[BitBlock]:
@@ -46,6 +45,13 @@ def matrix_table(matrix: Any, source: str, options: IngestOptions) -> BitTable:
             yield BitBlock(locations, None if keys is None else keys[rows], present, unknown)
 
     return BitTable(source, blocks(), width, None if keys is None else "the keys given", names)
+
+
+def keys_of(options: IngestOptions, count: int, source: str) -> pa.Array | None:
+    keys = None if options.keys is None else texts_of([text_of(key) for key in options.keys])
+    if keys is not None and len(keys) != count:
+        raise InputError(f"There are {len(keys):,} keys for the {count:,} rows of {source}.")
+    return keys
 
 
 def _width(matrix: Any, source: str, options: IngestOptions) -> int:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.formats.common.records import DESCRIPTION_KEY, RECORDS_AT_ONCE, SCHEMA, is_record_schema
+from binsim_db.formats.common.values import PERIOD
 from binsim_db.formats.files import File
 from binsim_db.formats.frames import arrow_table
 from binsim_db.formats.table import TEXT_TABLE_OPTIONS, Expected, ItemTable, Table, check_options, rows_per_block
@@ -25,11 +26,24 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Tab
     with file.open_seekable() as stream:
         try:
             parquet = pq.ParquetFile(stream)
+            if PERIOD.encode() in (parquet.schema_arrow.serialize().to_pybytes()):
+                _learn_periods(file.name)
+                parquet = pq.ParquetFile(stream)
             schema = parquet.schema_arrow
             rows = RECORDS_AT_ONCE if is_record_schema(schema) else rows_per_block(len(schema))
-            yield arrow_table(schema, parquet.iter_batches(rows, use_threads=False), file.name, options, expected)
+            batches = parquet.iter_batches(rows, use_threads=False)
+            yield arrow_table(schema, batches, parquet.metadata.num_rows, file.name, options, expected)
         except (pa.ArrowException, JSONDecodeError) as error:
             raise InputError(f"{file.name} cannot be read as Parquet: {error}") from error
+
+
+def _learn_periods(source: str) -> None:
+    """Arrow takes a period for a bare number until pandas has converted one, and so has taught it the type."""
+    try:
+        import pandas
+    except ImportError:
+        raise InputError(f"{source} holds periods, which only pandas can read. Run: pip install pandas") from None
+    pa.array(pandas.array([], "period[D]"))
 
 
 def write(table: ItemTable, stream: BinaryIO, extension: str) -> None:

@@ -34,6 +34,7 @@ class Expected:
 
     items_column: str | None = None  # A list in this column holds items. In any other it is JSON.
     basket_separator: str | None = None
+    is_open: bool = False  # The objects so far were lists of items.
 
 
 @dataclass(frozen=True)

@@ -1,49 +1,46 @@
-"""A sheet of an Excel workbook."""
+"""A sheet of a workbook: xlsx, xlsb, xls or ods."""
 
-import re
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import BinaryIO
+from typing import cast
+from xml.parsers.expat import ExpatError
 
-import numpy as np
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from binsim_db.bits.arrays import encoded, texts_of, trimmed
-from binsim_db.core.errors import InputError, LimitError
+from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
-from binsim_db.core.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 from binsim_db.core.messages import listed, option, quoted
-from binsim_db.core.words import fold
+from binsim_db.core.words import OUTER_SPACE, fold
 from binsim_db.formats.common.header import SAMPLE_ROWS, filled, find_header
-from binsim_db.formats.common.values import text_of
+from binsim_db.formats.common.values import blocks_of_rows, text_of
+from binsim_db.formats.common.workbook_size import check_size
 from binsim_db.formats.files import File
-from binsim_db.formats.table import (
-    TEXT_TABLE_OPTIONS,
-    Expected,
-    Locations,
-    TextBlock,
-    TextTable,
-    check_options,
-    rows_per_block,
-)
+from binsim_db.formats.table import TEXT_TABLE_OPTIONS, Expected, TextTable, check_options
 
 Rows = Iterator[tuple[int, list[str]]]
-# This finds a cell with content. One that only has a style closes at once, and takes no room.
-_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,10})["'][^>]*(?<!/)>""")
+NOT_AVAILABLE = "#N/A"
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, ValueError, NotImplementedError, RuntimeError)
+
+
+class _Failure(str):
+    """What a formula that failed shows, such as #REF!."""
 
 
 @contextmanager
 def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[TextTable]:
-    check_options(options, {*TEXT_TABLE_OPTIONS, "sheet", "no_header"}, "the xlsx format")
+    check_options(options, {*TEXT_TABLE_OPTIONS, "sheet", "no_header"}, "a workbook")
     with file.open_seekable() as stream:
         try:
-            _check_size(stream, file.name)
+            check_size(stream, file.name)
             stream.seek(0)
             sheet, notes = _chosen_sheet(CalamineWorkbook.from_filelike(stream), file.name, options.sheet)
-        except (CalamineError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
-            raise InputError(f"{file.name} cannot be read as an .xlsx workbook: {error}.") from error
+        except _DAMAGE as error:
+            raise InputError(
+                f"{file.name} cannot be read as a workbook: {error}. If it is text, give {option('format', 'csv')}."
+            ) from error
     source = f"{file.name}, sheet {quoted(sheet.name)}"
     rows = _filled_rows(sheet)
     sample = list(islice(rows, SAMPLE_ROWS))
@@ -51,33 +48,9 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Tex
         raise InputError(f"{source} is empty.")
     locations = [f"{source}, row {number}" for number, _ in sample]
     header = find_header([row for _, row in sample], options.no_header, locations)
-    body = chain(sample[header.first_data_row :], rows)
-    yield TextTable(source, header.names, _blocks(body, len(header.names), source), notes=[*notes, *header.notes])
-
-
-def _check_size(stream: BinaryIO, source: str) -> None:
-    """The reader makes room for the whole rectangle around a sheet's cells, however few they are."""
-    with zipfile.ZipFile(stream) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-            raise LimitError(f"{source} unpacks to more than {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.")
-        for member in archive.infolist():
-            columns, rows, rest = 0, 0, b""
-            with archive.open(member) as content:
-                while piece := content.read(1 << 22):
-                    if cells := _CELL.findall(rest + piece):
-                        letters, numbers = map(set, zip(*cells, strict=True))
-                        columns = max(columns, *map(_column_number, letters))
-                        rows = max(rows, *map(int, numbers))
-                    rest = piece[-500:]
-            if columns * rows > MAX_WORKBOOK_CELLS:
-                raise LimitError(
-                    f"{source} has a sheet of {rows:,} rows by {columns:,} columns; the limit is "
-                    f"{MAX_WORKBOOK_CELLS:,} cells. Clear any far-off stray cell, or save it as CSV."
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
+    body = _without_failures(chain(sample[header.first_data_row :], rows), header.names, source, options)
+    blocks = blocks_of_rows(body, len(header.names), source, "row")
+    yield TextTable(source, header.names, blocks, notes=[*notes, *header.notes])
 
 
 def _chosen_sheet(workbook: CalamineWorkbook, source: str, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
@@ -103,15 +76,25 @@ def _chosen_sheet(workbook: CalamineWorkbook, source: str, wanted: str | None) -
 def _filled_rows(sheet: CalamineSheet) -> Rows:
     if not sheet.height:
         return
-    for number, values in enumerate(sheet.iter_rows(), 1):
-        row = [text_of(value) or "" for value in values]
+    for number, values in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+        row = list(map(_text, cast(list[object], values)))
         if filled(row):
             yield number, row
 
 
-def _blocks(rows: Rows, columns: int, source: str) -> Iterator[TextBlock]:
-    while some := list(islice(rows, rows_per_block(4 * columns))):
-        numbers, cells = zip(*some, strict=True)
-        codes, texts = encoded(texts_of(list(chain.from_iterable(cells))))
-        locations = Locations(source, "row", np.array(numbers))
-        yield TextBlock.of_rows(codes.reshape(len(some), -1), trimmed(texts), locations)
+def _text(value: object) -> str:
+    return _Failure(value.value) if isinstance(value, CellError) else (text_of(value) or "").strip(OUTER_SPACE)
+
+
+def _without_failures(rows: Rows, names: Sequence[str], source: str, options: IngestOptions) -> Rows:
+    """#N/A is how a sheet says that a value is not known. Any other failure hides a value."""
+    allowed = {fold(word) for word in (NOT_AVAILABLE, *options.missing)}
+    ignored = set(map(fold, options.ignore))
+    for number, row in rows:
+        for name, cell in zip(names, row, strict=False) if _Failure in map(type, row) else ():
+            if type(cell) is _Failure and fold(cell) not in allowed and fold(name) not in ignored:
+                raise InputError(
+                    f"{source}, row {number}, column {quoted(name)}: the formula gives {cell}. Mend it, or give "
+                    f"{option('missing', [cell])} to read that as unknown, or {option('ignore', [name])}."
+                )
+        yield number, row

@@ -195,8 +195,24 @@ def test_baskets(trial, text):
 def test_spaces_separate_items_only_in_a_file_with_no_comma(trial):
     trial.load("10  2 \n" * 60, format="baskets")
     assert trial.items()["60"] == {"10", "2"}
-    trial.load("10 2\n" * 60 + "a,b\n", format="baskets", replace_all=True)
-    assert trial.items()["1"] == {"10 2"}
+    trial.load("brown bread\n" + "tea,milk\n" * 60, format="baskets", replace_all=True)
+    assert trial.items()["1"] == {"brown bread"}
+
+
+@pytest.mark.parametrize(
+    ("text", "delimiter", "last"),
+    [
+        ("1 2 3\n1 2 4\n2 3 4\n1 2 3,5\n", "space", {"1", "2", "3,5"}),
+        ("a b c\na b d\nb c|d\n", "space", {"b", "c|d"}),
+        ("1 2,\n2 3,\n", "space", {"2", "3,"}),
+        ("tea;milk\ntea;jam\nnuts, raw, salted, large, red;tea\n", ";", {"nuts, raw, salted, large, red", "tea"}),
+    ],
+)
+def test_a_stray_mark_does_not_decide_the_separator(trial, text, delimiter, last):
+    with pytest.raises(InputError, match=f"could be separated by .* Give delimiter='{delimiter}' or"):
+        trial.load(text, format="baskets")
+    trial.load(text, format="baskets", delimiter=delimiter)
+    assert trial.items()[str(text.count("\n"))] == last
 
 
 def test_fingerprints(trial):

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
-from binsim_db.bits.arrays import encoded, lengths_of, mask_of
+from binsim_db.bits.arrays import encoded, first_true, lengths_of, mask_of
 from binsim_db.bits.batch import Indices
 from binsim_db.core.errors import InputError
 from binsim_db.formats.files import Chunk
@@ -91,6 +91,14 @@ def split(chunk: Chunk, delimiter: str) -> Rows:
         if (breaks := pc.count_substring(texts, "\n").to_numpy()).any():
             lines += np.append(0, np.cumsum(breaks[codes]))[starts]
     return Rows(codes, texts, starts, lines, is_unfinished)
+
+
+def split_lines(chunk: Chunk, delimiter: str, source: str) -> Rows:
+    """For formats in which no cell goes on past the end of its line."""
+    rows = split(chunk, delimiter)
+    if (row := first_true(np.diff(rows.lines) > 1)) is not None or rows.is_unfinished:
+        raise unclosed_quote(source, rows.lines[-1 if row is None else row])
+    return rows
 
 
 def unclosed_quote(source: str, line: int | np.integer) -> InputError:

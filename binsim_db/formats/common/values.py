@@ -6,35 +6,42 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.bits.arrays import TEXT, joined, texts_of
+from binsim_db.bits.arrays import TEXT, encoded, joined, texts_of
 from binsim_db.core.errors import InputError
 from binsim_db.core.exact_json import is_finite, json_text
 from binsim_db.core.words import fold
 from binsim_db.formats.table import LIST_SEPARATOR, CellType, Locations, TextBlock, TextTable, rows_per_block
 
 EXACT_INTEGERS = 2**53  # A float past this has lost digits, and must not pass for an integer.
+PERIOD = "pandas.period"
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 JSON_VALUES = (bool, int, float, Decimal, dict, np.number, np.bool_, *LISTS)
+
+NumberedRow: TypeAlias = tuple[int, Sequence[str | None]]
 
 
 def text_of(value: Any) -> str | None:
     if value is None or type(value) is str:
         return value
+    if isinstance(value, np.datetime64 | np.timedelta64):  # In nanoseconds, NumPy would give a bare number.
+        return text_of(value.astype(f"{value.dtype.kind}8[us]").item())
     if isinstance(value, np.generic):
-        value = value.item()
+        value = float(str(value)) if isinstance(value, np.floating) else value.item()
     if isinstance(value, float | Decimal):
         if not is_finite(value):
             return None if math.isnan(value) else json.dumps(str(value))
         return str(int(value)) if -EXACT_INTEGERS < value < EXACT_INTEGERS and value == int(value) else str(value)
     if (pandas := sys.modules.get("pandas")) and (value is pandas.NA or value is pandas.NaT):
         return None
+    if pandas and isinstance(value, pandas.Period):
+        value = value.start_time
     if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
         value = value.date()
     if isinstance(value, date | time):
@@ -60,7 +67,10 @@ def type_of_values(kinds: Iterable[type]) -> CellType:
 
 
 def type_of_arrow(kind: pa.DataType) -> CellType:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
+        return type_of_arrow(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name != PERIOD:
+        return "json" if kind == pa.json_() else type_of_arrow(kind.storage_type)
     tests = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     return "json" if pa.types.is_nested(kind) or any(test(kind) for test in tests) else "text"
 
@@ -70,6 +80,8 @@ def arrow_texts(column: pa.Array, *, holds_items: bool) -> pa.Array:
     kind = column.type
     if pa.types.is_dictionary(kind):
         return arrow_texts(column.dictionary, holds_items=holds_items).take(column.indices)
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name == PERIOD:
+        return texts_of([text_of(period) for period in kind.to_pandas_dtype().__from_arrow__(column)])
     if pa.types.is_boolean(kind):
         return texts_of(["false", "true"]).take(column.cast(pa.int8()))
     if pa.types.is_integer(kind) or kind in (pa.string(), TEXT, pa.string_view(), pa.null()):
@@ -85,6 +97,14 @@ def arrow_texts(column: pa.Array, *, holds_items: bool) -> pa.Array:
         numbers = coded.dictionary.cast(TEXT).cast(pa.float64()).to_pylist()
         return texts_of([text_of(number) for number in numbers]).take(coded.indices)
     return texts_of([(items_text if holds_items else text_of)(value) for value in column.to_pylist()])
+
+
+def blocks_of_rows(rows: Iterator[NumberedRow], columns: int, source: str, unit: str) -> Iterator[TextBlock]:
+    """From rows of texts that all have this many cells."""
+    while some := list(islice(rows, rows_per_block(4 * columns))):
+        numbers, cells = zip(*some, strict=True)
+        codes, texts = encoded(texts_of(list(chain.from_iterable(cells))))
+        yield TextBlock.of_rows(codes.reshape(len(some), -1), texts, Locations(source, unit, np.array(numbers)))
 
 
 def table_of_values(

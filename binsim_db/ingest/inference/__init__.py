@@ -28,7 +28,10 @@ def inferred(
     """Opens a source, and gives its table with the reading of it. A table of text comes as a sheet."""
     layout = known.remembered.layout
     items = options.items or (layout.column if layout and layout.kind == "items" else None)
-    with source(options, Expected(items, known.remembered.basket_separator)) as table, ExitStack() as files:
+    with (
+        source(options, Expected(items, known.remembered.basket_separator, known.traits.is_open)) as table,
+        ExitStack() as files,
+    ):
         if isinstance(table, ItemTable):
             yield table, infer_item_table(table, known)
         elif isinstance(table, BitTable):
