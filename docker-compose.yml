@@ -1,11 +1,12 @@
+# export BINSIM_PASSWORD=...
 # docker compose up --wait
-# export BINSIM_DATABASE_URL=postgresql://postgres:binsim@127.0.0.1:5432/binsim
+# export BINSIM_DATABASE_URL=postgresql://postgres:$BINSIM_PASSWORD@127.0.0.1:5432/binsim
 services:
   postgres:
     image: postgres:18
     environment:
       POSTGRES_DB: binsim
-      POSTGRES_PASSWORD: ${BINSIM_PASSWORD:-binsim}
+      POSTGRES_PASSWORD: ${BINSIM_PASSWORD:?Choose a password, and set BINSIM_PASSWORD to it}
     command: postgres -c shared_buffers=1GB -c work_mem=64MB -c max_wal_size=4GB -c random_page_cost=1.1
     ports:
       - "127.0.0.1:${BINSIM_PORT:-5432}:5432"

@@ -64,7 +64,12 @@ def _view(view: str, /, **columns: TypeEngine[Any]) -> Table:
     return Table(view, _views, *(Column(name, type_) for name, type_ in columns.items()))
 
 
-collections = _view("collections", name=_TEXT, measure=_TEXT, objects=_COUNT, attributes=_COUNT, unindexed=_COUNT)
+collections = _view(
+    "collections",
+    name=_TEXT,
+    measure=_TEXT,
+    **dict.fromkeys(("objects", "attributes", "unindexed", "edits", "ungrouped", "departed"), _COUNT),
+)
 attributes = _view(
     "attributes",
     collection=_TEXT,

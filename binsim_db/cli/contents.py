@@ -109,11 +109,11 @@ def drop(
 
 
 def optimize(
-    collection: CollectionArgument,
+    collection: Annotated[str | None, typer.Argument(metavar="COLLECTION", help="By default, every one.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Build the whole index anew.")] = False,
     database: DatabaseOption = None,
 ) -> None:
-    """Index what was written through SQL. Searches and writes go on meanwhile."""
+    """Regroup what was written through SQL, which makes searches quicker. They go on meanwhile."""
     with connect(database) as db, progress_bar("Indexing"):
-        indexed = db.collection(collection).optimize(full=full)
+        indexed = (db if collection is None else db.collection(collection)).optimize(full=full)
     remark(f"Indexed {counted(indexed, 'object')}.")

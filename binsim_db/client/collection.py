@@ -249,7 +249,7 @@ class Collection:
             contents.alter(conn, self.name, text_list(symmetric), text_list(asymmetric), measure)
 
     def optimize(self, *, full: bool = False) -> int:
-        """Index what was written through SQL, or with `full` all objects anew. Returns how many it indexed."""
+        """Regroup what was written through SQL, or with `full` all objects. Returns how many it moved."""
         from binsim_db import index
 
         with self._session.transaction() as conn:

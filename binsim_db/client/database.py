@@ -78,6 +78,10 @@ class Database:
     def drop(self, name: str) -> None:
         Collection(self._session, name).drop()
 
+    def optimize(self, *, full: bool = False) -> int:
+        """Optimize every collection, each in a transaction of its own. Returns how many objects it moved."""
+        return sum(Collection(self._session, each.name).optimize(full=full) for each in self.collections())
+
     def collections(self) -> Rows[CollectionSummary]:
         if self._session.schema_revision() is None:
             return Rows(CollectionSummary)

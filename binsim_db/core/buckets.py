@@ -1,23 +1,12 @@
-"""How the index's buckets and slices are numbered. The SQL functions `_base`, `_top` and `_first_slice` use these too.
+"""How the index's buckets are numbered. The SQL takes these constants from here.
 
-A bucket's number is made of its collection, its segment, and its slot in that segment. Segment 0 has one bucket, which
-holds the collection's unindexed objects.
+Each collection has a stretch of bucket numbers. Its lower half holds the segments that an ingest or `optimize` lays
+out, one at each multiple of SEGMENT_STRIDE. Its upper half is the tail, where writes through SQL go.
 """
 
-BUCKETS_PER_SEGMENT = 1 << 16
 BUCKETS_PER_COLLECTION = 1 << 32
-SLICES_PER_SEGMENT = 1 << 20  # one for each attribute that a collection may have
-
-
-def unindexed_bucket(collection_id: int) -> int:
-    return collection_id * BUCKETS_PER_COLLECTION
-
-
-def segment_starts(collection_id: int) -> range:
-    """The first bucket of each segment that the collection may have."""
-    base = unindexed_bucket(collection_id)
-    return range(base + BUCKETS_PER_SEGMENT, base + BUCKETS_PER_COLLECTION, BUCKETS_PER_SEGMENT)
-
-
-def first_slice(first_bucket: int) -> int:
-    return first_bucket // BUCKETS_PER_SEGMENT * SLICES_PER_SEGMENT
+SEGMENT_STRIDE = 1 << 16
+MOST_BUCKETS = 64_000  # in a segment; a slice of this many bits fills one page
+BLOCK_BUCKETS = 1_000  # The tail is filled and indexed in blocks of this many.
+FEWEST_GROUPED = 64_000  # Fewer objects than this are counted quickly enough with a bucket each.
+CHUNK_ROWS = 1_024_000  # At most this many objects are laid out together, which bounds the memory that it takes.

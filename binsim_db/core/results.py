@@ -102,6 +102,9 @@ class CollectionSummary:
     objects: int
     attributes: int
     unindexed: int
+    edits: int
+    ungrouped: int
+    departed: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binsim_db.bits.batch import Batch, Indices
+from binsim_db.core.buckets import FEWEST_GROUPED
 from binsim_db.index.plan import Plan
-
-FEWEST_GROUPED = 64_000  # fewer objects are counted quickly enough with a bucket each
 
 
 def lay_out(batch: Batch, ones: NDArray[np.int32], others: int, plan: Plan | None = None) -> tuple[Indices, Plan]:

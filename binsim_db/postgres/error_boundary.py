@@ -77,11 +77,17 @@ def translate(error: psycopg.Error | UnicodeEncodeError) -> BinsimError:
         return ServerError(cause)
     if state in BY_SQLSTATE:
         kind, way_out = BY_SQLSTATE[state], None
+        cause = _with_options(cause, (error.diag.column_name or "").split())
     else:
         kind, way_out = _KINDS.get(state) or _KINDS.get(state[:2]) or (ServerError, None)
     way_out = way_out or error.diag.message_hint or error.diag.message_detail
     cause = cause.replace("\n", "\\n")
     return kind(f"{cause}\n{one_line(way_out)}" if way_out else cause)
+
+
+def _with_options(cause: str, names: list[str]) -> str:
+    """Our SQL lists the parameters that a message names as its column. Text in quotes is the user's, and stays."""
+    return re.sub(r'"[^"]*"|\w+', lambda word: option(word[0]) if word[0] in names else word[0], cause)
 
 
 def connection_failure(error: psycopg.Error) -> ServerError:

@@ -19,7 +19,7 @@ TOPICS = (
     *(f"core/{name}" for name in ("names", "measures", "own_columns", "bit_arithmetic", "collections", "quantities")),
     *(f"core/{name}" for name in ("coding", "decoding")),
     "write/locks",
-    *(f"index/{name}" for name in ("upkeep", "field_index")),
+    *(f"index/{name}" for name in ("segments", "field_index", "layout", "upkeep", "optimize")),
     *(f"write/{name}" for name in ("lifecycle", "writes")),
     *(f"search/{name}" for name in ("question", "conditions", "narrowing", "bounds", "scoring", "index_search")),
     *(f"search/{name}" for name in ("field_search", "nearest", "compare", "explain", "related")),
@@ -29,15 +29,11 @@ TOPICS = (
     "finish_upgrade",
 )
 
-# Views and SQL bodies bind their names when they are created: keep other schemas out of that.
-_PIN_PATH = """
-    SELECT pg_catalog.set_config('binsim.caller_path', pg_catalog.current_setting('search_path'), true);
-    SET LOCAL search_path = pg_catalog, pg_temp"""
-_RESTORE_PATH = "SELECT set_config('search_path', current_setting('binsim.caller_path'), true)"
-
 # A cached plan outlives the statistics that it was made from, and a table that was empty then may be large now.
 _BY_INDEX = "SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off"
 _PINNED = f"SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan {_BY_INDEX}"
+# Rows that are wanted by their addresses are fetched one by one, in the order given.
+_BY_ADDRESS = "SET enable_hashjoin = off SET enable_mergejoin = off SET enable_seqscan = off SET jit = off"
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _NAMES = {"p": "(q + r + s + t)", "A": "weight_a", "B": "weight_b", "min": "least", "max": "greatest"}
@@ -46,8 +42,7 @@ _NAMES = {"p": "(q + r + s + t)", "A": "weight_a", "B": "weight_b", "min": "leas
 def scripts() -> list[str]:
     values = _placeholders()
     texts = (files(__name__).joinpath(f"{topic}.sql").read_text("utf-8") for topic in TOPICS)
-    filled = (re.sub(r"\{\{(\w+)\}\}", lambda found: values[found[1]], text) for text in texts)
-    return [_PIN_PATH, *filled, _RESTORE_PATH]
+    return [re.sub(r"\{\{(\w+)\}\}", lambda found: values[found[1]], text) for text in texts]
 
 
 def _expression(node: ast.expr) -> str:
@@ -116,6 +111,7 @@ def _placeholders() -> dict[str, str]:
         "ORDER_OF_HITS": f"round(hits.distance * {measures.TIE_SCALE}::float8), hits.unknown, hits.key",
         "BY_INDEX": _BY_INDEX,
         "PINNED": _PINNED,
+        "BY_ADDRESS": _BY_ADDRESS,
         "TOLERANCE": f"{measures.TOLERANCE}::float8",
         "TIE_SCALE": f"{measures.TIE_SCALE}::float8",
         "UPPER_CASE": _text("".join(map(chr, case_table))),

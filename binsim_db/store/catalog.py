@@ -12,8 +12,6 @@ from binsim_db.core.search_options import SearchOptions
 from binsim_db.core.words import NO_LABEL, YES_LABEL
 from binsim_db.postgres.session import Connection
 
-ANALYZED_ATTRIBUTES = 1_000  # plans made for a table without them would be slow
-
 _COLLECTION = """
     SELECT c.id, c.name, c.measure, c.is_open, width, left(binsim._fit(c.symmetric_mask, width)::text, width),
         c.fingerprint_order, c.reading
@@ -88,10 +86,7 @@ def choose_measure(conn: Connection, name: str, options: SearchOptions) -> Chose
 
 def lock_index(conn: Connection, name: str) -> int:
     """Wait for any other ingest or optimize of the collection, and give its id."""
-    while True:
-        collection_id, _ = one_row(conn, "SELECT id, binsim._lock_index(id) FROM binsim._find(%s)", [name])
-        if require(conn, name).id == collection_id:  # else it was dropped and made anew while we waited
-            return int(collection_id)
+    return int(one_row(conn, "SELECT binsim._lock_index_of(%s)", [name])[0])
 
 
 def open_for_ingest(conn: Connection, name: str, *, replacing: bool) -> tuple[StoredCollection, bool]:
@@ -108,8 +103,6 @@ def add_attributes(conn: Connection, collection_id: int, new: Sequence[Attribute
     conn.execute("SELECT binsim._widen(%s, %s::text[], %s)", [collection_id, [a.name for a in new], unknown_for_stored])
     if symmetric := [attribute.position for attribute in new if attribute.kind == "symmetric"]:
         conn.execute("SELECT binsim._set_kind(%s, %s::integer[], true)", [collection_id, symmetric])
-    if len(new) >= ANALYZED_ATTRIBUTES:
-        conn.execute("SELECT binsim._analyze(of_attributes => true)")
     set_labels(conn, collection_id, *(a for a in new if a.present_label or a.absent_label))
 
 

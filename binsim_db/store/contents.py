@@ -16,17 +16,17 @@ def require_collection(query: Query, name: str) -> None:
 
 def summaries(query: Query, name: str | None = None) -> list[CollectionSummary]:
     """Of one collection, or of all."""
-    statement = """SELECT name, measure, objects, attributes, unindexed FROM binsim.collections
-        WHERE name = coalesce(%s, name) ORDER BY name"""
+    statement = """SELECT name, measure, objects, attributes, unindexed, edits, ungrouped, departed
+        FROM binsim.collections WHERE name = coalesce(%s, name) ORDER BY name"""
     return [CollectionSummary(*row) for row in query(statement, [name])]
 
 
 def info(query: Query, name: str) -> CollectionInfo:
     (row,) = query(
-        """SELECT v.name, v.measure, v.objects, v.attributes, v.unindexed,
+        """SELECT v.name, v.measure, v.objects, v.attributes, v.unindexed, v.edits, v.ungrouped, v.departed,
             (SELECT coalesce(sum(pg_column_size(o.*)), 0) FROM binsim._object o WHERE o.collection_id = c.id),
             (SELECT coalesce(sum(pg_column_size(s.*)), 0) FROM binsim._slice s
-                WHERE s.id >= binsim._first_slice(base) AND s.id < binsim._first_slice(top + 1))
+                WHERE s.first_bucket BETWEEN base AND top)
             + (SELECT coalesce(sum(pg_column_size(r.*)), 0) FROM binsim._run r
                 WHERE r.first_bucket BETWEEN base AND top),
             (SELECT count(*) FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND top)

@@ -115,7 +115,16 @@ def test_explain_vote_and_many_queries(cli, patients, tmp_path):
 
 
 def test_looking_around(cli, patients):
-    summary = {"name": "patients", "measure": "asymmetric", "objects": 3, "attributes": 7, "unindexed": 0}
+    summary = {
+        "name": "patients",
+        "measure": "asymmetric",
+        "objects": 3,
+        "attributes": 7,
+        "unindexed": 0,
+        "edits": 0,
+        "ungrouped": 0,
+        "departed": 0,
+    }
     assert records(cli("list", "-o", "json")) == [summary]
     assert records(cli("info", "patients", "-o", "json"))[0].items() > summary.items()
     gender, fever, *_ = records(cli("attributes", "patients", "-o", "json"))

@@ -68,7 +68,7 @@ def test_many_unindexed_objects_are_exact(db, sql):
 
 
 def test_a_stream_of_small_ingests_leaves_few_segments_and_the_large_one_alone(db, sql, monkeypatch):
-    monkeypatch.setattr(maintenance, "MOST_UNINDEXED", 10)
+    monkeypatch.setattr(maintenance, "MOST_PENDING", 10)
     db.ingest("shop", {f"old{i}": [f"item{i % 50}"] for i in range(2500)})
     addresses = "SELECT array_agg(ctid ORDER BY key)::text FROM binsim._object WHERE key LIKE 'old%'"
     before = sql.execute(addresses).fetchone()
@@ -116,7 +116,7 @@ def test_a_writer_who_is_not_the_owner_leaves_fresh_statistics(server_url, datab
     with scratch_role(server_url) as role:
         sql.execute("SELECT binsim.grant_write(%s)", [role])
         with binsim_db.connect(changed_url(database_url, user=role, password=role)) as db:
-            db.ingest("c", np.random.default_rng(0).random((maintenance.ANALYZED_ROWS, 8)) < 0.5)
+            db.ingest("c", np.random.default_rng(0).random((20_000, 8)) < 0.5)
         sql.execute("SELECT binsim.revoke_access(%s)", [role])
     analyzed = "SELECT attname FROM pg_stats WHERE schemaname = 'binsim' AND tablename = '_object' ORDER BY 1"
     assert sql.execute(analyzed).fetchall() == [("bucket",), ("collection_id",)]

@@ -3,7 +3,6 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from binsim_db.core import buckets
 from binsim_db.core.words import fold, suggestion
 from binsim_db.store import catalog
 
@@ -27,14 +26,3 @@ def test_the_spelling_of_every_kind_of_state(db, sql):
     query = "SELECT binsim._term(a, 0), binsim._term(a, 1) FROM binsim._attribute a ORDER BY position"
     attributes = catalog.attributes(sql, catalog.require(sql, "c").id)
     assert [(each.term(0), each.term(1)) for each in attributes] == sql.execute(query).fetchall()
-
-
-def test_the_numbers_of_buckets_and_slices(sql):
-    for collection_id in (1, 77, 2**27 - 1):
-        last = buckets.segment_starts(collection_id)[-1]
-        query = "SELECT binsim._base(%(id)s), binsim._top(%(id)s), binsim._first_slice(%(last)s)"
-        assert sql.execute(query, {"id": collection_id, "last": last}).fetchone() == (
-            buckets.unindexed_bucket(collection_id),
-            last + buckets.BUCKETS_PER_SEGMENT - 1,
-            buckets.first_slice(last),
-        )

@@ -26,7 +26,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM binsim.grant_read(role);
     EXECUTE format('GRANT INSERT, UPDATE, DELETE ON binsim.objects, binsim._object, binsim._collection, '
-        'binsim._attribute, binsim._field, binsim._segment, binsim._slice, binsim._run, binsim._edit TO %I', role);
+        'binsim._attribute, binsim._field, binsim._segment, binsim._slice, binsim._run, binsim._edit, '
+        'binsim._pending, binsim._upkeep TO %I', role);
     EXECUTE format('GRANT USAGE ON ALL SEQUENCES IN SCHEMA binsim TO %I', role);
 END $$;
 COMMENT ON FUNCTION binsim.grant_write IS 'Lets a role read, write, create, optimize and drop collections.';

@@ -3,12 +3,16 @@
 -- PostgreSQL would let a view of one table be written, behind our back. Joining the width prevents that.
 CREATE OR REPLACE VIEW binsim.collections WITH (security_invoker) AS
 SELECT c.name, binsim._default_measure(c.measure, c.symmetric_mask, width) AS measure,
-    (SELECT count(*) FROM binsim._object o WHERE o.bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) AS objects,
+    binsim._objects_between(binsim._base(c.id), binsim._top(c.id)) AS objects,
     width::bigint AS attributes,
-    (SELECT count(*) FROM binsim._object o WHERE o.bucket = binsim._base(c.id)) AS unindexed
+    (SELECT count(*) FROM binsim._object o WHERE o.bucket = ANY (binsim._pending_buckets(c.id))) AS unindexed,
+    (SELECT count(*) FROM binsim._edit e WHERE e.bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) AS edits,
+    binsim._objects_between(binsim._tail(c.id), binsim._top(c.id)) AS ungrouped,
+    (SELECT coalesce(sum(greatest(s.objects - binsim._objects_between(s.first_bucket, binsim._last_bucket(s)), 0)), 0)::bigint
+        FROM binsim._segment s WHERE s.first_bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) AS departed
 FROM binsim._collection c, binsim._width(c.id) width;
 COMMENT ON VIEW binsim.collections IS
-    'Each collection with its default measure and sizes. Unindexed objects are scanned until `binsim optimize`.';
+    'Each collection with its default measure, its sizes, and how far its index is behind.';
 
 CREATE OR REPLACE VIEW binsim.attributes WITH (security_invoker) AS
 SELECT c.name AS collection, a.position, a.name,

@@ -1,7 +1,7 @@
 -- From names, labels and text to bits.
 --
--- A term names one state of an attribute: "fever", "fever=no" or "gender=F". An ingest reads terms and labels in Python,
--- for speed, and a property test holds it to the rules here.
+-- A term names one state of an attribute: "fever", "fever=no" or "gender=F". An ingest reads terms and labels in
+-- Python, for speed, and tests/ingest/test_same_as_put.py holds it to the rules here.
 
 CREATE OR REPLACE FUNCTION binsim._lookup(collection_id integer, name text) RETURNS binsim._attribute
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$

@@ -1,7 +1,6 @@
 -- Finding a collection, and what follows from its row.
 
--- A bucket's number holds its collection, its segment and its slot in that segment, as core/buckets.py lays down.
--- A collection has the buckets from _base to _top. The first of them holds its unindexed objects.
+-- A collection has the buckets from _base to _top, and its tail starts at _tail. core/buckets.py explains the numbers.
 CREATE OR REPLACE FUNCTION binsim._base(collection_id integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN collection_id::bigint * {{BUCKETS_PER_COLLECTION}};
@@ -10,14 +9,9 @@ CREATE OR REPLACE FUNCTION binsim._top(collection_id integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN collection_id::bigint * {{BUCKETS_PER_COLLECTION}} + ({{BUCKETS_PER_COLLECTION}} - 1);
 
-CREATE OR REPLACE FUNCTION binsim._segment_top(bucket bigint) RETURNS bigint
+CREATE OR REPLACE FUNCTION binsim._tail(collection_id integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN bucket | ({{BUCKETS_PER_SEGMENT}} - 1);
-
--- The id of the slice of a segment's attribute 0. The other attributes' follow it.
-CREATE OR REPLACE FUNCTION binsim._first_slice(first_bucket bigint) RETURNS bigint
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN first_bucket / {{BUCKETS_PER_SEGMENT}} * {{SLICES_PER_SEGMENT}};
+RETURN collection_id::bigint * {{BUCKETS_PER_COLLECTION}} + {{BUCKETS_PER_COLLECTION}} / 2;
 
 -- The number of attributes. It is not stored, because updating one row for each new item would slow a long
 -- transaction more and more.

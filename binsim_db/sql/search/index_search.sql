@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION binsim._slices(first_bucket bigint, attributes bigint
 LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
     SELECT s.bits FROM binsim._slice s
-    WHERE s.id = ANY (ARRAY(SELECT binsim._first_slice(first_bucket) + unnest(attributes)));
+    WHERE s.first_bucket = _slices.first_bucket AND s.attribute = ANY (attributes::integer[]);
 END;
 
 -- What it costs to score one object, to visit one bucket, and to scan all the indexed objects. The figures are

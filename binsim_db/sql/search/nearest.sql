@@ -8,13 +8,13 @@ DECLARE
     too_few_to_plan_a_scan CONSTANT integer := 4000;
     objects_scanned_per_fetch CONSTANT integer := 64;  -- Fetching one bucket costs as much as scanning this many.
     largest_sampled_k CONSTANT integer := 200;
-    base bigint := binsim._base(question.collection_id);
+    first_unsearched bigint := binsim._base(question.collection_id);
     last_unsearched bigint := binsim._top(question.collection_id);
     tests_metadata boolean := narrowing.filter IS NOT NULL OR narrowing.may_meet IS NOT NULL;
     by_index record;
     passing bigint[];
     rivals binsim._hit[];
-    unindexed bigint;
+    pending bigint[];
 BEGIN
     IF among IS NOT NULL THEN
         RETURN binsim._best_by_scan(question, narrowing, cap, k, keys => among);
@@ -31,28 +31,28 @@ BEGIN
     END IF;
     rivals := by_index.hits;
     IF by_index.finished THEN
-        SELECT count(*) INTO unindexed
-        FROM (SELECT FROM binsim._object o WHERE o.bucket = base LIMIT too_few_to_plan_a_scan) first_few;
-        IF unindexed = 0 THEN
+        pending := binsim._pending_buckets(question.collection_id, most => too_few_to_plan_a_scan);
+        IF pending = '{}' THEN
             RETURN by_index.hits;
-        ELSIF unindexed < too_few_to_plan_a_scan THEN
-            RETURN binsim._best_of_buckets(question, narrowing, cap, k, ARRAY[base], by_index.most_ones, by_index.hits);
+        ELSIF cardinality(pending) < too_few_to_plan_a_scan THEN
+            RETURN binsim._best_of_hits(by_index.hits || binsim._best_of_buckets(question, narrowing,
+                least(cap, (rivals[k]).distance + {{TOLERANCE}}), k, pending, by_index.most_ones), k);
         END IF;
-        last_unsearched := base;
+        first_unsearched := pending[1];
     END IF;
 
     -- The k-th best of a sample lets the scan drop most objects after one AND. The sample takes eight buckets in a row,
     -- because those share their pages.
     IF cardinality(rivals) < k AND k <= largest_sampled_k AND NOT tests_metadata THEN
         rivals := binsim._best_of_buckets(question, narrowing, cap, k,
-            base || ARRAY(
+            binsim._pending_buckets(question.collection_id, most => 100 * k) || ARRAY(
                 SELECT s.first_bucket + start + generate_series(0, 7) FROM binsim._segment s,
                     generate_series(0, s.buckets - 1, 8 + (by_index.indexed / (12 * k))::integer) start
-                WHERE s.first_bucket BETWEEN base AND last_unsearched),
+                WHERE s.first_bucket BETWEEN first_unsearched AND last_unsearched),
             by_index.most_ones, sample => 100 * k);
     END IF;
     RETURN binsim._best_of_hits(CASE WHEN by_index.finished THEN by_index.hits END || binsim._best_by_scan(
-        question, narrowing, cap, k, bucket_range => ARRAY[base, last_unsearched], rivals => rivals), k);
+        question, narrowing, cap, k, bucket_range => ARRAY[first_unsearched, last_unsearched], rivals => rivals), k);
 END $$;
 
 -- A filter's default is a value that lets everything through. It is never NULL, because a NULL that comes from an empty

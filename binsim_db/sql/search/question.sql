@@ -93,7 +93,8 @@ BEGIN
         question.ignore_t := EXISTS (
                 SELECT FROM binsim._segment s
                 WHERE s.first_bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id) AND s.has_unknown)
-            OR EXISTS (SELECT FROM binsim._object o WHERE o.bucket = binsim._base(c.id) AND o.unknown IS NOT NULL);
+            OR EXISTS (
+                SELECT FROM binsim._object o WHERE o.bucket = ANY (binsim._pending_buckets(c.id)) AND o.unknown IS NOT NULL);
     END IF;
     RETURN question;
 END $$;

@@ -25,14 +25,14 @@ BEGIN
     END LOOP;
 END $$;
 
--- For each attribute, how many objects have it and how many do not know. No object ever enters a segment, so
--- one that still has as many as it was built with still has the sums stored then.
+-- For each attribute, how many objects have it and how many do not know. An object that enters a segment is pending. So
+-- one with nothing pending, and as many objects as it was built with, still has the sums that were stored then.
 CREATE OR REPLACE FUNCTION binsim._frequencies(
     collection_id integer, OUT objects bigint, OUT possible bigint[], OUT unknown bigint[]
 ) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     width integer := binsim._width(collection_id);
-    base bigint := binsim._base(collection_id);
+    pending bigint[] := binsim._pending_buckets(collection_id);
     part record;
     counted record;
 BEGIN
@@ -40,13 +40,18 @@ BEGIN
     possible := array_fill(0, ARRAY[width]);
     unknown := possible;
     FOR part IN
-        SELECT s.first_bucket, binsim._segment_top(s.first_bucket) AS last_bucket, s.objects,
-            s.frequencies::bigint[] AS sums, s.has_unknown
-        FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND binsim._top(collection_id)
-        UNION ALL SELECT base, base, 0, NULL, true
+        SELECT s.first_bucket, binsim._last_bucket(s) AS last_bucket, s.objects,
+            CASE WHEN NOT has_pending THEN s.frequencies::bigint[] END AS sums, s.has_unknown OR has_pending AS has_unknown
+        FROM binsim._segment s, LATERAL (
+            SELECT width_bucket(binsim._last_bucket(s), pending) > width_bucket(s.first_bucket - 1, pending)) entered (has_pending)
+        WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id)
+        UNION ALL
+        SELECT block, block + {{BLOCK_BUCKETS}} - 1, 0, NULL, true FROM (
+            SELECT DISTINCT bucket - (bucket - binsim._tail(collection_id)) % {{BLOCK_BUCKETS}} FROM unnest(pending) bucket
+        ) blocks (block) WHERE binsim._segment_of(block) IS NULL
     LOOP
-        SELECT part.objects::bigint, part.sums INTO counted;
-        IF part.objects <> binsim._segment_size(part.first_bucket) THEN
+        SELECT part.objects::bigint, part.sums[:width] AS sums INTO counted;
+        IF part.sums IS NULL OR part.objects <> binsim._objects_between(part.first_bucket, part.last_bucket) THEN
             counted := binsim._column_sums(part.first_bucket, part.last_bucket, width, true, NULL, NULL);
         END IF;
         CONTINUE WHEN counted.objects = 0;

@@ -117,9 +117,9 @@ BEGIN
     RETURN coalesce(hits, '{}');
 END $$;
 
--- The k best of some hits, in order.
+-- The k best of some hits, in order. A pending bucket may lie in a segment too, so an object may have been found twice.
 CREATE OR REPLACE FUNCTION binsim._best_of_hits(unsorted binsim._hit[], k bigint) RETURNS binsim._hit[]
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
-    RETURN ARRAY(SELECT hits FROM unnest(unsorted) hits ORDER BY {{ORDER_OF_HITS}} LIMIT k);
+    RETURN ARRAY(SELECT DISTINCT ON ({{ORDER_OF_HITS}}) hits FROM unnest(unsorted) hits ORDER BY {{ORDER_OF_HITS}} LIMIT k);
 END $$;

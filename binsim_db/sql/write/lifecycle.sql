@@ -83,6 +83,7 @@ BEGIN
     WHILE c.id IS NULL AND NOT EXISTS (SELECT FROM binsim._collection WHERE name = new_name COLLATE "C") LOOP
         INSERT INTO binsim._collection (name, is_open) VALUES (new_name, is_open) ON CONFLICT DO NOTHING RETURNING * INTO c;
     END LOOP;
+    INSERT INTO binsim._upkeep SELECT c.id WHERE c.id IS NOT NULL;
     RETURN c;
 END $$;
 
@@ -137,18 +138,30 @@ BEGIN
         UPDATE binsim._object o SET
             bits = binsim._known_bits(o.bits, NULL, width) || added,
             unknown = CASE WHEN are_unknown OR o.unknown IS NOT NULL
-                THEN binsim._known_bits(coalesce(o.unknown, B''), NULL, width) || added END,
-            bucket = CASE WHEN are_unknown THEN binsim._base(o.collection_id) ELSE o.bucket END
+                THEN binsim._known_bits(coalesce(o.unknown, B''), NULL, width) || added END
         WHERE o.collection_id = _widen.collection_id;
     END IF;
+    IF are_unknown THEN
+        -- Every stored object may have the new attributes, so their slices are all ones.
+        WITH widened AS (
+            UPDATE binsim._segment s SET has_unknown = true, frequencies = CASE WHEN s.frequencies IS NOT NULL THEN
+                s.frequencies[:width] || array_fill(0, ARRAY[greatest(width - cardinality(s.frequencies), 0)])
+                || array_fill(s.objects, ARRAY[cardinality(names)]) END
+            WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id)
+            RETURNING s.first_bucket, s.buckets)
+        INSERT INTO binsim._slice (first_bucket, attribute, bits)
+        SELECT first_bucket, generate_series(width, width + cardinality(names) - 1), ~binsim._zeros(buckets) FROM widened;
+    END IF;
+    PERFORM binsim._analyze(attributes => cardinality(names));
 END $$;
 
+-- Leaves a collection with no objects and no attributes. The caller holds the index's lock.
 CREATE OR REPLACE FUNCTION binsim._clear(collection_id integer) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM binsim._lock_index(collection_id);
     PERFORM binsim._lock_for_reshaping(collection_id);
     DELETE FROM binsim._object o WHERE o.collection_id = _clear.collection_id;
     PERFORM binsim._drop_segments(binsim._base(collection_id), binsim._top(collection_id));
+    PERFORM binsim._forget_writes(binsim._base(collection_id), binsim._top(collection_id));
     DELETE FROM binsim._attribute a WHERE a.collection_id = _clear.collection_id;
     DELETE FROM binsim._field f WHERE f.collection_id = _clear.collection_id;
     UPDATE binsim._collection c SET symmetric_mask = B'' WHERE c.id = collection_id;
@@ -157,9 +170,10 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim.drop_collection(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    dropped integer := (binsim._find(name COLLATE "C")).id;
+    dropped integer := binsim._lock_index_of(name COLLATE "C");
 BEGIN
     PERFORM binsim._clear(dropped);
+    DELETE FROM binsim._upkeep u WHERE u.collection_id = dropped;
     DELETE FROM binsim._collection c WHERE c.id = dropped;
 END $$;
 COMMENT ON FUNCTION binsim.drop_collection IS 'Deletes a collection with its objects, attributes and index.';

@@ -18,9 +18,30 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._lock_attributes(collection_id integer) RETURNS void
 LANGUAGE sql RETURN pg_advisory_xact_lock(6452065, collection_id);
 
--- Taken for a whole ingest, optimize or drop.
-CREATE OR REPLACE FUNCTION binsim._lock_index(collection_id integer) RETURNS void
-LANGUAGE sql RETURN pg_advisory_xact_lock(6452073, collection_id);
+-- Whoever changes a collection's segments holds the index's lock. Updating the row in _upkeep then fails if their snapshot
+-- is too old to see all the segments.
+CREATE OR REPLACE FUNCTION binsim._try_lock_index(id integer) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(6452073, id) THEN
+        RETURN false;
+    END IF;
+    UPDATE binsim._upkeep SET rounds = rounds + 1 WHERE collection_id = id;
+    RETURN FOUND;
+END $$;
+
+-- Waits for that lock, as an ingest, an optimize or a drop does, and gives the collection's id.
+CREATE OR REPLACE FUNCTION binsim._lock_index_of(collection text) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    id integer;
+BEGIN
+    LOOP
+        id := (binsim._find(collection)).id;
+        PERFORM pg_advisory_xact_lock(6452073, id);
+        -- The collection may have been dropped, and made anew, during the wait.
+        EXIT WHEN binsim._try_lock_index(id);
+    END LOOP;
+    RETURN id;
+END $$;
 
 -- `generation` is part of a key, so changing it conflicts with the FOR KEY SHARE that writers hold.
 CREATE OR REPLACE FUNCTION binsim._exclude_writers(collection_id integer) RETURNS void LANGUAGE sql

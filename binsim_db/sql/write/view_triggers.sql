@@ -9,6 +9,24 @@ BEGIN
     END IF;
 END $$;
 
+-- Upkeep waits for the end of the statement, when all its objects can be laid out together. Until then, a setting that lasts
+-- for the transaction lists the collections whose turn it is.
+CREATE OR REPLACE FUNCTION binsim._collections_to_keep_up() RETURNS integer[] LANGUAGE sql STABLE
+RETURN coalesce(nullif(current_setting('binsim.to_keep_up', true), ''), '{}')::integer[];
+
+CREATE OR REPLACE FUNCTION binsim._keep_up_later(id integer) RETURNS text LANGUAGE sql VOLATILE
+RETURN set_config('binsim.to_keep_up', (array_remove(binsim._collections_to_keep_up(), id) || id)::text, true);
+
+CREATE OR REPLACE FUNCTION binsim._keep_up_after_statement() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
+DECLARE
+    id integer;
+BEGIN
+    FOREACH id IN ARRAY binsim._collections_to_keep_up() LOOP
+        PERFORM set_config('binsim.to_keep_up', '', true), binsim._keep_up(id);
+    END LOOP;
+    RETURN NULL;
+END $$;
+
 CREATE OR REPLACE FUNCTION binsim._insert_object() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._lock_for_writing(NEW.collection);
@@ -20,6 +38,8 @@ BEGIN
     END IF;
     IF binsim._store(c, NEW.key, coded.possible, coded.unknown_bits, NEW.metadata, 'error') = 'unchanged' THEN
         RETURN NULL;
+    ELSIF binsim._is_turn_to_keep_up() THEN
+        PERFORM binsim._keep_up_later(c.id);
     END IF;
     RETURN NEW;
 END $$;
@@ -97,6 +117,9 @@ BEGIN
         UPDATE binsim._object o SET key = binsim._check_name('A key', NEW.key, {{MAX_KEY_BYTES}})
         WHERE o.collection_id = c.id AND o.key = OLD.key;
     END IF;
+    IF binsim._is_turn_to_keep_up() THEN
+        PERFORM binsim._keep_up_later(c.id);
+    END IF;
     RETURN NEW;
 END $$;
 
@@ -115,6 +138,8 @@ CREATE OR REPLACE TRIGGER update_object INSTEAD OF UPDATE ON binsim.objects
 FOR EACH ROW EXECUTE FUNCTION binsim._update_object();
 CREATE OR REPLACE TRIGGER delete_object INSTEAD OF DELETE ON binsim.objects
 FOR EACH ROW EXECUTE FUNCTION binsim._delete_object();
+CREATE OR REPLACE TRIGGER keep_up AFTER INSERT OR UPDATE ON binsim.objects
+FOR EACH STATEMENT EXECUTE FUNCTION binsim._keep_up_after_statement();
 
 CREATE OR REPLACE FUNCTION binsim._refuse_write() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

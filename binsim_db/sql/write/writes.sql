@@ -1,4 +1,4 @@
--- Writing objects. A written object is unindexed, and so found by the scan of the rest, until `optimize`.
+-- Writing objects. A written object is pending, and so visited by every search, until upkeep indexes it.
 
 -- Makes attributes of new items, and stores new labels.
 CREATE OR REPLACE FUNCTION binsim._learn_terms(c binsim._collection, terms text[]) RETURNS void
@@ -88,11 +88,10 @@ CREATE OR REPLACE FUNCTION binsim._ones(possible varbit, unknown_bits varbit) RE
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (bit_count(possible) - coalesce(bit_count(unknown_bits), 0))::integer;
 
--- An object whose bits change leaves its bucket, whose signature no longer covers it.
-CREATE OR REPLACE FUNCTION binsim._bucket_after(o binsim._object, possible varbit, unknown_bits varbit) RETURNS bigint
+-- An object whose bits change leaves its bucket for the open block, because the old signature no longer covers it.
+CREATE OR REPLACE FUNCTION binsim._has_bits(o binsim._object, possible varbit, unknown_bits varbit) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN binsim._same_bits(o.bits, possible) AND binsim._same_bits(o.unknown, unknown_bits)
-    THEN o.bucket ELSE binsim._base(o.collection_id) END;
+RETURN binsim._same_bits(o.bits, possible) AND binsim._same_bits(o.unknown, unknown_bits);
 
 -- A number that orders objects by their arrival. It is the time in nanoseconds, so a batch can count up from it. A sequence
 -- would fall behind on a copy that is made by logical replication.
@@ -103,12 +102,16 @@ RETURN (date_part('epoch', clock_timestamp()) * 1e9)::bigint;
 CREATE OR REPLACE FUNCTION binsim._overwrite(stored binsim._object, possible varbit, unknown_bits varbit, metadata jsonb)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    new_bucket bigint := binsim._bucket_after(stored, possible, unknown_bits);
+    stays boolean := binsim._has_bits(stored, possible, unknown_bits);
+    new_bucket bigint := CASE WHEN stays THEN stored.bucket
+        ELSE binsim._bucket_in(binsim._open_block(stored.collection_id), stored.key) END;
 BEGIN
     UPDATE binsim._object o SET bucket = new_bucket, ones = binsim._ones(possible, unknown_bits),
         bits = possible, unknown = unknown_bits, metadata = _overwrite.metadata
     WHERE o.collection_id = stored.collection_id AND o.key = stored.key;
-    IF metadata IS DISTINCT FROM stored.metadata AND new_bucket <> binsim._base(stored.collection_id) THEN
+    IF NOT stays THEN
+        INSERT INTO binsim._pending VALUES (new_bucket, pg_current_xact_id(), stored.key);
+    ELSIF metadata IS DISTINCT FROM stored.metadata THEN
         INSERT INTO binsim._edit VALUES (new_bucket);
     END IF;
 END $$;
@@ -118,29 +121,35 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._overwrite_all(
     id integer, width integer, keys text[], bits_hex text[], unknown_hex text[], metadata_texts text[]
 ) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    open_block bigint := binsim._open_block(id);
 BEGIN
     WITH written AS (
         INSERT INTO binsim._object AS o
-        SELECT binsim._base(id), binsim._next_ordinal(), id, binsim._ones(possible, unknown_bits),
+        SELECT binsim._bucket_in(open_block, given.key), binsim._next_ordinal(), id, binsim._ones(possible, unknown_bits),
             possible, given.metadata::jsonb, nullif(unknown_bits, binsim._zeros(width)), given.key
         FROM unnest(keys, bits_hex, unknown_hex, metadata_texts) given (key, bits, unknown, metadata),
             binsim._fit(('x' || given.bits)::varbit, width) possible,
             binsim._fit(('x' || given.unknown)::varbit, width) unknown_bits
         ON CONFLICT (collection_id, key) DO UPDATE SET
-            bucket = binsim._bucket_after(o, excluded.bits, excluded.unknown), ones = excluded.ones,
-            bits = excluded.bits, unknown = excluded.unknown, metadata = excluded.metadata
-        RETURNING o.bucket)
-    INSERT INTO binsim._edit SELECT bucket FROM written WHERE bucket <> binsim._base(id);
+            bucket = CASE WHEN binsim._has_bits(o, excluded.bits, excluded.unknown) THEN o.bucket ELSE excluded.bucket END,
+            ones = excluded.ones, bits = excluded.bits, unknown = excluded.unknown, metadata = excluded.metadata
+        RETURNING o.bucket, o.bucket = binsim._bucket_in(open_block, o.key) AS is_pending
+    ), edits AS (
+        INSERT INTO binsim._edit SELECT bucket FROM written WHERE NOT is_pending
+    )
+    INSERT INTO binsim._pending SELECT bucket FROM written WHERE is_pending;
 END $$;
 
--- Adds an object, or settles its conflict with the stored one. An ingest merges by the same rules in Python.
+-- Adds an object, or settles its conflict with the stored one. An ingest merges by the same rules in Python, and
+-- tests/ingest/test_same_as_put.py holds the two equal.
 CREATE OR REPLACE FUNCTION binsim._store(
     c binsim._collection, new_key text, possible varbit, unknown_bits varbit, new_metadata jsonb, on_conflict text,
     keeps_attributes boolean DEFAULT false, keeps_metadata boolean DEFAULT false
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     -- These are worked out here, because a statement sets its expressions up anew for every row.
-    unindexed bigint := binsim._base(c.id);
+    new_bucket bigint := binsim._bucket_in(binsim._open_block(c.id), new_key);
     arrival bigint := binsim._next_ordinal();
     known_ones integer := binsim._ones(possible, unknown_bits);
     stored binsim._object;
@@ -149,9 +158,10 @@ BEGIN
     new_key := binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}});
     new_metadata := binsim._admit_metadata(c.id, new_metadata);
     LOOP
-        INSERT INTO binsim._object VALUES (unindexed, arrival, c.id, known_ones, possible, new_metadata, unknown_bits, new_key)
-        ON CONFLICT DO NOTHING;
+        INSERT INTO binsim._object
+        VALUES (new_bucket, arrival, c.id, known_ones, possible, new_metadata, unknown_bits, new_key) ON CONFLICT DO NOTHING;
         IF FOUND THEN
+            INSERT INTO binsim._pending VALUES (new_bucket, pg_current_xact_id(), new_key);
             RETURN 'added';
         END IF;
         SELECT * INTO stored FROM binsim._object o
@@ -175,8 +185,7 @@ BEGIN
         new_metadata := coalesce(
             binsim._admit_metadata(c.id, stored.metadata || new_metadata), stored.metadata, new_metadata);
     END IF;
-    IF binsim._same_bits(stored.bits, possible) AND binsim._same_bits(stored.unknown, unknown_bits)
-        AND stored.metadata IS NOT DISTINCT FROM new_metadata THEN
+    IF binsim._has_bits(stored, possible, unknown_bits) AND stored.metadata IS NOT DISTINCT FROM new_metadata THEN
         RETURN 'unchanged';
     ELSIF on_conflict = 'skip' THEN
         RETURN 'skipped';
@@ -211,12 +220,15 @@ BEGIN
     coded := binsim._encode_to_store(c, present COLLATE "C", absent, unknown, bits, partial => false);
     outcome := binsim._store(c, key COLLATE "C", coded.possible, coded.unknown_bits, metadata, replace(policy, 'merge', 'skip'),
         keeps_attributes => num_nonnulls(present, absent, unknown, bits) = 0, keeps_metadata => metadata IS NULL);
-    IF policy <> 'merge' OR outcome = 'added' THEN
-        RETURN outcome;
+    IF policy = 'merge' AND outcome <> 'added' THEN
+        -- The stored object is locked now. A merge into it states only what it names.
+        coded := binsim._encode_to_store(c, present COLLATE "C", absent, unknown, bits, partial => true);
+        outcome := binsim._store(c, key COLLATE "C", coded.possible, coded.unknown_bits, metadata, policy);
     END IF;
-    -- The stored object is locked now. A merge into it states only what it names.
-    coded := binsim._encode_to_store(c, present COLLATE "C", absent, unknown, bits, partial => true);
-    RETURN binsim._store(c, key COLLATE "C", coded.possible, coded.unknown_bits, metadata, policy);
+    IF binsim._is_turn_to_keep_up() THEN
+        PERFORM binsim._keep_up(c.id);
+    END IF;
+    RETURN outcome;
 END $$;
 COMMENT ON FUNCTION binsim.put(text, text, text[], text[], text[], anycompatible, jsonb, text) IS
     'Writes one object, by attribute names or bits. Attributes or metadata that are not given stay as they are. '

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ STATE = """
         (SELECT array_agg(kind = 'symmetric' ORDER BY position) FROM binsim.attributes WHERE collection = 'c'),
         (SELECT count(*) FROM binsim._find('c') c,
             binsim._buckets_passing(c.id, binsim._narrowing_of(c, '$.n >= 0', '{}', '{}'), 1000000) passing,
-            binsim._object o WHERE o.metadata ? 'n' AND o.bucket <> ALL (passing || binsim._base(c.id)))"""
+            binsim._object o WHERE o.metadata ? 'n' AND o.bucket <> ALL (passing || binsim._pending_buckets(c.id)))"""
 SEARCHES = """
     SELECT json_agg((SELECT coalesce(json_agg(m ORDER BY rank), '[]') FROM binsim.nearest(
         'c', bits => q.bits, k => q.k, measure => q.measure) m) ORDER BY q.place)
@@ -62,8 +63,8 @@ def check_a_snapshot(conn, random, isolation):
         oracle.assert_same([tuple(row.values()) for row in rows], expected)
 
 
-@pytest.mark.parametrize("searches", [600, pytest.param(50_000, marks=pytest.mark.soak)])
-def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, searches):
+@pytest.mark.parametrize("searches", [600, pytest.param(200_000, marks=pytest.mark.soak)])
+def test_every_search_is_exact_for_its_snapshot(db, database_url, small_blocks, monkeypatch, searches):
     monkeypatch.setattr(building, "MOST_BUCKETS", 40)
     monkeypatch.setattr(maintenance, "DIRECT_ROWS", 10)
     monkeypatch.setattr(building, "lay_out", lambda *arguments: layout.lay_out(*arguments, layout.Plan(4, 0.5)))
@@ -82,6 +83,37 @@ def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, s
             conn.execute("UPDATE binsim.objects SET metadata = %s WHERE key = %s", [metadata, *some_keys(random, 1)])
             done.wait(0.05)
 
+    def rewrite_many(conn, random):
+        """Enough for the writer to regroup its own objects. Some roll back, and some have an old snapshot."""
+        with conn.transaction(force_rollback=random.random() < 0.2):
+            conn.execute(f"SET TRANSACTION ISOLATION LEVEL {random.choice(['READ COMMITTED', 'REPEATABLE READ'])}")
+            conn.execute("SELECT FROM binsim.attributes LIMIT 1")
+            done.wait(0.1)
+            conn.execute(
+                "UPDATE binsim.objects SET bits = bits # (bits >> 3) WHERE key = ANY (%s)", [some_keys(random, 60)]
+            )
+            done.wait(0.1)
+
+    def be_killed(conn, random):
+        with suppress(psycopg.OperationalError), psycopg.connect(database_url) as victim:
+            kill = threading.Timer(
+                random.random() / 10, conn.execute, [f"SELECT pg_terminate_backend({victim.info.backend_pid})"]
+            )
+            kill.start()
+            try:
+                for _ in range(10):
+                    put(victim, random)
+            finally:
+                kill.join()
+        done.wait(0.2)
+
+    def optimize(conn, random):
+        done.wait(random.random())
+        if random.random() < 0.5:
+            collection.optimize(full=random.random() < 0.3)
+        else:
+            conn.execute("SELECT binsim.optimize('c', %s)", [random.random() < 0.3])
+
     def alter(conn, random):
         done.wait(0.3)
         collection.alter(**{str(random.choice(["symmetric", "asymmetric"])): NAMES[random.integers(6)]})
@@ -92,7 +124,9 @@ def test_every_search_is_exact_for_its_snapshot(db, database_url, monkeypatch, s
         touch,
         lambda conn, random: conn.execute("DELETE FROM binsim.objects WHERE key = ANY (%s)", [some_keys(random, 2)]),
         lambda conn, random: db.ingest("c", frame(random, some_keys(random, 40)), on_conflict="replace"),
-        lambda conn, random: collection.optimize(full=random.random() < 0.3),
+        rewrite_many,
+        be_killed,
+        optimize,
         alter,
     ]
 

@@ -13,7 +13,7 @@ FIELDS = ["n", "text", 'a "b" && $.n', "mixed", "nested", "rare", ""]
 TEXTS = ["", "7", "-2.5", "Zoë", "zoo", "é", "\U0001f600", 'x" || $."n" < 1', "a\\", "line\nbreak", "(", "long" * 200]
 LOST = """
     SELECT passing IS NOT NULL, (
-        SELECT count(*) FROM binsim._object o WHERE o.bucket <> binsim._base(c.id) AND o.bucket <> ALL (passing) AND {})
+        SELECT count(*) FROM binsim._object o WHERE o.bucket <> ALL (passing || binsim._pending_buckets(c.id)) AND {})
     FROM binsim._find('c') c, binsim._narrowing_of(c, %(filter)s::jsonpath, {}, '{{}}') narrowing,
         binsim._buckets_passing(c.id, narrowing, 1000000) passing"""
 LOST_BY_FILTER = LOST.format("coalesce(o.metadata, '{}') @@ %(filter)s::jsonpath", "'{}'")

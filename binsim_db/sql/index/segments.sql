@@ -1,0 +1,157 @@
+-- Writing and dropping segments. A segment covers a stretch of buckets, and is worked out from the objects in them
+-- without changing any. The caller holds the index's lock.
+
+CREATE OR REPLACE FUNCTION binsim._last_bucket(s binsim._segment) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN s.first_bucket + s.buckets - 1;
+
+CREATE OR REPLACE FUNCTION binsim._objects_between(first_bucket bigint, last_bucket bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
+BEGIN
+    RETURN (SELECT count(*) FROM binsim._object o WHERE o.bucket BETWEEN first_bucket AND last_bucket);
+END $$;
+
+-- Drops the segments that start in a stretch of buckets, with their slices and runs.
+CREATE OR REPLACE FUNCTION binsim._drop_segments(first bigint, last bigint) RETURNS void
+LANGUAGE plpgsql {{BY_INDEX}} AS $$
+BEGIN
+    DELETE FROM binsim._run WHERE first_bucket BETWEEN first AND last;
+    DELETE FROM binsim._slice WHERE first_bucket BETWEEN first AND last;
+    DELETE FROM binsim._segment WHERE first_bucket BETWEEN first AND last;
+END $$;
+
+-- Forgets the pending buckets and the edits in a stretch. This comes before the objects are read, so that each write is
+-- either seen by what follows or still on record.
+CREATE OR REPLACE FUNCTION binsim._forget_writes(first bigint, last bigint) RETURNS void
+LANGUAGE plpgsql {{BY_INDEX}} AS $$
+BEGIN
+    DELETE FROM binsim._pending WHERE bucket BETWEEN first AND last;
+    DELETE FROM binsim._edit WHERE bucket BETWEEN first AND last;
+END $$;
+
+-- The slices of `size` attributes from `first_attribute` on, where `size` is a power of two.
+--
+-- Row i starts as the signatures of the buckets i, size + i, 2 * size + i, ..., joined. The rows are then a line of square
+-- blocks. Swapping the upper right and lower left quarters of each block, then of each quarter, and so on, transposes them
+-- all at once. Row i is then the slice of attribute i.
+CREATE OR REPLACE FUNCTION binsim._transposed(first_bucket bigint, buckets integer, first_attribute integer, size integer)
+RETURNS varbit[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    padded integer := (buckets + size - 1) / size * size;
+    rows varbit[];
+    half integer := size / 2;
+    left_halves varbit;
+    difference varbit;
+BEGIN
+    -- Bit strings have no aggregate that joins them, so they are joined as bytes. Four bytes of length come first.
+    rows := ARRAY(
+        SELECT ('x' || encode(string_agg(substring(varbit_send(signature) FROM 5), '' ORDER BY slot), 'hex'))::varbit
+        FROM generate_series(0, padded - 1) slot, LATERAL (
+            SELECT coalesce(bit_or(binsim._fit(substring(o.bits FROM first_attribute + 1 FOR size), size)), binsim._zeros(size))
+            FROM binsim._object o WHERE o.bucket = first_bucket + slot AND slot < buckets) united (signature)
+        GROUP BY slot % size ORDER BY slot % size);
+    WHILE half > 0 LOOP
+        left_halves := repeat(repeat('1', half) || repeat('0', half), padded / half / 2)::varbit;
+        FOR start IN 1 .. size BY 2 * half LOOP
+            FOR i IN start .. start + half - 1 LOOP
+                difference := ((rows[i] << half) # rows[i + half]) & left_halves;
+                CONTINUE WHEN bit_count(difference) = 0;
+                rows[i + half] := rows[i + half] # difference;
+                rows[i] := rows[i] # (difference >> half);
+            END LOOP;
+        END LOOP;
+        half := half / 2;
+    END LOOP;
+    RETURN rows;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._ones_at(indexes integer[], width integer) RETURNS varbit
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    bits varbit := binsim._zeros(width);
+    bit_index integer;
+BEGIN
+    FOREACH bit_index IN ARRAY indexes LOOP
+        bits := set_bit(bits, bit_index, 1);
+    END LOOP;
+    RETURN bits;
+END $$;
+
+-- Writes a segment's slices, by transposing its signatures or, where the ones are few, by listing those.
+CREATE OR REPLACE FUNCTION binsim._write_slices(first bigint, buckets integer, width integer, ones bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    bits_transposed_per_one_listed CONSTANT integer := 400;  -- These take equally long.
+    largest_block CONSTANT integer := 2048;
+    size integer := 1 << ceil(log(2, greatest(8, least(width, buckets, largest_block))))::integer;
+BEGIN
+    IF width::bigint * buckets > ones * bits_transposed_per_one_listed THEN
+        INSERT INTO binsim._slice (first_bucket, attribute, bits)
+        SELECT first, attribute, binsim._ones_at(array_agg(slot), buckets) FROM (
+            SELECT (o.bucket - first)::integer AS slot, unnest(binsim._indexes_of_ones(o.bits)) AS attribute
+            FROM binsim._object o WHERE o.bucket BETWEEN first AND first + buckets - 1) listed
+        GROUP BY attribute;
+        RETURN;
+    END IF;
+    FOR first_attribute IN 0 .. width - 1 BY size LOOP
+        INSERT INTO binsim._slice (first_bucket, attribute, bits)
+        SELECT first, first_attribute + nth - 1, binsim._fit(slice, buckets)
+        FROM unnest(binsim._transposed(first, buckets, first_attribute, size)) WITH ORDINALITY sliced (slice, nth)
+        WHERE bit_count(slice) > 0;
+    END LOOP;
+END $$;
+
+-- Writes a segment's row. `bucket_floors` has the fewest ones of a member for each bucket, or NULL for an empty one.
+-- A search needs floors that ascend, so each is lowered to the least that comes after it.
+CREATE OR REPLACE FUNCTION binsim._add_segment(
+    first_bucket bigint, bucket_floors integer[], objects bigint, has_unknown boolean, common_share real, frequencies bigint[]
+) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    INSERT INTO binsim._segment (first_bucket, buckets, objects, has_unknown, common_share, floors, floor_ends, frequencies)
+    SELECT first_bucket, cardinality(bucket_floors), objects, has_unknown, common_share,
+        array_agg(floor ORDER BY floor), array_agg(last_nth ORDER BY floor), frequencies
+    FROM (
+        SELECT floor, max(nth) AS last_nth FROM (
+            SELECT nth, min(floor) OVER (ORDER BY nth DESC) AS floor
+            FROM unnest(bucket_floors) WITH ORDINALITY own (floor, nth)) lowered
+        WHERE floor IS NOT NULL GROUP BY floor) steps;
+END;
+
+-- What a segment over these buckets holds. It is STABLE so that all of it comes from one snapshot.
+CREATE OR REPLACE FUNCTION binsim._survey(
+    first bigint, buckets integer, with_frequencies boolean,
+    OUT objects bigint, OUT width integer, OUT ones bigint, OUT has_unknown boolean, OUT has_metadata boolean,
+    OUT floors integer[], OUT frequencies bigint[]
+) LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    SELECT sum(b.objects), max(b.width), sum(b.ones), bool_or(b.has_unknown), bool_or(b.has_metadata),
+        array_agg(b.floor ORDER BY slot)
+    INTO objects, width, ones, has_unknown, has_metadata, floors
+    FROM generate_series(0, buckets - 1) slot, LATERAL (
+        SELECT count(*), max(length(o.bits)), sum(bit_count(o.bits)::integer), bool_or(o.unknown IS NOT NULL),
+            bool_or(o.metadata IS NOT NULL), min(o.ones)
+        FROM binsim._object o WHERE o.bucket = first + slot) b (objects, width, ones, has_unknown, has_metadata, floor);
+    IF with_frequencies AND objects > 0 THEN
+        frequencies := (binsim._column_sums(first, first + buckets - 1, width, true, NULL, NULL)).sums;
+    END IF;
+END $$;
+
+-- Makes one segment of a stretch of buckets, in place of those that lie in it. Frequencies only make `related` and
+-- `attributes` quicker, and would double a writer's work, so they are optional.
+CREATE OR REPLACE FUNCTION binsim._build_segment(first bigint, buckets integer, with_frequencies boolean) RETURNS void
+LANGUAGE plpgsql {{PINNED}} AS $$
+DECLARE
+    common_share CONSTANT real := 0.6;
+    last bigint := first + buckets - 1;
+    facts record;
+BEGIN
+    PERFORM binsim._forget_writes(first, last), binsim._drop_segments(first, last);
+    facts := binsim._survey(first, buckets, with_frequencies);
+    IF facts.objects > 0 THEN
+        PERFORM binsim._add_segment(first, facts.floors, facts.objects, facts.has_unknown, common_share, facts.frequencies);
+        PERFORM binsim._write_slices(first, buckets, facts.width, facts.ones);
+        IF facts.has_metadata THEN
+            PERFORM binsim._index_fields(first, last);
+        END IF;
+    END IF;
+END $$;
