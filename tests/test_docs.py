@@ -24,7 +24,7 @@ def follow(run_examples):
     return lambda page: run_examples(ROOT, page)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/python.md", "docs/sql.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/python.md", "docs/sql.md", "docs/molecules.md"])
 def test_the_examples_run(follow, db, page):
     follow(page)
     assert db.collections()

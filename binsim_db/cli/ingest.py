@@ -44,7 +44,7 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Overwrite the file.")] = False,
     database: DatabaseOption = None,
 ) -> None:
-    """Write a collection to a file. Parquet ingests back to an identical collection."""
+    """Write a collection to a file. Any export ingests back with the same scores."""
     with binsim_db.connect(database) as db:
         count = db.collection(collection).export(file, format=format, force=force)
     if file != "-":

@@ -26,7 +26,7 @@ def search(
         str | None,
         typer.Option(
             metavar="FILE",
-            help="Read like an ingest. Then --bits, --hex and --int64 name a column.",
+            help="Read like an ingest. Then --bits, --hex, --int64 and --smiles name a column.",
             rich_help_panel=MANY,
         ),
     ] = None,
@@ -43,7 +43,7 @@ def search(
         reading |= {name: options.pop(name) for name in READING_OPTIONS & QUERY_OPTIONS & options.keys()}
     if (key is not None) + bool(QUERY_OPTIONS & options.keys()) + (queries is not None) != 1:
         raise typer.BadParameter(
-            "give one query: a KEY, --present A,B (commas, not spaces), --bits, --hex, --int64 or --queries."
+            "give one query: a KEY, --present A,B (commas, not spaces), --bits, --hex, --int64, --smiles or --queries."
         )
     if queries is not None and explain:
         raise typer.BadParameter("--explain takes one query, not --queries.")

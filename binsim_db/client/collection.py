@@ -66,7 +66,7 @@ class Collection:
     def search(
         self, key: Key | None = None, k: int | None = None, measure: str | None = None, **options: Any
     ) -> Matches[Match]:
-        """The exact k nearest objects (10, or all within a threshold) to a key, names, bits, hex or int64."""
+        """The exact k nearest objects (10, or all within a threshold) to a key, names, bits or a molecule."""
         asked = _options(options, key=key, k=k, measure=measure)
         return Matches(Match, search.nearest(self._session.query, self.name, asked))
 

@@ -42,7 +42,7 @@ class Database:
         self._session.close()
 
     def ingest(self, collection: str, source: Any = None, **options: Any) -> IngestReport:
-        """Create or extend a collection from paths, a data frame, a matrix, or a mapping of key to items."""
+        """Create or extend a collection from paths, a data frame, a matrix, a list or a mapping."""
         from binsim_db.ingest import ingest
 
         return ingest(self._session, collection, source, IngestOptions.of(options))

@@ -12,12 +12,13 @@ from binsim_db.core.words import fold
 
 OnConflict: TypeAlias = Literal["error", "replace", "merge", "skip"]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
+HexOrder: TypeAlias = Literal["plain", "fps"]
 Blank: TypeAlias = Literal["absent", "unknown"]
 
 SOURCE, LAYOUT, COLUMNS, COLLECTION = "Source", "Layout", "Columns and cells", "Collection"
 
 # The options that name the one column which holds everything that an object has.
-COLUMN_LAYOUTS = ("items", "hex", "bits", "int64")
+COLUMN_LAYOUTS = ("items", "hex", "bits", "int64", "smiles")
 _EXCLUSIVE = (("id", "no_id"), ("append", "replace_all"), (*COLUMN_LAYOUTS, "one_hot"))
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -38,11 +39,15 @@ class IngestOptions(Options):
     items: str | None = described("The column names items. Rows of one key are united.", LAYOUT, "COL")
     item_separator: str | None = described("Between the items in a cell.", LAYOUT, "TEXT")
     hex: str | None = described("The column holds the bits in hex.", LAYOUT, "COL")
+    hex_order: HexOrder | None = described("First bit highest, or as in FPS files and RDKit.", LAYOUT)
     bits: str | None = described("The column holds bits, like 01?1.", LAYOUT, "COL")
     int64: str | None = described("The column holds a 64-bit hash.", LAYOUT, "COL")
+    smiles: str | None = described("The column holds molecules.", LAYOUT, "COL")
+    fingerprint: str | None = described("morgan, morgan(RADIUS,BITS), maccs, rdkit or pattern.", LAYOUT, "RECIPE")
+    skip_invalid: bool = described("Leave out the structures that cannot be read.", LAYOUT, default=False)
     one_hot: Names = described("Each value becomes an attribute, COL=value.", LAYOUT, "COLS", default=())
     packed: bool = described("The rows are from numpy.packbits.", LAYOUT, default=False)
-    width: int | None = described("Of packed rows with spare bits.", LAYOUT, "BITS")
+    width: int | None = described("Of packed rows or hex with spare bits.", LAYOUT, "BITS")
     keys: Iterable[object] | None = None  # the names of a matrix's rows
     attributes: Iterable[object] | None = None  # the names of a matrix's columns
 

@@ -23,6 +23,7 @@ class IngestReport:
     replaced: int = 0
     merged: int = 0
     skipped: int = 0
+    invalid: int = 0  # structures that could not be read, and were left out
     notes: list[Message] = field(default_factory=list)
 
     def note(self, text: str) -> None:
@@ -33,7 +34,7 @@ class IngestReport:
         return self.summary()
 
     def summary(self) -> Message:
-        others = {"replaced": self.replaced, "merged": self.merged, "skipped": self.skipped}
+        others = {"replaced": self.replaced, "merged": self.merged, "skipped": self.skipped, "invalid": self.invalid}
         outcome = f"{counted(self.added, 'object')} added, {self.unchanged:,} unchanged"
         outcome += "".join(f", {number:,} {word}" for word, number in others.items() if number)
         facts = {"key": self.key or "none, so the objects are numbered"}

@@ -11,6 +11,7 @@ MAX_K = 10_000_000
 MAX_LINE_CHARACTERS = 64_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000  # unpacked
 MAX_WORKBOOK_CELLS = 50_000_000  # of the rectangle around a sheet's cells
+MAX_RADIUS = 20  # of a Morgan fingerprint
 
 # Only whole-collection work meets these.
 MAX_MATRIX_OBJECTS = 20_000

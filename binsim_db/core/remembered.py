@@ -1,12 +1,13 @@
-"""What a collection keeps from its earlier inputs, in the database and in a Parquet export."""
+"""What a collection keeps from its earlier inputs, in the database and in an export."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 from binsim_db.core.errors import InputError
-from binsim_db.core.ingest_options import DateOrder
+from binsim_db.core.ingest_options import DateOrder, HexOrder
+from binsim_db.core.words import state_label
 
 Kind: TypeAlias = Literal["asymmetric", "symmetric"]
 
@@ -45,6 +46,8 @@ class Remembered:
     positional: bool = False  # The attributes are the bits of a string, so there can be no more of them.
     fingerprint_type: str | None = None
     last_number: int = 0  # the key of the last object that was numbered
+    hex_order: HexOrder | Literal["assumed"] | None = None  # of the last column of hex. If assumed, it was plain.
+    has_fingerprints: bool = False  # They were added to a collection that did not start with them.
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -71,20 +74,43 @@ class Traits:
     fingerprint_order: bool = False
     remembered: Remembered = field(default_factory=Remembered)
 
+    @classmethod
+    def from_json(cls, measure: str | None, is_open: bool, fingerprint_order: bool, stored: Mapping[str, Any]) -> Self:
+        traits = cls(measure, is_open, fingerprint_order, Remembered.from_json(stored))
+        layout = traits.remembered.layout
+        if layout and layout.kind == "hex" and traits.remembered.hex_order is None:  # Version 0.1 stored no order.
+            return traits.remembering(hex_order="fps" if fingerprint_order else "assumed")
+        return traits
+
     def remembering(self, **facts: Any) -> Self:
         return replace(self, remembered=replace(self.remembered, **facts))
 
 
 class DescribedAttribute(NamedTuple):
     name: str
-    kind: Kind
-    present_label: str | None
-    absent_label: str | None
+    kind: Kind = "asymmetric"
+    present_label: str | None = None
+    absent_label: str | None = None
+
+    @property
+    def is_unlabelled(self) -> bool:
+        return self.present_label is None and self.absent_label is None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its name says all that there is to say about it."""
+        return self.kind == "asymmetric" and self.is_unlabelled
+
+    def label(self, state: int) -> str:
+        return state_label(self.present_label, self.absent_label, state)
+
+    def term(self, state: int) -> str:
+        return f"{self.name}={self.label(state)}" if self.kind == "symmetric" else self.name
 
 
 @dataclass(frozen=True)
 class Description:
-    """What a Parquet export says about its collection, so that an ingest can make the same one again."""
+    """What an export says about its collection, so that an ingest can make the same one again."""
 
     traits: Traits
     attributes: tuple[DescribedAttribute, ...]
@@ -93,21 +119,29 @@ class Description:
     def parse(cls, text: bytes, source: str) -> Self:
         try:
             facts = json.loads(text)
-            remembered = Remembered.from_json(facts["reading"])
-            traits = Traits(facts["measure"], bool(facts["is_open"]), bool(facts["fingerprint_order"]), remembered)
-            attributes = tuple(DescribedAttribute(*attribute) for attribute in facts["attributes"])
-            if not all(isinstance(attribute.name, str) for attribute in attributes):
+            is_open, fingerprint_order = bool(facts.get("is_open")), bool(facts.get("fingerprint_order"))
+            traits = Traits.from_json(facts.get("measure"), is_open, fingerprint_order, facts.get("reading", {}))
+            attributes = tuple(DescribedAttribute(*([a] if isinstance(a, str) else a)) for a in facts["attributes"])
+            texts = [traits.measure, traits.remembered.fingerprint_type, *(text for a in attributes for text in a)]
+            if not all(isinstance(text, str | None) for text in texts):
                 raise TypeError("A name must be text.")
+            if not all(attribute.name and attribute.kind in get_args(Kind) for attribute in attributes):
+                raise ValueError("An attribute has a name and a kind.")
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise InputError(f"{source}: its description of the collection is damaged.") from error
         return cls(traits, attributes)
 
-    def encode(self) -> bytes:
-        facts = {
+    def facts(self) -> dict[str, Any]:
+        """Without the traits that have their defaults. A plain attribute is just its name."""
+        traits = {
             "measure": self.traits.measure,
             "is_open": self.traits.is_open,
             "fingerprint_order": self.traits.fingerprint_order,
             "reading": self.traits.remembered.to_json(),
-            "attributes": self.attributes,
         }
-        return json.dumps(facts).encode()
+        attributes = [attribute.name if attribute.is_plain else attribute for attribute in self.attributes]
+        return {name: value for name, value in traits.items() if value} | {"attributes": attributes}
+
+    def encode(self) -> bytes:
+        """One line of ASCII."""
+        return json.dumps(self.facts(), separators=(",", ":")).encode()

@@ -28,6 +28,7 @@ class SearchOptions(Options):
     bits: str | None = described("One character for each attribute.", QUERY, "01?1")
     hex: str | bytes | None = described("In the bit order the collection was loaded with.", QUERY, "0F3A")
     int64: int | str | None = described("A 64-bit hash, signed or not.", QUERY, "N")
+    smiles: str | None = described("A molecule, if the collection was loaded from structures.", QUERY, "CCO")
 
     measure: str | None = described(
         "One of `binsim measures`; else the collection's own.", None, "NAME", aliases=("m",)
@@ -48,8 +49,9 @@ class SearchOptions(Options):
         for entry in _FIELDS:
             if (value := getattr(self, entry.name)) is not None:
                 object.__setattr__(self, entry.name, _normalised(entry.name, entry.type, value))
-        if (self.bits is not None) + (self.hex is not None) + (self.int64 is not None) > 1:
-            raise InputError(f"Give one query: {option('bits')}, {option('hex')} or {option('int64')}.")
+        if sum(query is not None for query in (self.bits, self.hex, self.int64, self.smiles)) > 1:
+            queries = f"{option('bits')}, {option('hex')}, {option('int64')} or {option('smiles')}"
+            raise InputError(f"Give one query: {queries}.")
 
     @property
     def has_threshold(self) -> bool:

@@ -22,6 +22,12 @@ NEVER_LABELS = frozenset({"yes", "y", "true", "no", "n", "false"})
 YES_LABEL, NO_LABEL = "yes", "no"
 
 
+def state_label(present: str | None, absent: str | None, state: int) -> str:
+    """As binsim._term spells it. An attribute that was filled by bits may not have its labels yet."""
+    own, other = (present, absent) if state else (absent, present)
+    return own or (f"not {other}" if other else YES_LABEL if state else NO_LABEL)
+
+
 @cache
 def lower_case_table() -> dict[int, str]:
     """One-to-one lower-casing, and a plain space for a no-break one. SQL's `translate` repeats it under any locale."""

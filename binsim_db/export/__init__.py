@@ -3,8 +3,9 @@
 import os
 
 from binsim_db import formats
+from binsim_db.core.errors import InputError
 from binsim_db.export.tables import Snapshot
-from binsim_db.formats.destination import destination
+from binsim_db.formats.destination import destination, escaping
 from binsim_db.formats.files import File
 from binsim_db.formats.table import BitTable, ItemTable, TextTable
 from binsim_db.postgres.session import Session
@@ -21,5 +22,8 @@ def export(
     with session.transaction(snapshot=True) as connection:
         snapshot = Snapshot(connection, name)
         with destination(file.path, force) as stream:
-            writer.write(_TABLES[writer.WRITES](snapshot), stream, file.extension)
+            if stream.isatty() and not writer.WRITES_TEXT:
+                raise InputError("This format is not text, and cannot be shown in a terminal. Give a file or a pipe.")
+            table = _TABLES[writer.WRITES](snapshot)
+            writer.write(table, escaping(stream) if stream.isatty() else stream, file.extension)
     return snapshot.objects_read

@@ -1,7 +1,8 @@
 """Files and Python values to and from plain tables. Nothing here knows of collections.
 
 A format is a module with a context manager `read(file, options, expected)` that gives a table. If it can be written,
-it also has `write(table, stream, extension)`, and names the kind of table that this takes in `WRITES`.
+it also has `write(table, stream, extension)`, names the kind of table that this takes in `WRITES`, and says in
+`WRITES_TEXT` whether a terminal can show the result.
 """
 
 import os
@@ -30,6 +31,8 @@ FORMATS = {
     "baskets": (".baskets", ".basket"),
     "gmt": (".gmt",),
     "fps": (".fps",),
+    "smi": (".smi", ".smiles", ".ism", ".can", ".cxsmiles"),
+    "sdf": (".sdf", ".sd", ".mol"),
     "npy": (".npy",),
 }
 

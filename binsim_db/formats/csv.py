@@ -10,19 +10,33 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
-from binsim_db.bits.arrays import TEXT, characters_of, first_true, joined, rewritten, texts_of, trimmed
+from binsim_db.bits.arrays import (
+    TEXT,
+    characters_of,
+    first_true,
+    joined,
+    lengths_of,
+    matching,
+    rewritten,
+    texts_of,
+    trimmed,
+)
 from binsim_db.bits.workers import mapped
 from binsim_db.core.errors import InputError
-from binsim_db.core.ingest_options import IngestOptions
-from binsim_db.core.limits import MAX_LINE_CHARACTERS
-from binsim_db.core.messages import counted, option
+from binsim_db.core.ingest_options import COLLECTION_OPTIONS, IngestOptions
+from binsim_db.core.limits import MAX_LINE_CHARACTERS, MAX_WIDTH
+from binsim_db.core.messages import counted, option, quoted
 from binsim_db.core.safe_text import for_spreadsheet, from_spreadsheet
+from binsim_db.formats.common import exported_csv
+from binsim_db.formats.common.described import cannot_hold, check_line
 from binsim_db.formats.common.header import SAMPLE_ROWS, filled, find_header, is_comment, usual_length
 from binsim_db.formats.common.splitting import Rows, split, unclosed_quote
 from binsim_db.formats.files import Chunk, File
 from binsim_db.formats.table import (
+    OTHER_COLUMNS,
     TEXT_TABLE_OPTIONS,
     Expected,
+    ItemTable,
     Locations,
     TextBlock,
     TextTable,
@@ -30,7 +44,7 @@ from binsim_db.formats.table import (
     check_options,
 )
 
-WRITES = TextTable
+WRITES, WRITES_TEXT = TextTable, True
 DELIMITERS = ",\t;|"
 TRANSPOSED_EXTENSION = ".rtab"
 SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 400_000, 5  # A very wide table gives a shorter sample.
@@ -38,7 +52,7 @@ MOST_THREADS = 4  # Each holds a split chunk in memory.
 
 
 @contextmanager
-def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[TextTable]:
+def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[TextTable | ItemTable]:
     check_options(options, {*TEXT_TABLE_OPTIONS, "encoding", "delimiter", "no_header"}, "the csv format")
     with file.open_text(options.encoding) as chunks:
         delimiter, chunks = _find_delimiter(chunks, options.delimiter, file.name)
@@ -48,32 +62,56 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Tex
         del ahead, first_rows  # Otherwise `tee` would keep every chunk for them.
         if not sample:
             raise InputError(f"{file.name} is empty.")
+        if exported := _exported_columns(sample[0][1], options, file.name):
+            rest = (chunk.from_line(sample[0][0] + "".join(sample[0][1]).count("\n") + 1) for chunk in chunks)
+            whole = _whole_rows(((chunk, split(chunk, delimiter)) for chunk in rest), delimiter, file.name)
+            blocks = (_block(rows, delimiter, len(sample[0][1]), file.name, trims=False) for rows in whole)
+            yield exported.table(filter(None, blocks), file.name)
+            return
         locations = [f"{file.name}, line {line}" for line, _ in sample]
         header = find_header([row for _, row in sample], options.no_header, locations)
         line, last_above = sample[header.first_data_row - 1] if header.first_data_row else (0, [])
         first_line = line + "".join(last_above).count("\n") + 1
         body = (chunk.from_line(first_line) for chunk in chunks)
         parts = _whole_rows(mapped(lambda c: (c, split(c, delimiter)), body, MOST_THREADS), delimiter, file.name)
+        names, description = exported_csv.without_description([from_spreadsheet(name) for name in header.names])
         yield TextTable(
             file.name,
-            [from_spreadsheet(name) for name in header.names],
+            names,
             filter(None, (_block(rows, delimiter, len(header.names), file.name) for rows in parts)),
             decimal_comma=delimiter == ";",
             is_transposed=file.extension == TRANSPOSED_EXTENSION,
             notes=header.notes,
+            description=description,
         )
 
 
 def write(table: TextTable, stream: BinaryIO, extension: str) -> None:
     delimiter = "\t" if extension == ".tsv" else ","
-    stream.write((delimiter.join(_as_cells(texts_of(table.names)).to_pylist()) + "\n").encode())
+    if len(table.names) > MAX_WIDTH + OTHER_COLUMNS:
+        raise cannot_hold("CSV", f"{len(table.names):,} columns")
+    header = delimiter.join(_as_cells(texts_of(table.names)).to_pylist()) + "\n"
+    check_line(len(header), "CSV")
+    stream.write(header.encode())
     for block in table.blocks:
         cells = _as_cells(block.texts).take(block.codes.T.ravel())
         rows = pa.LargeListArray.from_arrays(np.arange(len(block) + 1) * len(table.names), cells)
-        stream.write(characters_of(joined(pc.binary_join(rows, pa.scalar(delimiter, TEXT)), "\n")).data)
+        lines = joined(pc.binary_join(rows, pa.scalar(delimiter, TEXT)), "\n")
+        check_line(lengths_of(lines).max(), "CSV")
+        stream.write(characters_of(lines).data)
+
+
+def _exported_columns(header: list[str], options: IngestOptions, source: str) -> exported_csv.Columns | None:
+    """An export's description holds, unless the options ask for some other reading of its columns."""
+    asked = options.given().keys() - {*COLLECTION_OPTIONS, "format", "encoding", "delimiter"}
+    if asked - ({"id"} if options.id == header[0] else set()):
+        return None
+    return exported_csv.Columns.of([from_spreadsheet(name) for name in header], source)
 
 
 def _as_cells(texts: pa.Array) -> pa.Array:
+    if (row := first_true(matching(texts, "\r"))) is not None:  # It would be read as a line feed.
+        raise cannot_hold("CSV", f"the carriage return in {quoted(texts[row].as_py())}")
     texts = rewritten(texts.fill_null(""), r"^[^\pL\pN]", for_spreadsheet)
     in_quotes = joined('"', pc.replace_substring(texts, '"', '""'), '"')
     return pc.if_else(pc.match_substring_regex(texts, '[",;|\t\r\n]'), in_quotes, texts)
@@ -86,7 +124,7 @@ def _find_delimiter(chunks: Iterator[Chunk], given: str | None, source: str) -> 
         text += more.text
     for line in text.split("\n", FEWEST_SAMPLE_ROWS)[:FEWEST_SAMPLE_ROWS]:
         check_columns(max(map(line.count, given or DELIMITERS)), source)  # Splitting so many would take long.
-    opening = Chunk(text, 1)
+    opening, given = Chunk(text, 1), given or exported_csv.delimiter_of(text)
     candidates = [given] if given else [mark for mark in DELIMITERS if mark == "," or mark in text]
     best = max(candidates, key=lambda mark: _fit(opening, mark)) if len(candidates) > 1 else candidates[0]
     return best, chain([opening], chunks)
@@ -129,7 +167,7 @@ def _whole_rows(parts: Iterable[tuple[Chunk, Rows]], delimiter: str, source: str
         raise unclosed_quote(source, unfinished.first_line)
 
 
-def _block(rows: Rows, delimiter: str, columns: int, source: str) -> TextBlock | None:
+def _block(rows: Rows, delimiter: str, columns: int, source: str, *, trims: bool = True) -> TextBlock | None:
     if (rows.lengths != columns).any():
         if delimiter == " ":  # Several spaces may stand for one, to align the columns.
             rows = rows.without_blank_cells(rows.lengths > columns)
@@ -138,8 +176,8 @@ def _block(rows: Rows, delimiter: str, columns: int, source: str) -> TextBlock |
     if not len(kept):
         return None
     codes = sliding_window_view(rows.codes, columns)[rows.starts[kept]]
-    texts = trimmed(rewritten(pc.utf8_ltrim(rows.texts, " "), "^'", from_spreadsheet))
-    return TextBlock.of_rows(codes, texts, Locations(source, "line", rows.lines[kept]))
+    texts = rewritten(pc.utf8_ltrim(rows.texts, " ") if trims else rows.texts, "^'", from_spreadsheet)
+    return TextBlock.of_rows(codes, trimmed(texts) if trims else texts, Locations(source, "line", rows.lines[kept]))
 
 
 def _check_lengths(rows: Rows, columns: int, source: str) -> None:

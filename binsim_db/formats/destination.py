@@ -2,16 +2,19 @@
 
 import gzip
 import os
+import re
 import secrets
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import BinaryIO, cast
 
 from binsim_db.core.errors import ConflictError, InputError
 from binsim_db.core.messages import option
+from binsim_db.core.safe_text import for_terminal
 
 
 @contextmanager
@@ -29,6 +32,15 @@ def destination(name: str, force: bool) -> Iterator[BinaryIO]:
         raise  # A reader such as `head` has seen enough, which is no fault.
     except OSError as error:
         raise InputError(f"Cannot write {name}: {error.strerror or error}.") from error
+
+
+def escaping(terminal: BinaryIO) -> BinaryIO:
+    """Takes whole lines of UTF-8, and shows any control character but a tab and a line feed as its escape."""
+
+    def write(data: bytes) -> None:
+        terminal.write(re.sub(r"[^\t\n]+", lambda run: for_terminal(run[0]), bytes(data).decode()).encode())
+
+    return cast(BinaryIO, SimpleNamespace(write=write))
 
 
 @contextmanager

@@ -14,19 +14,21 @@ from binsim_db.bits.arrays import characters_of, first_true, joined, lengths_of,
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import quoted
+from binsim_db.core.remembered import Description
 from binsim_db.core.words import OUTER_SPACE
 from binsim_db.formats.common.bit_strings import check_pattern, from_hex, reverse_each_byte
+from binsim_db.formats.common.described import DESCRIPTION_NAME, as_items, cannot_hold, check_line
 from binsim_db.formats.common.json_columns import json_objects, json_strings
 from binsim_db.formats.files import Chunk, File
-from binsim_db.formats.table import BitBlock, BitTable, Expected, Locations, check_options
+from binsim_db.formats.table import BitBlock, BitTable, Expected, ItemTable, Locations, check_options
 
-WRITES = BitTable
+WRITES, WRITES_TEXT = BitTable, True
 MAX_FIELDS = 100
 _HEADER = re.compile(r"(?:#[^\n]*\n|[ \t]*\n)*")
 
 
 @contextmanager
-def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[BitTable]:
+def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[BitTable | ItemTable]:
     check_options(options, {"encoding", "symmetric"}, "the fps format")
     with file.open_text(options.encoding) as chunks:
         header, body = _read_header(chunks)
@@ -39,28 +41,36 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Bit
         first = list(islice(parts, 1)) if width is None else []
         if first:
             width = _width_of_first(*first[0])
-        yield BitTable(
+        table = BitTable(
             file.name,
             (_block(fields, locations, width or 0) for fields, locations in chain(first, parts)),
             width,
             "the id after each fingerprint",
             is_rounded_up="num_bits" not in header,
             is_fingerprint=True,
-            fingerprint_type=header.get("type"),
+            fingerprint_type=" ".join(header.get("type", "").split()) or None,
+            description=header[DESCRIPTION_NAME].encode() if DESCRIPTION_NAME in header else None,
         )
+        if not table.description or not (attributes := Description.parse(table.description, file.name).attributes):
+            yield table
+            return
+        check_options(options, {"encoding"}, "an export that describes its attributes")
+        if len(attributes) != width:
+            raise InputError(f"{file.name} describes {len(attributes):,} attributes, and has another number of bits.")
+        yield ItemTable(file.name, as_items(table.blocks, attributes), table.key_origin, description=table.description)
 
 
 def write(table: BitTable, stream: BinaryIO, extension: str) -> None:
     kind = f"#type={table.fingerprint_type}\n" if table.fingerprint_type else ""
-    stream.write(f"#FPS1\n#num_bits={table.width}\n{kind}".encode())
+    description = f"#{DESCRIPTION_NAME}={table.description.decode()}\n" if table.description else ""
+    check_line(len(description), "FPS")
+    stream.write(f"#FPS1\n#num_bits={table.width}\n{kind}{description}".encode())
     for block in table.blocks:
         assert block.keys is not None
-        if (row := first_true(matching(block.keys, r"[\t\r\n]"))) is not None:
-            key = quoted(block.keys[row].as_py())
-            raise InputError(f"FPS cannot hold the tab or line break in the key {key}. Export as Parquet.")
+        if (row := first_true(matching(block.keys, rf"[\t\r\n]|^[{OUTER_SPACE}]|[{OUTER_SPACE}]$"))) is not None:
+            raise cannot_hold("FPS", f"the tab, line break or outer space in the key {quoted(block.keys[row].as_py())}")
         if block.unknown is not None and (row := first_true(block.unknown.any(axis=1))) is not None:
-            key = quoted(block.keys[row].as_py())
-            raise InputError(f"FPS cannot hold the unknown values of {key}. Export as Parquet.")
+            raise cannot_hold("FPS", f"the unknown values of {quoted(block.keys[row].as_py())}")
         digits = reverse_each_byte(block.present).tobytes().hex(" ", block.present.shape[1])
         fingerprints = pc.split_pattern(texts_of([digits]), " ").flatten()
         stream.write(characters_of(joined(fingerprints, "\t", block.keys, "\n")).data)
@@ -71,8 +81,10 @@ def _read_header(chunks: Iterator[Chunk]) -> tuple[dict[str, str], Chunk]:
     header: dict[str, str] = {}
     for chunk in chunks:
         end = match.end() if (match := _HEADER.match(chunk.text)) else 0
-        for name, value in re.findall(r"(?im)^#[ \t]*(num_bits|type)[ \t]*=(.*)$", chunk.text[:end]):
-            header[name.lower()] = " ".join(value.split())
+        for name, value in re.findall(
+            rf"(?im)^#[ \t]*(num_bits|type|{DESCRIPTION_NAME})[ \t]*=(.*)$", chunk.text[:end]
+        ):
+            header[name.lower()] = value.strip()
         if end < len(chunk.text):
             return header, chunk.from_offset(end)
     return header, Chunk("", 1)

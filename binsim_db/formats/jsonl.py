@@ -8,10 +8,12 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.bits.arrays import TEXT, characters_of, encoded, joined
+from binsim_db.bits.arrays import TEXT, characters_of, encoded, joined, lengths_of, texts_of
 from binsim_db.core.errors import InputError
+from binsim_db.core.exact_json import json_text
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.words import fold
+from binsim_db.formats.common.described import DESCRIPTION_NAME, cannot_hold, check_line
 from binsim_db.formats.common.json_columns import json_strings
 from binsim_db.formats.common.records import RECORDS_AT_ONCE, NumberedObject, is_record, parsed_json, table_of_objects
 from binsim_db.formats.common.spool import Spool
@@ -19,7 +21,7 @@ from binsim_db.formats.common.values import table_of_values
 from binsim_db.formats.files import Chunk, File
 from binsim_db.formats.table import TEXT_TABLE_OPTIONS, Expected, ItemTable, Table, TextTable, check_options
 
-WRITES = ItemTable
+WRITES, WRITES_TEXT = ItemTable, True
 
 
 @contextmanager
@@ -31,20 +33,27 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Tab
             raise InputError(f"{file.name} is empty.")
         objects = chain([first], objects)
         if is_record(first[1]) and options.items is None:
-            yield table_of_objects(objects, "key" in first[1], file.name, options)
+            yield table_of_objects(objects, first[1], file.name, options)
         else:
             yield _flat_table(objects, spool, file.name, expected)
 
 
 def write(table: ItemTable, stream: BinaryIO, extension: str) -> None:
+    """The first record also has the description. It is one string, which any reader of typed columns can take."""
+    extra = f', "{DESCRIPTION_NAME}": {json_text(table.description.decode())}' if table.description else ""
     for block in table.blocks:
+        ends = texts_of([extra + "}\n", *["}\n"] * (len(block.locations) - 1)])
         lines = joined(
             *('{"key": ', json_strings(block.keys)),
             *(', "present": [', _members(block.present)),
             *('], "unknown": [', _members(block.unknown)),
-            *('], "metadata": ', "{}" if block.metadata is None else block.metadata.fill_null("{}"), "}\n"),
+            *('], "metadata": ', "{}" if block.metadata is None else block.metadata.fill_null("{}"), ends),
         )
+        check_line(lengths_of(lines).max(), "JSON Lines")
         stream.write(characters_of(lines).data)
+        extra = ""
+    if extra:
+        raise cannot_hold("JSON Lines", "a collection with no objects")
 
 
 def _members(lists: pa.Array) -> pa.Array:

@@ -10,13 +10,14 @@ import pyarrow.parquet as pq
 
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
-from binsim_db.formats.common.records import DESCRIPTION_KEY, RECORDS_AT_ONCE, SCHEMA, is_record_schema
+from binsim_db.formats.common.described import DESCRIPTION_NAME
+from binsim_db.formats.common.records import RECORDS_AT_ONCE, SCHEMA, is_record_schema
 from binsim_db.formats.common.values import PERIOD
 from binsim_db.formats.files import File
 from binsim_db.formats.frames import arrow_table
 from binsim_db.formats.table import TEXT_TABLE_OPTIONS, Expected, ItemTable, Table, check_options, rows_per_block
 
-WRITES = ItemTable
+WRITES, WRITES_TEXT = ItemTable, False
 ROW_GROUP_BYTES = 32_000_000
 
 
@@ -47,7 +48,7 @@ def _learn_periods(source: str) -> None:
 
 
 def write(table: ItemTable, stream: BinaryIO, extension: str) -> None:
-    schema = SCHEMA.with_metadata({DESCRIPTION_KEY: table.description}) if table.description else SCHEMA
+    schema = SCHEMA.with_metadata({DESCRIPTION_NAME: table.description}) if table.description else SCHEMA
     with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
         group: list[pa.RecordBatch] = []
         for block in table.blocks:

@@ -25,6 +25,10 @@ LIST_SEPARATOR = "\x1f"  # It ends each member of a list in the column that hold
 TEXT_TABLE_OPTIONS = frozenset(
     {*COLUMN_LAYOUTS, "where", "transpose", "item_separator", "one_hot", "id", "no_id", "symmetric", "asymmetric"}
     | {"metadata", "ignore", "true", "false", "missing", "blank", "date_order", "presence"}
+    | {"hex_order", "width", "fingerprint", "skip_invalid"}
+)
+STRUCTURE_FILE_OPTIONS = frozenset(
+    {"encoding", "fingerprint", "skip_invalid", "where", "id", "no_id", "metadata", "ignore", "missing", "date_order"}
 )
 
 
@@ -111,6 +115,9 @@ class TextTable:
     decimal_comma: bool = False
     is_transposed: bool = False  # The format has a column for each object.
     notes: Sequence[str] = ()
+    description: bytes | None = None  # what the writer said about the table as a whole
+    structure_column: int | None = None  # The format holds molecules, as SMILES unless it has molblocks.
+    has_molblocks: bool = False
 
 
 @dataclass(frozen=True)
@@ -157,6 +164,7 @@ class BitTable:
     is_rounded_up: bool = False  # The source gives whole bytes, so the true width may be up to 7 less.
     is_fingerprint: bool = False
     fingerprint_type: str | None = None
+    description: bytes | None = None
 
 
 Table: TypeAlias = TextTable | ItemTable | BitTable

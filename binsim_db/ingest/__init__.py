@@ -4,6 +4,7 @@ A format gives a plain table. `inference` gives a `Reading` of it. `coding` turn
 `loading` writes them, and is the only step that changes the database.
 """
 
+import logging
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
@@ -13,13 +14,13 @@ from binsim_db.bits.batch import Batch
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
-from binsim_db.core.messages import option
+from binsim_db.core.messages import counted, option
 from binsim_db.core.remembered import Traits
 from binsim_db.formats import sources_of
 from binsim_db.formats.common.spool import Spool
 from binsim_db.ingest.coding import coded_rows
 from binsim_db.ingest.coding.codebook import Codebook
-from binsim_db.ingest.coding.rows import CodedRows
+from binsim_db.ingest.coding.rows import CodedRows, InvalidRows
 from binsim_db.ingest.inference import inferred
 from binsim_db.ingest.inference.known import Known
 from binsim_db.ingest.loading.loader import Loader
@@ -49,6 +50,9 @@ def ingest(session: Session, name: str, source: Any, options: IngestOptions) -> 
             for step in steps:
                 if isinstance(step, Reading):
                     loader.begin(step)
+                elif isinstance(step, InvalidRows):
+                    report.invalid += step.count
+                    report.note(_left_out(step))
                 else:
                     loader.add(step)
             loader.finish()
@@ -72,7 +76,13 @@ def read_queries(session: Session, name: str, source: Any, options: IngestOption
                 for step in steps:
                     if isinstance(step, CodedRows):
                         batches.append(step.batch(numbering.next_keys))
+                    elif isinstance(step, InvalidRows):
+                        logging.getLogger(__name__).warning(_left_out(step))
         yield from batches
+
+
+def _left_out(rows: InvalidRows) -> str:
+    return f"Left out {counted(rows.count, 'invalid structure')}, first at {rows.first_fault}"
 
 
 def _open(connection: Connection, name: str, options: IngestOptions) -> tuple[StoredCollection | None, bool]:
@@ -88,7 +98,7 @@ def _open(connection: Connection, name: str, options: IngestOptions) -> tuple[St
 
 def _read(
     connection: Connection, given: Any, options: IngestOptions, codebook: Codebook, traits: Traits, *, for_queries: bool
-) -> Generator[Reading | CodedRows, None, None]:
+) -> Generator[Reading | CodedRows | InvalidRows, None, None]:
     """Each source's reading, followed by its objects. A source meets the collection as those before have left it."""
     if (given is None) == (options.query is None):
         raise InputError(f"Give either a source to read, or {option('query')}.")

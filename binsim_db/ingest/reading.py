@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from binsim_db.bits.fingerprints import Recipe
 from binsim_db.core.ingest_options import DateOrder
 from binsim_db.core.remembered import DescribedAttribute, Kind, Traits
 
@@ -79,7 +80,17 @@ class BitLayout:
     notation: Literal["hex", "bits", "int64"] = "bits"
 
 
-Layout: TypeAlias = WideLayout | ItemColumnLayout | ItemListLayout | BitLayout
+@dataclass(frozen=True)
+class StructureLayout:
+    """A column holds molecules, whose fingerprints are the bits."""
+
+    column: int
+    recipe: Recipe
+    bits: BitLayout
+    skips_invalid: bool
+
+
+Layout: TypeAlias = WideLayout | ItemColumnLayout | ItemListLayout | BitLayout | StructureLayout
 
 
 @dataclass(frozen=True)

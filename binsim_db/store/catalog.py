@@ -9,7 +9,7 @@ from psycopg.types.json import Jsonb
 
 from binsim_db.core.measures import MEASURES, ChosenMeasure
 from binsim_db.core.search_options import SearchOptions
-from binsim_db.core.words import NO_LABEL, YES_LABEL
+from binsim_db.core.words import state_label
 from binsim_db.postgres.session import Connection
 
 _COLLECTION = """
@@ -32,9 +32,7 @@ class Attribute:
     absent_label: str | None
 
     def label(self, state: int) -> str:
-        """As binsim._term spells it. An attribute that was filled by bits may not have its labels yet."""
-        own, other = (self.present_label, self.absent_label) if state else (self.absent_label, self.present_label)
-        return own or (f"not {other}" if other else YES_LABEL if state else NO_LABEL)
+        return state_label(self.present_label, self.absent_label, state)
 
     def term(self, state: int) -> str:
         return f"{self.name}={self.label(state)}" if self.kind == "symmetric" else self.name

@@ -1,26 +1,54 @@
 """The calls that only an ingest or an export makes."""
 
+from typing import NamedTuple
+
 from binsim_db.core.column_words import MISSING_WORDS
-from binsim_db.core.remembered import Remembered, Traits
+from binsim_db.core.remembered import Traits
 from binsim_db.core.words import NO_WORDS, YES_WORDS
 from binsim_db.postgres.session import Connection
-from binsim_db.store import catalog
+from binsim_db.store import catalog, contents, search
 from binsim_db.store.catalog import StoredCollection
 
+_LOSES_SPACE = r"^[ \t\n\u00a0]|[ \t\n\u00a0]$|\r"
+# A text may be taken for a number or a date if it starts like one or holds a year, unless it is ISO 8601 already.
+_MAY_BE_RESPELT = r"^(?![0-9]{4}-[0-9]{2}-[0-9]{2}(T|$))[-+.0-9\uff0d-\uff19]| [0-9]{4}"
 _FIELDS = """
     WITH tally AS (
-        SELECT field.key AS name, lower(btrim(field.value #>> '{}')) AS word, count(*) AS cells,
-            bool_or(jsonb_typeof(field.value) = 'string') AS is_text
-        FROM binsim._object, jsonb_each(metadata) AS field
+        SELECT field.key AS name, lower(btrim(text) COLLATE "C") AS word, count(*) AS cells,
+            bool_or(kind = 'string') AS has_text, bool_and(kind = 'string' AND text !~ '^$|\\r') AS is_text,
+            bool_and(CASE kind WHEN 'number' THEN length(text) < 40
+                WHEN 'string' THEN text !~ %(changed)s ELSE false END) AS is_plain
+        FROM binsim._object, jsonb_each(metadata) AS field,
+            LATERAL (SELECT jsonb_typeof(field.value) AS kind, field.value #>> '{}' AS text) value
         WHERE collection_id = %(id)s GROUP BY 1, 2
     ), judged AS (
         SELECT *, word <> ALL (%(missing)s) AS is_stated, word = ANY (%(yes_or_no)s) AS is_yes_or_no FROM tally
     )
     SELECT name,
         2 * coalesce(sum(cells) FILTER (WHERE is_yes_or_no), 0) >= coalesce(sum(cells) FILTER (WHERE is_stated), 0)
-        OR (count(*) FILTER (WHERE is_stated) = 2 AND bool_or(is_stated AND (is_text OR is_yes_or_no)))
+        OR (count(*) FILTER (WHERE is_stated) = 2 AND bool_or(is_stated AND (has_text OR is_yes_or_no))),
+        bool_and(is_text), bool_and(is_plain AND is_stated)
     FROM judged GROUP BY name ORDER BY name COLLATE "C"
 """
+_KEYS = """
+    SELECT bool_or(word <> ALL (%(yes_or_no)s)) AND bool_and(word !~ %(odd)s AND word <> ALL (%(missing)s))
+    FROM binsim._object, lower(key COLLATE "C") word WHERE collection_id = %(id)s
+"""
+
+
+class FieldInUse(NamedTuple):
+    name: str
+    looks_binary: bool  # It has mostly yes/no words, or two labels.
+    is_text: bool  # Every value is a text that a cell can hold.
+    is_plain: bool  # Every value is a number or a text that an ingest would store as it is written.
+
+
+class Survey(NamedTuple):
+    """What a CSV export must know of the objects before it writes its header."""
+
+    fields: list[FieldInUse]
+    has_plain_keys: bool  # None would be trimmed, or taken for a comment, a total or a yes/no value.
+    shares: list[float | None]  # For each attribute, how many have it of the objects that know it.
 
 
 def check_measure(conn: Connection, measure: str) -> None:
@@ -28,7 +56,7 @@ def check_measure(conn: Connection, measure: str) -> None:
 
 
 def traits_of(stored: StoredCollection) -> Traits:
-    return Traits(stored.measure, stored.is_open, stored.fingerprint_order, Remembered.from_json(stored.reading))
+    return Traits.from_json(stored.measure, stored.is_open, stored.fingerprint_order, stored.reading)
 
 
 def save_traits(conn: Connection, collection_id: int, old: Traits, new: Traits) -> None:
@@ -48,7 +76,15 @@ def empty(conn: Connection, stored: StoredCollection) -> StoredCollection:
     return catalog.require(conn, stored.name)
 
 
-def fields_in_use(conn: Connection, collection_id: int) -> dict[str, bool]:
-    """Each field that some object has, and whether it looks like an attribute: mostly yes/no words, or two labels."""
-    words = {"missing": ["", *MISSING_WORDS], "yes_or_no": list(YES_WORDS | NO_WORDS)}
-    return dict(conn.execute(_FIELDS, {"id": collection_id, **words}).fetchall())
+def survey(conn: Connection, stored: StoredCollection) -> Survey:
+    values = {
+        "id": stored.id,
+        "missing": ["", *MISSING_WORDS],
+        "yes_or_no": list(YES_WORDS | NO_WORDS),
+        "changed": f"{_LOSES_SPACE}|{_MAY_BE_RESPELT}",
+        "odd": f"{_LOSES_SPACE}|^#|^(grand total|totals?|sum):?$",
+    }
+    fields = [FieldInUse(*row) for row in conn.execute(_FIELDS, values)]
+    ((has_plain_keys,),) = conn.execute(_KEYS, values).fetchall()
+    shares = [attribute.frequency for attribute in contents.attributes(search.within(conn), stored.name)]
+    return Survey(fields, bool(has_plain_keys), shares)

@@ -22,7 +22,7 @@ _TYPES_BY_ANNOTATION: dict[Any, str] = {
 PARAMETER_TYPES = {
     entry.name: "jsonpath" if entry.name == "filter" else _TYPES_BY_ANNOTATION.get(entry.type, "text")
     for entry in fields(SearchOptions)
-    if entry.name not in ("hex", "int64", "where")
+    if entry.name not in ("hex", "int64", "smiles", "where")
 }
 _QUERY_PARAMETERS = ("measure", "key", "present", "absent", "unknown", "bits")
 _CONDITIONS = """ARRAY(SELECT binsim.condition(field, operator, value)
@@ -62,6 +62,12 @@ def arguments(query: Query, name: str, options: SearchOptions) -> tuple[dict[str
         statement = "SELECT binsim._width(c.id), c.fingerprint_order FROM binsim._find(%s) c"
         ((width, fingerprint_order),) = query(statement, [name])
         values["bits"] = hex_bits(options.hex, width, fingerprint_order=fingerprint_order)
+    elif options.smiles is not None:
+        from binsim_db.bits.fingerprints import query_hex
+
+        statement = "SELECT binsim._width(c.id), c.reading ->> 'fingerprint_type' FROM binsim._find(%s) c"
+        ((width, kind),) = query(statement, [name])
+        values["bits"] = hex_bits(query_hex(options.smiles, name, kind), width, fingerprint_order=True)
     sql = {
         option: f"%({option})s::{kind}"
         for option, kind in PARAMETER_TYPES.items()

@@ -2,67 +2,19 @@
 
 import csv
 import json
+import os
+import pty
+import subprocess
+import sys
+import tracemalloc
 from decimal import Decimal
 
 import pandas as pd
+import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from binsim_db.core.errors import ConflictError, InputError
-from binsim_db.core.words import fold
 from tests.trials import TEXTBOOK, TEXTBOOK_BITS
-
-AWKWARD = st.text(st.sampled_from("ab1 ,;\"'=+-@#%$\\\n\té李\x1b"), min_size=1, max_size=5)
-TRIMMED = AWKWARD.map(str.strip).filter(bool)
-JSON_VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | AWKWARD,
-    lambda values: st.lists(values, max_size=2) | st.dictionaries(AWKWARD, values, max_size=2),
-    max_leaves=3,
-)
-
-
-def fill(trial, data, keys, metadata):
-    """A collection made in SQL, so that export is not tested against ingest's own habits."""
-    names = ["n" + name for name in data.draw(st.lists(TRIMMED, min_size=1, max_size=10, unique_by=fold))]
-    names = list(dict.fromkeys(name.replace("=", ":") for name in names))
-    symmetric = names[: data.draw(st.integers(0, len(names)))]
-    is_open = not symmetric and data.draw(st.booleans())
-    measure = data.draw(st.sampled_from([None, "hamming"]))
-    arguments = [trial.name, None if is_open else names[len(symmetric) :], symmetric or None, measure]
-    trial.sql.execute("SELECT binsim.create_collection(%s, %s::text[], %s::text[], %s)", arguments)
-    for key in data.draw(st.lists(keys, min_size=1, max_size=6, unique=True)):
-        states = {name: data.draw(st.sampled_from("01?")) for name in names}
-        present = [f"{n}={'LR'[int(states[n])]}" for n in symmetric if states[n] != "?"]
-        present += [n for n in names[len(symmetric) :] if states[n] == "1"]
-        unknown = [name for name in names if states[name] == "?"]
-        trial.sql.execute(
-            "SELECT binsim.put(%s, %s, present => %s::text[], unknown => %s::text[], metadata => %s::jsonb)",
-            [trial.name, key, present, unknown, json.dumps(data.draw(metadata))],
-        )
-
-
-@settings(max_examples=25)
-@given(st.data())
-def test_parquet_gives_an_identical_collection(shared, data):
-    original, copy = shared.another(), shared.another()
-    fill(original, data, AWKWARD, st.dictionaries(AWKWARD, JSON_VALUES, max_size=2))
-    copy.ingest(original.export("a.parquet", force=True))
-    assert copy.contents() == original.contents()
-    report = original.ingest(original.export("a.jsonl", force=True))
-    assert (report.added, report.unchanged) == (0, len(original.bits()))
-
-
-@settings(max_examples=25)
-@given(st.data())
-def test_csv_gives_the_same_objects(shared, data):
-    original, copy = shared.another(), shared.another()
-    values = st.integers(2, 99) | TRIMMED.map(lambda text: text + "z")
-    fill(original, data, TRIMMED, st.fixed_dictionaries({"note": values}))
-    if original.names():
-        copy.ingest(original.export("a.csv", force=True))
-        assert (copy.names(), copy.items()) == (original.names(), original.items())
-        assert copy.metadata() == original.metadata()
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv.gz", "a.parquet"])
@@ -86,7 +38,7 @@ def test_formulas_stay_text(trial):
     trial.ingest({"=1+1": ["@a"]})
     trial.load("id,note,n\n=1+1,-x,-5\n", on_conflict="merge")
     with trial.export("a.csv").open(newline="") as stream:
-        assert list(csv.reader(stream)) == [["key", "'@a", "n", "note"], ["'=1+1", "1", "-5", "'-x"]]
+        assert [row[:4] for row in csv.reader(stream)] == [["key", "'@a", "n", "note"], ["'=1+1", "1", "-5", "'-x"]]
 
 
 def test_a_file_is_overwritten_only_by_force_and_by_a_whole_export(trial):
@@ -105,6 +57,7 @@ def test_the_commands_with_standard_streams(cli, sql):
     assert "3 objects added" in loaded.stdout
     assert dict(sql.execute("SELECT key, bits FROM binsim.objects").fetchall()) == TEXTBOOK_BITS
     first = json.loads(cli("export", "patients", "-", "--format", "jsonl").stdout.splitlines()[0])
+    assert json.loads(first.pop("binsim"))["attributes"][:2] == [["gender", "symmetric", "M", "F"], "fever"]
     assert first == {"key": "Jack", "present": ["gender=M", "fever", "test-1"], "unknown": [], "metadata": {}}
     assert cli("ingest", "patients").exit_code == 2
 
@@ -171,3 +124,78 @@ def test_a_state_without_a_label_is_written_as_the_view_spells_it(trial, name):
     copy = trial.another()
     copy.ingest(trial.export(name))
     assert copy.items() == trial.items() == {"a": {"site=north", "fever"}, "b": {"site=not north"}}
+
+
+def test_a_plain_collection_makes_a_bare_csv(trial):
+    trial.load("id,sex,a,b,age,seen\nk,M,1,0,40,2024-01-31\nm,F,?,1,,\n")
+    assert trial.export("a.csv").read_text() == "key,sex,a,b,age,seen\nk,M,1,0,40,2024-01-31\nm,F,NA,1,,\n"
+
+
+def test_other_tools_read_a_described_export(trial):
+    trial.load("id,hash,zip\nk,f0,007\nm,0f,012\n", hex="hash")
+    frame = pd.read_csv(trial.export("a.csv"), index_col="key", dtype={"metadata:zip": str}).dropna(
+        axis="columns", how="all"
+    )
+    assert frame.loc["k"].tolist() == [1, 1, 1, 1, 0, 0, 0, 0, "007"]
+    assert list(pd.read_json(trial.export("a.jsonl"), lines=True)["present"]) == [list("0123"), list("4567")]
+    copy = trial.another()
+    copy.ingest(pl.read_ndjson(trial.folder / "a.jsonl"))
+    assert copy.contents() == trial.contents()
+
+
+def test_jack_and_mary_keep_their_score_through_json_lines(trial):
+    trial.load(TEXTBOOK)
+    copy = trial.another()
+    copy.ingest(trial.export("a.jsonl"))
+    assert trial.db.collection(copy.name).search("Jack", 1)[0].similarity == pytest.approx(2 / 3)
+    lines = (trial.folder / "a.jsonl").read_text().splitlines(keepends=True)
+    with pytest.raises(InputError, match=r"line 3: .* must be the first"):
+        trial.another().load("".join(reversed(lines)), "b.jsonl")
+
+
+@pytest.mark.parametrize("change", ["a new column", "an option", "a cell"])
+def test_an_edited_csv_export_keeps_its_measure(trial, change):
+    trial.load("id,a,b\nk,1,0\nm,1,1\n", measure="hamming")
+    frame, copy = pd.read_csv(trial.export("a.csv"), dtype=str), trial.another()
+    edited = {"a new column": frame.assign(age=[40, 50]), "a cell": frame.assign(a="yes")}.get(change, frame)
+    copy.load(edited.to_csv(index=False), **({"where": "a=1"} if change == "an option" else {}))
+    assert (copy.names(), copy.bits(), copy.measure()) == (["a", "b"], {"k": "10", "m": "11"}, "hamming")
+    with pytest.raises(InputError, match='line 2, column "a": "maybe" is neither'):
+        copy.load(frame.assign(a="maybe").to_csv(index=False))
+
+
+def test_a_state_that_is_spelt_like_another_attribute_is_refused(trial):
+    trial.load("id,sex,sex=M\nk,M,0\nm,F,1\n")
+    with pytest.raises(InputError, match=r"asymmetric=\['sex'\]"):
+        trial.export("a.parquet")
+    trial.db.collection(trial.name).alter(asymmetric="sex")
+    copy = trial.another()
+    copy.ingest(trial.export("a.parquet"))
+    assert copy.contents() == trial.contents()
+
+
+def test_memory_follows_the_data_when_each_object_has_its_own_field(trial, monkeypatch):
+    monkeypatch.setattr("binsim_db.formats.table.BLOCK_CELLS", 100_000)
+    records = ({"key": n, "present": ["a"], "metadata": {f"field {n}": n}} for n in range(3_000))
+    trial.load("\n".join(map(json.dumps, records)), "a.jsonl")
+    tracemalloc.start()
+    path = trial.export("a.csv")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3_000 * 3_000  # less than a byte for each cell
+    copy = trial.another()
+    copy.ingest(path)
+    assert copy.metadata() == trial.metadata()
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "fps", "parquet"])
+def test_a_terminal_gets_no_control_characters(trial, module_database_url, format):
+    trial.ingest({"red\x1b[31m\x9b\u202e": ["a\x07"]})
+    ours, terminal = pty.openpty()
+    command = ["-m", "binsim_db", "export", trial.name, "-", "--format", format, "--database", module_database_url]
+    subprocess.run([sys.executable, *command], stdout=terminal, stderr=terminal, check=False)
+    shown = os.read(ours, 4000).decode()
+    os.close(ours)
+    os.close(terminal)
+    assert ("cannot be shown in a terminal" if format == "parquet" else "[31m\\x9b\\u202e") in shown
+    assert "".join(shown.split()).isprintable()

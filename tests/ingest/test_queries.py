@@ -46,7 +46,7 @@ def test_items_that_no_object_has_go_at_the_end(trial, queries):
 
 def test_fingerprints_are_checked(trial, queries):
     trial.load("#num_bits=10\n#type=A\n0102\ta\n", "a.fps")
-    assert queries(trial.file("id,h\nq,0102\n"), hex="h") == {"q": "1000000001"}
+    assert queries(trial.file("id,h\nq,0102\n"), hex="h", hex_order="fps") == {"q": "1000000001"}
     with pytest.raises(InputError, match='type "B"'):
         queries(trial.file("#type=B\n0102\tq\n", "q.fps"))
 

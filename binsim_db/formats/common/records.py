@@ -1,7 +1,7 @@
 """Records with `key`, `present`, `unknown` and `metadata`, which JSON Lines, Parquet and data frames can all hold."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,13 @@ from binsim_db.core.errors import InputError, LimitError
 from binsim_db.core.exact_json import json_text, json_value
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option, quoted
+from binsim_db.formats.common.described import DESCRIPTION_NAME
 from binsim_db.formats.common.values import arrow_texts, text_of
 from binsim_db.formats.table import ItemBlock, ItemTable, Locations, check_options
 
 NAMES = pa.large_list(TEXT)
 SCHEMA = pa.schema({"key": TEXT, "present": NAMES, "unknown": NAMES, "metadata": TEXT})
-RECORD_FIELDS = frozenset(SCHEMA.names)
-DESCRIPTION_KEY = b"binsim"
+RECORD_FIELDS = frozenset({*SCHEMA.names, DESCRIPTION_NAME})
 RECORDS_AT_ONCE = 10_000
 _WHAT, _KEY_ORIGIN = "records with a list of what is present", 'field "key"'
 
@@ -47,9 +47,12 @@ def parsed_json(text: str, location: str) -> Any:
         raise LimitError(f"{location}: the JSON is nested too deeply.") from error
 
 
-def table_of_objects(records: Iterator[NumberedObject], keyed: bool, source: str, options: IngestOptions) -> ItemTable:
-    """`keyed` says whether the first record has a key."""
+def table_of_objects(
+    records: Iterator[NumberedObject], first: dict[str, Any], source: str, options: IngestOptions
+) -> ItemTable:
+    """The first of the records shows whether they have keys, and may describe them all."""
     check_options(options, {"encoding", "no_id"}, _WHAT)
+    keyed, description = "key" in first, first.get(DESCRIPTION_NAME)
     has_keys = keyed and not options.no_id
 
     def blocks() -> Iterator[ItemBlock]:
@@ -59,6 +62,11 @@ def table_of_objects(records: Iterator[NumberedObject], keyed: bool, source: str
             for row, (_, record) in enumerate(some):
                 if strays := set(record) - RECORD_FIELDS:
                     raise InputError(f'{locations.of(row)}: the field {quoted(min(strays))} belongs inside "metadata".')
+                if record.get(DESCRIPTION_NAME) not in (None, description):
+                    raise InputError(
+                        f"{locations.of(row)}: this record describes an export, and so must be the first of its file. "
+                        "Move it there, or ingest each export as a file of its own."
+                    )
                 if "key" in record and not keyed and not options.no_id:
                     raise InputError(
                         f"{locations.of(row)}: this record has a key, and the first has none. "
@@ -73,7 +81,7 @@ def table_of_objects(records: Iterator[NumberedObject], keyed: bool, source: str
             metadata = _metadata([record.get("metadata") for _, record in some], locations)
             yield ItemBlock(locations, keys, present, unknown, *metadata)
 
-    return ItemTable(source, blocks(), _KEY_ORIGIN if has_keys else None)
+    return ItemTable(source, blocks(), _KEY_ORIGIN if has_keys else None, description=_encoded(description))
 
 
 def table_of_batches(
@@ -81,6 +89,11 @@ def table_of_batches(
 ) -> ItemTable:
     check_options(options, {"no_id"}, _WHAT)
     has_keys = "key" in schema.names and not options.no_id
+    description = (schema.metadata or {}).get(DESCRIPTION_NAME.encode())
+    if DESCRIPTION_NAME in schema.names:  # The records were JSON Lines before.
+        first = list(islice(batches := filter(len, batches), 1))
+        description = _encoded(first[0][DESCRIPTION_NAME][0].as_py()) if first else None
+        batches = chain(first, batches)
 
     def blocks() -> Iterator[ItemBlock]:
         done = 0
@@ -93,8 +106,11 @@ def table_of_batches(
             yield ItemBlock(locations, keys, columns["present"].cast(NAMES), unknown, *metadata)
             done += len(batch)
 
-    description = (schema.metadata or {}).get(DESCRIPTION_KEY)
     return ItemTable(source, blocks(), _KEY_ORIGIN if has_keys else None, description=description)
+
+
+def _encoded(description: object) -> bytes | None:
+    return None if description is None else str(description).encode()
 
 
 def _metadata(values: Sequence[Any], locations: Locations) -> tuple[pa.Array | None, list[str]]:

@@ -22,7 +22,7 @@ from binsim_db.ingest.sheets.sheet import Page, Sheet
 
 
 def code_bit_table(table: BitTable, layout: BitLayout, codebook: Codebook) -> Iterator[CodedRows]:
-    return _coded(table.blocks, table.source, layout, codebook)
+    return code_bit_blocks(table.blocks, table.source, layout, codebook)
 
 
 def code_bit_column(sheet: Sheet, reading: Reading, layout: BitLayout, codebook: Codebook) -> Iterator[CodedRows]:
@@ -32,7 +32,9 @@ def code_bit_column(sheet: Sheet, reading: Reading, layout: BitLayout, codebook:
         texts, cells = bit_texts(sheet, page.block, layout.column, layout.notation)
         unknown = None
         if layout.notation == "hex":
-            present = from_hex(texts, layout.width, cells, fingerprint_order=reading.traits.fingerprint_order)
+            present = from_hex(
+                texts, layout.width, cells, fingerprint_order=reading.traits.remembered.hex_order == "fps"
+            )
         elif layout.notation == "int64":
             present = from_integers(texts, cells)
         else:
@@ -40,7 +42,7 @@ def code_bit_column(sheet: Sheet, reading: Reading, layout: BitLayout, codebook:
         keys = None if reading.key_column is None else page.block.column(reading.key_column)
         return BitBlock(page.block.locations, keys, present, unknown, metadata_of(sheet, page, reading.fields))
 
-    return _coded(map(decoded, sheet.pages), sheet.source, layout, codebook)
+    return code_bit_blocks(map(decoded, sheet.pages), sheet.source, layout, codebook)
 
 
 def bit_texts(sheet: Sheet, block: TextBlock, column: int, notation: str) -> tuple[pa.Array, Locations]:
@@ -51,7 +53,9 @@ def bit_texts(sheet: Sheet, block: TextBlock, column: int, notation: str) -> tup
     return texts, replace(block.locations, source=f"{sheet.source}, column {quoted(sheet.names[column])}")
 
 
-def _coded(blocks: Iterable[BitBlock], source: str, layout: BitLayout, codebook: Codebook) -> Iterator[CodedRows]:
+def code_bit_blocks(
+    blocks: Iterable[BitBlock], source: str, layout: BitLayout, codebook: Codebook
+) -> Iterator[CodedRows]:
     if layout.width is None:
         return
     positions, width = _positions(layout, source, codebook), codebook.width

@@ -55,6 +55,9 @@ def code_item_table(
         positions.add(attribute.position)
     lacking = [p for p in range(codebook.width) if p not in positions] if layout.states_absence else None
     coder = _ItemCoder(codebook, reading.traits.is_open, lacking)
+    coder.terms = {
+        a.term(state): (a.name, a.label(state)) for a in described if a.kind == "symmetric" for state in (0, 1)
+    }
     for block in table.blocks:
         named = coder.mentions(block.present, block.locations, with_states=True)
         doubted = None if block.unknown is None else coder.mentions(block.unknown, block.locations, with_states=False)
@@ -99,6 +102,7 @@ class _ItemCoder:
     def __init__(self, codebook: Codebook, is_open: bool, lacking: Sequence[int] | None = None) -> None:
         """`lacking` is given if the rows state absence, and has the attributes that they know nothing about."""
         self._codebook, self._is_open, self._states_absence = codebook, is_open, lacking is not None
+        self.terms: dict[str, tuple[str, str]] = {}  # the name and label in each term that an export has described
         self._unknown_unless_named = np.array([*codebook.symmetric_positions(), *(lacking or ())], np.int64)
         self._statements: dict[bool, dict[str | None, int]] = {
             key: {None: NO_ITEM, "": NO_ITEM} for key in (True, False)
@@ -133,7 +137,7 @@ class _ItemCoder:
             yield CodedRows(coded, width, self._states_absence)
 
     def _statement(self, text: str, location: str, with_states: bool) -> int:
-        name, label = self._name_and_label(text) if with_states else (text, None)
+        name, label = (self.terms.get(text) or self._name_and_label(text)) if with_states else (text, None)
         attribute = self._codebook.use(name, "asymmetric", location, unknown_before=False)
         state = state_of_label(self._codebook, attribute, label, location) if with_states else 1
         return 2 * attribute.position + state

@@ -34,6 +34,14 @@ class CodedRows:
         return Batch(keys, self.width, block.present, unknown, block.metadata)
 
 
+@dataclass(frozen=True)
+class InvalidRows:
+    """The rows of a table that were left out, as the user asked, because they could not be coded."""
+
+    count: int
+    first_fault: str
+
+
 def _check_keys(keys: pa.Array, locations: Locations) -> None:
     lengths = lengths_of(keys)
     if (row := first_true(lengths == 0)) is not None:

@@ -7,18 +7,27 @@ from dataclasses import replace
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import COLUMN_LAYOUTS, IngestOptions
 from binsim_db.core.messages import option
-from binsim_db.core.remembered import ColumnLayout, OwnWords
+from binsim_db.core.remembered import ColumnLayout, Description, OwnWords
 from binsim_db.formats import Source
 from binsim_db.formats.table import BitTable, Expected, ItemTable, TextTable
-from binsim_db.ingest.inference.bits import infer_bit_column, infer_bit_table
+from binsim_db.ingest.inference.bits import infer_bit_column, infer_bit_table, with_description
 from binsim_db.ingest.inference.items import infer_item_column, infer_item_table
 from binsim_db.ingest.inference.known import Known
+from binsim_db.ingest.inference.molecules import infer_structure_column
 from binsim_db.ingest.inference.row_filter import filtered
 from binsim_db.ingest.inference.wide import infer_wide, yes_no_columns
 from binsim_db.ingest.reading import Reading
 from binsim_db.ingest.sheets.sheet import Pages, Sheet, load_sheet
 from binsim_db.ingest.sheets.transposition import transposed
 from binsim_db.ingest.sheets.vocabulary import Vocabulary
+
+_LAYOUT_NEEDED = {
+    "item_separator": "items",
+    "hex_order": "hex",
+    "width": "hex",
+    "fingerprint": "smiles",
+    "skip_invalid": "smiles",
+}
 
 
 @contextmanager
@@ -46,6 +55,12 @@ def _infer_text_table(
     def new_pages(columns: int) -> Pages:
         return files.enter_context(closing(Pages(columns)))
 
+    if table.structure_column is not None and options.smiles is None:
+        options = replace(options, smiles=table.names[table.structure_column].strip())
+    if table.description:  # How the exported collection once read its own files says nothing about this one.
+        theirs = Description.parse(table.description, table.source).traits
+        theirs = theirs.remembering(layout=None, key=None, words=OwnWords(), one_hot=(), ignored=(), positional=False)
+        known = replace(known, traits=with_description(known, theirs, table.source))
     vocabulary, known = _vocabulary(options, known)
     known = known.remembering(date_order=options.date_order or known.remembered.date_order)
     sheet = load_sheet(table, vocabulary, new_pages(len(table.names)))
@@ -71,7 +86,7 @@ def _infer_text_table(
     if layout is None:
         reading = infer_wide(sheet, options, known)
     else:
-        infer = infer_item_column if layout.kind == "items" else infer_bit_column
+        infer = {"items": infer_item_column, "smiles": infer_structure_column}.get(layout.kind, infer_bit_column)
         reading = infer(sheet, layout, options, known)
     key_origin = "the header" if is_transposed and not options.no_id else reading.key_origin
     return sheet, replace(reading, key_origin=key_origin, notes=(*sheet.notes, *reading.notes))
@@ -93,8 +108,9 @@ def _column_layout(sheet: Sheet, options: IngestOptions, known: Known) -> tuple[
         if (name := getattr(options, kind)) is not None:
             layout = ColumnLayout(kind, name, options.item_separator)
             known = known.remembering(layout=layout)
-    if options.item_separator and not (layout and layout.kind == "items"):
-        raise InputError(f"{option('item_separator')} needs {option('items')}.")
+    for name, kind in _LAYOUT_NEEDED.items():
+        if name in options.given() and not (layout and layout.kind == kind):
+            raise InputError(f"{option(name)} needs {option(kind)}.")
     if layout:
         for name in ("asymmetric", "blank", "presence", *(["symmetric"] if layout.kind == "items" else [])):
             if getattr(options, name):

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option, quoted
-from binsim_db.core.remembered import ColumnLayout, Description, Remembered, Traits
+from binsim_db.core.remembered import ColumnLayout, Description, Traits
 from binsim_db.formats.table import LIST_SEPARATOR, ItemTable
 from binsim_db.ingest.inference.advice import likely_separator, sample_of
-from binsim_db.ingest.inference.bits import with_fingerprint_type, with_width
+from binsim_db.ingest.inference.bits import with_description, with_width
 from binsim_db.ingest.inference.fields import fields_of, with_fields
 from binsim_db.ingest.inference.keys import key_column, with_key
 from binsim_db.ingest.inference.known import Known
@@ -51,10 +51,6 @@ def _opened(known: Known) -> Traits:
 
 
 def _described_traits(description: Description, source: str, known: Known) -> Traits:
-    """A new collection becomes like the exported one. Any other must be able to hold its objects."""
-    theirs = description.traits
-    known = replace(known, traits=with_fingerprint_type(known, theirs.remembered.fingerprint_type, source))
-    if known.is_unshaped:
-        remembered = Remembered.from_json(known.remembered.to_json() | theirs.remembered.to_json())
-        return replace(theirs, measure=known.traits.measure or theirs.measure, remembered=remembered)
-    return with_width(known, len(description.attributes), source) if theirs.remembered.positional else known.traits
+    known = replace(known, traits=with_description(known, description.traits, source))
+    is_bit_string = description.traits.remembered.positional and not known.is_unshaped
+    return with_width(known, len(description.attributes), source) if is_bit_string else known.traits
