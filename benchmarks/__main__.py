@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks import loading, molecules, page, servers, shapes, whole_collections
+from benchmarks import loading, molecules, page, servers, shapes, smiles, whole_collections
 from benchmarks.harness import Bench
 
 SECTIONS = {
@@ -34,6 +34,7 @@ SECTIONS = {
     },
     "Loading and writing": {
         "files": loading.files,
+        "smiles": smiles.run,
         "trickle": loading.trickle,
         "sql_writes": loading.sql_writes,
     },
@@ -48,7 +49,7 @@ def facts(url):
         (vector,) = conn.execute("SELECT default_version FROM pg_available_extensions WHERE name = 'vector'").fetchone()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    packages = ("numpy", "numba", "pyarrow", "pandas", "scipy", "faiss-cpu", "FPSim2")
+    packages = ("numpy", "numba", "pyarrow", "pandas", "scipy", "faiss-cpu", "FPSim2", "rdkit")
     return {
         "Hardware": f"{os.cpu_count()} cores, {processor[1] if processor else platform.machine()}, {memory:.0f} GiB",
         "Server": f"PostgreSQL {server}, pgvector {vector}",

@@ -51,10 +51,14 @@ def _fingerprints(smiles):
     return np.array([np.packbits(morgan.GetFingerprintAsNumPy(Chem.MolFromSmiles(s))) for s in smiles])
 
 
-def _moses(file, count, seed):
+def moses_smiles(file, count, seed):
     with gzip.open(from_wheel("molsets", "0.3.1", file), "rt") as lines:
         smiles = [line.strip() for line in itertools.islice(lines, 1, MILLION + 1)]
-    smiles = [smiles[i] for i in np.random.default_rng(seed).permutation(len(smiles))[:count]]
+    return [smiles[i] for i in np.random.default_rng(seed).permutation(len(smiles))[:count]]
+
+
+def _moses(file, count, seed):
+    smiles = moses_smiles(file, count, seed)
     with ProcessPoolExecutor() as pool:
         parts = pool.map(_fingerprints, [smiles[i : i + 5000] for i in range(0, count, 5000)])
         return np.concatenate(list(parts))
