@@ -17,6 +17,7 @@ from binsim_db.core.messages import option, quoted
 
 TYPE_PREFIX = "binsim-RDKit "
 MACCS_BITS = 167
+STEP_STRUCTURES = 50
 # Each kind's parameters when they are not given. The last is the number of bits.
 _DEFAULTS: dict[str, tuple[int, ...]] = {"morgan": (2, 2048), "rdkit": (2048,), "pattern": (2048,), "maccs": ()}
 _SPELLING = re.compile(r"([a-z]+)(?:\(([0-9]{1,9}(?:,[0-9]{1,9})*)\))?")
@@ -81,20 +82,32 @@ def require_rdkit() -> None:
 
 
 def fingerprints(job: Job) -> Fingerprints:
+    """Each step is taken for several molecules in a row, which keeps its code in the processor's cache."""
     from rdkit import Chem, DataStructs, rdBase
 
-    bits, smiles, faults = [], [], {}
-    with _SILENCE, rdBase.BlockLogs():
-        make, parse = _maker(job.recipe), _parser(job.are_molblocks)
-        for number, structure in enumerate(job.structures):
+    bits: list[bytes] = []
+    smiles: list[str] = []
+    faults: dict[int, str] = {}
+
+    def each(step: Callable[[Any], Any], inputs: dict[int, Any]) -> dict[int, Any]:
+        results = {}
+        for number, value in inputs.items():
             try:
-                molecule = parse(structure)
-                vector = make(molecule)
-                smiles += [Chem.MolToSmiles(molecule)] if job.are_molblocks else []
-                bits.append(DataStructs.BitVectToBinaryText(vector))
+                results[number] = step(value)
             except (ValueError, RuntimeError) as error:
                 faults[number] = " ".join(str(error).split())
-    return Fingerprints(b"".join(bits), smiles, faults)
+        return results
+
+    with _SILENCE, rdBase.BlockLogs():
+        parse, sanitize = _parsers(job.are_molblocks)
+        for start in range(0, len(job.structures), STEP_STRUCTURES):
+            structures = dict(enumerate(job.structures[start : start + STEP_STRUCTURES], start))
+            molecules = each(sanitize, each(parse, structures))
+            written = each(Chem.MolToSmiles, molecules) if job.are_molblocks else molecules
+            vectors = each(_maker(job.recipe), {number: molecules[number] for number in written})
+            bits += map(DataStructs.BitVectToBinaryText, vectors.values())
+            smiles += [written[number] for number in vectors] if job.are_molblocks else []
+    return Fingerprints(b"".join(bits), smiles, dict(sorted(faults.items())))
 
 
 def query_hex(smiles: str, collection: str, fingerprint_type: str | None) -> str:
@@ -127,33 +140,39 @@ def _maker(recipe: Recipe) -> Callable[[Any], Any]:
     return makers[recipe.kind]()
 
 
-def _parser(are_molblocks: bool) -> Callable[[str], Any]:
-    """RDKit's usual parsing, but with a reason for each failure, and without stereochemistry, which no recipe uses."""
+def _parsers(are_molblocks: bool) -> tuple[Callable[[str], Any], Callable[[Any], Any]]:
+    """RDKit's usual parsing in two steps, with a reason for each failure. The first says whether it did both.
+
+    A plain SMILES is spared stereochemistry, conjugation and hybridization, on which no recipe depends.
+    """
     from rdkit import Chem
 
     bare, full = Chem.SmilesParserParams(), Chem.SmilesParserParams()
     bare.sanitize = bare.removeHs = False
     bare.parseName = full.parseName = False  # Otherwise "C CO" would be methane with the name CO.
+    needed = Chem.SANITIZE_ALL ^ Chem.SANITIZE_SETCONJUGATION ^ Chem.SANITIZE_SETHYBRIDIZATION
+    needed ^= Chem.SANITIZE_CLEANUPCHIRALITY | Chem.SANITIZE_CLEANUPATROPISOMERS
 
-    def sanitized(molecule: Any) -> Any:
+    def parse(text: str) -> tuple[Any, bool]:
+        if are_molblocks:
+            whole = Chem.MolFromMolBlock(text)
+            return (whole, True) if whole else (Chem.MolFromMolBlock(text, sanitize=False), False)
+        if not text.isascii() or not text.isprintable():  # RDKit would drop such characters from the ends.
+            return None, False
+        whole = _NEEDS_FULL_PARSE.search(text) and Chem.MolFromSmiles(text, full)
+        return (whole, True) if whole else (Chem.MolFromSmiles(text, bare), False)
+
+    def sanitize(parsed: tuple[Any, bool]) -> Any:
+        molecule, is_whole = parsed
         if molecule is None:
             raise ValueError(f"it is not a valid {'molfile' if are_molblocks else 'SMILES'}")
-        Chem.SanitizeMol(molecule)
-        return molecule
-
-    def parse(text: str) -> Any:
-        if are_molblocks:
-            molecule = Chem.MolFromMolBlock(text) or sanitized(Chem.MolFromMolBlock(text, sanitize=False))
-        elif not text.isascii() or not text.isprintable():  # RDKit would drop such characters from the ends.
-            molecule = sanitized(None)
-        else:
-            molecule = Chem.MolFromSmiles(text, full) if _NEEDS_FULL_PARSE.search(text) else None
-            molecule = molecule or sanitized(Chem.MolFromSmiles(text, bare))
         if not molecule.GetNumAtoms():
             raise ValueError("it has no atoms")
+        if not is_whole:
+            Chem.SanitizeMol(molecule, needed)
         return molecule
 
-    return parse
+    return parse, sanitize
 
 
 def serve() -> None:

@@ -8,6 +8,7 @@ SEX_HEADERS = frozenset({"sex", "gender"})
 # Such a column holds what one would predict from the attributes, so it is not compared.
 ANSWER_HEADERS = frozenset({"class", "label", "target", "outcome", "diagnosis"})
 MISSING_WORDS = frozenset({"na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
+TOTAL_WORDS = frozenset({"total", "totals", "grand total", "sum"})
 
 _KEY_WORD = re.compile(r"(^|[ _.\-])(id|key|name|identifier)$|^(id|#)$|^id[ _.]|^(patient|sample|user|case)id$")
 _CAMEL_CASE_KEY = re.compile(r"[a-z](ID|Id|Name|Key)$")

@@ -11,6 +11,7 @@ from binsim_db.core.errors import InputError
 from binsim_db.core.exact_json import json_value
 from binsim_db.core.messages import option, quoted
 from binsim_db.core.remembered import DescribedAttribute, Description
+from binsim_db.core.words import fold
 from binsim_db.export.headers import headers, inference_restores
 from binsim_db.formats.common.described import as_items, unpacked
 from binsim_db.formats.common.exported_csv import Columns, cell_of
@@ -98,4 +99,4 @@ class Snapshot:
 
 def _words(attribute: DescribedAttribute) -> tuple[str, str, str]:
     states = ("0", "1") if attribute.is_plain else (attribute.label(0), attribute.label(1))
-    return *states, "" if UNKNOWN_WORD in states else UNKNOWN_WORD
+    return *states, "" if fold(UNKNOWN_WORD) in map(fold, states) else UNKNOWN_WORD

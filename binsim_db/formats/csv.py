@@ -62,7 +62,8 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Tex
         del ahead, first_rows  # Otherwise `tee` would keep every chunk for them.
         if not sample:
             raise InputError(f"{file.name} is empty.")
-        if exported := _exported_columns(sample[0][1], options, file.name):
+        chunks = chain([opening := next(chunks)], chunks)
+        if exported := _exported_columns(opening, sample[0][1], options, file.name):
             rest = (chunk.from_line(sample[0][0] + "".join(sample[0][1]).count("\n") + 1) for chunk in chunks)
             whole = _whole_rows(((chunk, split(chunk, delimiter)) for chunk in rest), delimiter, file.name)
             blocks = (_block(rows, delimiter, len(sample[0][1]), file.name, trims=False) for rows in whole)
@@ -101,10 +102,12 @@ def write(table: TextTable, stream: BinaryIO, extension: str) -> None:
         stream.write(characters_of(lines).data)
 
 
-def _exported_columns(header: list[str], options: IngestOptions, source: str) -> exported_csv.Columns | None:
+def _exported_columns(
+    opening: Chunk, header: list[str], options: IngestOptions, source: str
+) -> exported_csv.Columns | None:
     """An export's description holds, unless the options ask for some other reading of its columns."""
     asked = options.given().keys() - {*COLLECTION_OPTIONS, "format", "encoding", "delimiter"}
-    if asked - ({"id"} if options.id == header[0] else set()):
+    if asked - ({"id"} if options.id == header[0] else set()) or not exported_csv.delimiter_of(opening.text):
         return None
     return exported_csv.Columns.of([from_spreadsheet(name) for name in header], source)
 

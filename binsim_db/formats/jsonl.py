@@ -67,7 +67,7 @@ def _objects(chunks: Iterable[Chunk], source: str) -> Iterator[NumberedObject]:
         for line, text in chunk.numbered_lines():
             if text.strip():
                 location = f"{source}, line {line}"
-                if not isinstance(value := parsed_json(text, location), dict):
+                if text.lstrip().startswith("[") or not isinstance(value := parsed_json(text, location), dict):
                     raise InputError(f"{location}: each line must hold one JSON object. `jq -c '.[]'` splits an array.")
                 yield line, value
 

@@ -10,11 +10,13 @@ from xml.parsers.expat import ExpatError
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
+from binsim_db.core.column_words import TOTAL_WORDS
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import listed, option, quoted
 from binsim_db.core.words import OUTER_SPACE, fold
 from binsim_db.formats.common.header import SAMPLE_ROWS, filled, find_header
+from binsim_db.formats.common.unsaved_formulas import unsaved_formulas
 from binsim_db.formats.common.values import blocks_of_rows, text_of
 from binsim_db.formats.common.workbook_size import check_size
 from binsim_db.formats.files import File
@@ -37,6 +39,7 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Tex
             check_size(stream, file.name)
             stream.seek(0)
             sheet, notes = _chosen_sheet(CalamineWorkbook.from_filelike(stream), file.name, options.sheet)
+            unsaved = unsaved_formulas(stream, sheet.name)
         except _DAMAGE as error:
             raise InputError(
                 f"{file.name} cannot be read as a workbook: {error}. If it is text, give {option('format', 'csv')}."
@@ -49,6 +52,7 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Tex
     locations = [f"{source}, row {number}" for number, _ in sample]
     header = find_header([row for _, row in sample], options.no_header, locations)
     body = _without_failures(chain(sample[header.first_data_row :], rows), header.names, source, options)
+    body = _without_unsaved(body, unsaved, sheet, header.names, source, options) if unsaved else body
     blocks = blocks_of_rows(body, len(header.names), source, "row")
     yield TextTable(source, header.names, blocks, notes=[*notes, *header.notes])
 
@@ -84,6 +88,29 @@ def _filled_rows(sheet: CalamineSheet) -> Rows:
 
 def _text(value: object) -> str:
     return _Failure(value.value) if isinstance(value, CellError) else (text_of(value) or "").strip(OUTER_SPACE)
+
+
+def _without_unsaved(
+    rows: Rows,
+    unsaved: dict[int, set[int]],
+    sheet: CalamineSheet,
+    names: Sequence[str],
+    source: str,
+    options: IngestOptions,
+) -> Rows:
+    """A row of totals may lack its values, as it is left out anyway."""
+    first_column = 1 + (sheet.start or (0, 0))[1]
+    ignored = set(map(fold, options.ignore))
+    headers = {column: name for column, name in enumerate(names, first_column) if fold(name) not in ignored}
+    for number, row in rows:
+        columns = headers.keys() & unsaved.get(number, ())
+        if columns and fold(next(filter(None, row))).rstrip(":") not in TOTAL_WORDS:
+            name = headers[min(columns)]
+            raise InputError(
+                f"{source}, row {number}, column {quoted(name)}: the formula was saved without its value. "
+                f"Open the workbook in a spreadsheet program and save it, or give {option('ignore', [name])}."
+            )
+        yield number, row
 
 
 def _without_failures(rows: Rows, names: Sequence[str], source: str, options: IngestOptions) -> Rows:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from binsim_db.core.column_words import MISSING_WORDS
+from binsim_db.core.column_words import MISSING_WORDS, TOTAL_WORDS
 from binsim_db.core.remembered import Traits
 from binsim_db.core.words import NO_WORDS, YES_WORDS
 from binsim_db.postgres.session import Connection
@@ -82,7 +82,7 @@ def survey(conn: Connection, stored: StoredCollection) -> Survey:
         "missing": ["", *MISSING_WORDS],
         "yes_or_no": list(YES_WORDS | NO_WORDS),
         "changed": f"{_LOSES_SPACE}|{_MAY_BE_RESPELT}",
-        "odd": f"{_LOSES_SPACE}|^#|^(grand total|totals?|sum):?$",
+        "odd": f"{_LOSES_SPACE}|^#|^({'|'.join(TOTAL_WORDS)}):?$",
     }
     fields = [FieldInUse(*row) for row in conn.execute(_FIELDS, values)]
     ((has_plain_keys,),) = conn.execute(_KEYS, values).fetchall()

@@ -164,6 +164,18 @@ def test_an_edited_csv_export_keeps_its_measure(trial, change):
         copy.load(frame.assign(a="maybe").to_csv(index=False))
 
 
+@pytest.mark.parametrize("edit", [{"M,": "m,"}, {",": ";", "1.5": "1,5"}, {",": ", "}])
+def test_a_csv_export_as_another_program_saves_it(trial, edit):
+    trial.load("id,sex,a,n,town\nk,M,1,1.5,Oslo\nm,F,0,3,Oslo\n", measure="mixed")
+    header, _, rows = trial.export("a.csv").read_text().partition("\n")
+    names, _, description = header.partition('"')
+    for old, new in edit.items():
+        names, rows = names.replace(old, new), rows.replace(old, new)
+    copy = trial.another()
+    copy.load(f'{names}"{description}\n{rows}')
+    assert copy.contents() == trial.contents()
+
+
 def test_a_state_that_is_spelt_like_another_attribute_is_refused(trial):
     trial.load("id,sex,sex=M\nk,M,0\nm,F,1\n")
     with pytest.raises(InputError, match=r"asymmetric=\['sex'\]"):

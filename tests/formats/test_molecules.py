@@ -156,6 +156,12 @@ def test_an_sd_file_gives_rdkits_bits_and_tags_of_several_lines(trial):
     assert trial.metadata()["last"] == {"smiles": "N", "note": "one\n> two"}
 
 
+@pytest.mark.parametrize("text", ["ZINC1\tCCO\nZINC2\tCCN\n", "ZINC1,CCO\nZINC2,CCN\n", "ZINC1 CCO\nZINC2 CCN\n"])
+def test_the_name_may_come_first(trial, text):
+    trial.load(text, "a.smi")
+    assert trial.metadata() == {"ZINC1": {"smiles": "CCO"}, "ZINC2": {"smiles": "CCN"}}
+
+
 def test_missing_and_repeated_names(trial):
     trial.load("CCO\nCCN\n", "a.smi")
     assert trial.metadata() == {"1": {"smiles": "CCO"}, "2": {"smiles": "CCN"}}

@@ -92,6 +92,17 @@ def test_a_failed_formula_names_its_cell(trial, workbook, failure):
     assert trial.bits() == {"A": "1", "B": "1", "C": "0"}
 
 
+def test_a_formula_that_was_never_worked_out_is_not_absent(trial):
+    cells = {(0, 1): "id", (0, 2): "oak", (0, 3): "elm", (1, 1): "A", (1, 2): "x", (2, 1): "B", (2, 3): "x"}
+    path = trial.folder / "a.xlsx"
+    xlsx(path, cells | {(2, 2): '=IF(1>0,"x","")'})
+    with pytest.raises(InputError, match='row 3, column "oak": the formula was saved without its value'):
+        trial.ingest(path)
+    xlsx(path, cells | {(3, 1): "Total", (3, 2): "=COUNTA(C2:C3)"})
+    trial.ingest(path)
+    assert trial.bits() == {"A": "10", "B": "01"}
+
+
 def test_a_far_off_cell_is_refused_before_room_is_made_for_it(trial, workbook):
     with pytest.raises(LimitError, match="900,001 rows by 16,001 columns"):
         trial.ingest(workbook("id,a k,1", {(900_000, 16_000): "stray"}))

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.bits.arrays import TEXT, joined, lengths_of, rewritten, texts_of
+from binsim_db.bits.arrays import TEXT, encoded, joined, lengths_of, rewritten, texts_of
 from binsim_db.core.column_words import MISSING_WORDS, split_mark
 from binsim_db.core.errors import InputError, LimitError
 from binsim_db.core.exact_json import json_text, json_value
@@ -29,7 +29,8 @@ PREFIX = DESCRIPTION_NAME + ":"
 ABSENT, PRESENT, UNKNOWN, STRAY = range(4)
 _STATES = dict.fromkeys(NO_WORDS, ABSENT) | dict.fromkeys(YES_WORDS, PRESENT)
 _STATES |= dict.fromkeys(["", *MISSING_WORDS], UNKNOWN)
-_HEADER = re.compile(rf'([,;\t])"{PREFIX}\{{""')
+_HEADER = re.compile(rf'([,\t])"{PREFIX}\{{""')
+_KEY_HEADER = re.compile("(object_)*key")
 _MAY_BE_JSON = r'^[ \t\r\n]*([-0-9"\[{]|true|false|null|NaN|Infinity)'
 
 
@@ -51,7 +52,7 @@ class Columns:
     def of(cls, headers: Sequence[str], source: str) -> Self | None:
         """None if columns have been added, removed or moved since the export."""
         text = headers[-1].removeprefix(PREFIX)
-        if not headers[-1].startswith(PREFIX + '{"'):
+        if not headers[-1].startswith(PREFIX + '{"') or not _KEY_HEADER.fullmatch(headers[0]):
             return None
         description, facts = Description.parse(text.encode(), source), json.loads(text)
         names = [split_mark(header)[1] for header in headers[1:-1]]
@@ -66,7 +67,7 @@ class Columns:
 
     def table(self, blocks: Iterator[TextBlock], source: str) -> ItemTable:
         attributes = self.description.attributes
-        labels = [texts_of([None if a.is_unlabelled else a.label(state) for a in attributes]) for state in (0, 1)]
+        labels = [texts_of([None if a.is_unlabelled else fold(a.label(state)) for a in attributes]) for state in (0, 1)]
         names = [name for name, _ in self.fields]
         openings = texts_of([json_text(name) + ":" for name in names])
 
@@ -87,12 +88,15 @@ class Columns:
         cells = block.codes[1 : 1 + len(attributes)].T
         used = np.flatnonzero(np.bincount(cells.ravel("K")))
         by_code = np.zeros(len(block.texts), np.uint8)
-        by_code[used] = [_STATES.get(fold(text), STRAY) for text in block.texts.take(used).to_pylist()]
+        words = [fold(text) for text in block.texts.take(used).to_pylist()]
+        by_code[used] = [_STATES.get(word, STRAY) for word in words]
         states = by_code[cells]
         if labels[0].null_count < len(attributes):
             states[(states != UNKNOWN) & (lengths_of(labels[0]) > 0)] = STRAY
-            for state, words in enumerate(labels):
-                states[cells == pc.index_in(words, block.texts).fill_null(-1).to_numpy()] = state
+            spellings = np.zeros(len(block.texts), np.int32)
+            spellings[used], distinct = encoded(texts_of(words))
+            for state, own in enumerate(labels):
+                states[spellings[cells] == pc.index_in(own, distinct).fill_null(-1).to_numpy()] = state
         if states.max(initial=0) == STRAY:
             row, column = np.argwhere(states == STRAY)[0]
             attribute = attributes[column]
@@ -118,7 +122,7 @@ class Columns:
 
 
 def delimiter_of(opening: str) -> str | None:
-    """What stands before a description, if the text has one."""
+    """What stands before a description, if the text has one and its delimiters are still those that were written."""
     return found[1] if PREFIX in opening and (found := _HEADER.search(opening)) else None
 
 

@@ -43,16 +43,23 @@ def _check_bytes(size: int, source: str) -> None:
 
 
 def _xlsx_extents(content: IO[bytes]) -> Iterator[Extent]:
-    columns, rows, rest = 0, 0, b""
-    while piece := content.read(1 << 22):
-        if cells := _XLSX_CELL.findall(rest + piece):
+    rows = columns = 0
+    for piece in pieces_of(content):
+        if cells := _XLSX_CELL.findall(piece):
             letters, numbers = map(set, zip(*cells, strict=True))
-            columns, rows = max(columns, *map(_column_number, letters)), max(rows, *map(int, numbers))
+            columns, rows = max(columns, *map(column_number, letters)), max(rows, *map(int, numbers))
             yield rows, columns
-        rest = piece[-500:]
 
 
-def _column_number(letters: bytes) -> int:
+def pieces_of(content: IO[bytes]) -> Iterator[bytes]:
+    """They overlap by more than the longest formula, so each cell is whole in one of them."""
+    rest = b""
+    while piece := content.read(1 << 22):
+        yield rest + piece
+        rest = piece[-50_000:]
+
+
+def column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
 
 

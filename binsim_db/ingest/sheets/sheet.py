@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from binsim_db.bits.arrays import matching
-from binsim_db.core.column_words import is_blank_header, split_mark
+from binsim_db.core.column_words import TOTAL_WORDS, is_blank_header, split_mark
 from binsim_db.core.errors import InputError
 from binsim_db.core.messages import listed, option, quoted
 from binsim_db.core.words import OUTER_SPACE, fold, suggestion
@@ -18,8 +18,6 @@ from binsim_db.formats.common.spool import Spool
 from binsim_db.formats.table import CellType, TextBlock, TextTable, check_columns
 from binsim_db.ingest.sheets.dates import LOCAL_DATE
 from binsim_db.ingest.sheets.vocabulary import BLANK, NULL, OTHER, POSITIVE, TEXT, UNSTATED, YES_OR_NO, Vocabulary
-
-TOTAL_WORDS = frozenset({"total", "totals", "grand total", "sum"})
 
 
 @dataclass(frozen=True)
