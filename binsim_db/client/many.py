@@ -38,7 +38,7 @@ class ManyQueries:
         progress: Callable[[int], None] | None,
     ) -> None:
         self.session, self.name, self._progress = session, name, progress
-        self._batches = list(read_queries(session, name, source, IngestOptions.of(reading or {})))
+        self._batches, self._new_items = read_queries(session, name, source, IngestOptions.of(reading or {}))
         with session.transaction(snapshot=True) as conn:
             self._collection = catalog.require(conn, name)
             self._items = catalog.attributes(conn, self._collection.id) if self._collection.is_open else None
@@ -82,22 +82,21 @@ class ManyQueries:
         return answers(snapshot, queries, options.with_ties)
 
     def _by_sql(self, batches: list[Batch], options: SearchOptions) -> Iterator[Answer]:
+        new_items = set(self._new_items.values())
+
         def answer(key: str, query: dict[str, Any]) -> Answer:
             try:
                 return key, search.nearest(self.session.query, self.name, replace(options, **query))
             except NotFoundError as error:
-                if _NEW_ITEM in str(error):
-                    raise NotFoundError(f"The query {quoted(key)} has only items that no object has.") from None
+                if query.get("present") and new_items.issuperset(query["present"]):
+                    raise NotFoundError(f"The query {quoted(key)}: {error.message.marked}") from None
                 raise
 
         with ThreadPoolExecutor(CONNECTIONS) as pool:
             run = pool.map if self.session.concurrent else map
             for batch in batches:
                 for part in batch.parts(QUERIES_AT_ONCE):
-                    yield from run(answer, part.keys.to_pylist(), _queries(part, self._items))
-
-
-_NEW_ITEM = "\x01new item "
+                    yield from run(answer, part.keys.to_pylist(), _queries(part, self._items, self._new_items))
 
 
 def _identities(batch: Batch) -> Iterator[tuple[str, bytes, bytes]]:
@@ -105,7 +104,9 @@ def _identities(batch: Batch) -> Iterator[tuple[str, bytes, bytes]]:
     return ((key, present.tobytes(), unknown.tobytes()) for key, present, unknown in rows)
 
 
-def _queries(batch: Batch, items: list[catalog.Attribute] | None) -> Iterator[dict[str, Any]]:
+def _queries(
+    batch: Batch, items: list[catalog.Attribute] | None, new_items: Mapping[int, str]
+) -> Iterator[dict[str, Any]]:
     """Queries are given by bits. An open collection's are given by names, because it may grow meanwhile."""
     states = np.unpackbits(batch.present, axis=1, count=batch.width)
     if batch.unknown is not None:
@@ -113,12 +114,12 @@ def _queries(batch: Batch, items: list[catalog.Attribute] | None) -> Iterator[di
     if items is None:
         yield from ({"bits": row.tobytes().translate(b"01?" + bytes(253)).decode()} for row in states)
         return
-    symmetric = {item.position for item in items if item.kind == "symmetric"}
+    symmetric = {item.position for item in items[: batch.width] if item.kind == "symmetric"} - new_items.keys()
     for row in states:
         present = [
-            items[position].term(row[position]) if position < len(items) else f"{_NEW_ITEM}{position}"
+            new_items.get(position) or items[position].term(row[position])
             for position in symmetric.union(np.flatnonzero(row).tolist())
             if row[position] != 2
         ]
-        unknown = [items[position].name for position in np.flatnonzero(row[: len(items)] == 2)]
+        unknown = [items[at].name for at in np.flatnonzero(row == 2).tolist() if at not in new_items]
         yield {"present": present, "unknown": unknown}

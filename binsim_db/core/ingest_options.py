@@ -11,7 +11,8 @@ from binsim_db.core.options import Names, Options, described
 from binsim_db.core.words import fold
 
 OnConflict: TypeAlias = Literal["error", "replace", "merge", "skip"]
-DateOrder: TypeAlias = Literal["dmy", "mdy"]
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+DecimalMark: TypeAlias = Literal["point", "comma"]
 HexOrder: TypeAlias = Literal["plain", "fps"]
 Blank: TypeAlias = Literal["absent", "unknown"]
 
@@ -19,7 +20,8 @@ SOURCE, LAYOUT, COLUMNS, COLLECTION = "Source", "Layout", "Columns and cells", "
 
 # The options that name the one column which holds everything that an object has.
 COLUMN_LAYOUTS = ("items", "hex", "bits", "int64", "smiles")
-_EXCLUSIVE = (("id", "no_id"), ("append", "replace_all"), (*COLUMN_LAYOUTS, "one_hot"))
+NO_SEPARATOR = "none"
+_EXCLUSIVE = (("id", "no_id"), ("no_header", "header_rows"), ("append", "replace_all"), (*COLUMN_LAYOUTS, "one_hot"))
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -33,11 +35,13 @@ class IngestOptions(Options):
     delimiter: str | None = described("Between cells or items; found by default.", SOURCE, "CHAR")
     encoding: str | None = described("If the text is not UTF-8.", SOURCE, "NAME")
     no_header: bool = described("Columns are called 1, 2, ...", SOURCE, default=False)
+    header_rows: int | None = described("So many rows are joined into the names.", SOURCE, "N")
     sheet: str | None = described("A workbook's sheet, or its number.", SOURCE, "NAME")
 
     transpose: bool | None = described("Objects are the columns, as in .Rtab.", LAYOUT)
-    items: str | None = described("The column names items. Rows of one key are united.", LAYOUT, "COL")
-    item_separator: str | None = described("Between the items in a cell.", LAYOUT, "TEXT")
+    items: Names | None = described("They name items. Rows of one key are united.", LAYOUT, "COLS")
+    item_separator: str | None = described("Between the items in a cell, or none.", LAYOUT, "TEXT")
+    count: str | None = described("The row's item is absent where this is 0 or no.", LAYOUT, "COL")
     hex: str | None = described("The column holds the bits in hex.", LAYOUT, "COL")
     hex_order: HexOrder | None = described("First bit highest, or as in FPS files and RDKit.", LAYOUT)
     bits: str | None = described("The column holds bits, like 01?1.", LAYOUT, "COL")
@@ -46,22 +50,26 @@ class IngestOptions(Options):
     fingerprint: str | None = described("morgan, morgan(RADIUS,BITS), maccs, rdkit or pattern.", LAYOUT, "RECIPE")
     skip_invalid: bool = described("Leave out the structures that cannot be read.", LAYOUT, default=False)
     one_hot: Names = described("Each value becomes an attribute, COL=value.", LAYOUT, "COLS", default=())
+    filled: Names = described("Any filled cell is present.", LAYOUT, "COLS", default=())
     packed: bool = described("The rows are from numpy.packbits.", LAYOUT, default=False)
     width: int | None = described("Of packed rows or hex with spare bits.", LAYOUT, "BITS")
     keys: Iterable[object] | None = None  # the names of a matrix's rows
     attributes: Iterable[object] | None = None  # the names of a matrix's columns
 
-    id: str | None = described("The column of keys.", COLUMNS, "COL")
+    id: Names | None = described("The column of keys, or several.", COLUMNS, "COLS")
     no_id: bool = described("Number the objects from 1.", COLUMNS, default=False)
     symmetric: Names = described("Both states tell as much. '*' is all.", COLUMNS, "COLS", default=())
     asymmetric: Names = described("Attributes where presence tells.", COLUMNS, "COLS", default=())
     metadata: Names = described("Keep these, but do not compare them.", COLUMNS, "COLS", default=())
-    ignore: Names = described("Drop these.", COLUMNS, "COLS", default=())
+    ignore: Names = described("Drop these, in later input too.", COLUMNS, "COLS", default=())
     true: Names = described("Other words for yes.", COLUMNS, "WORDS", default=())
     false: Names = described("Other words for no.", COLUMNS, "WORDS", default=())
     missing: Names = described("Other words for unknown.", COLUMNS, "WORDS", default=())
+    literal: Names = described("Names that are spelt like unknown, as NA is.", COLUMNS, "WORDS", default=())
     blank: Blank | None = described("By default unknown if any cell says no, else absent.", COLUMNS)
     date_order: DateOrder | None = described("Whether 01/02/2024 has its day or month first.", COLUMNS)
+    first_year: int | None = described("Of the hundred that 01/02/55 falls in.", COLUMNS, "YEAR")
+    decimal: DecimalMark | None = described("With a point, 1,200 is 1200; with a comma, 1.2.", COLUMNS)
     presence: bool = described("Every number above 0 is present.", COLUMNS, default=False)
 
     on_conflict: OnConflict = described("For a key seen again with other values.", COLLECTION, default="error")
@@ -81,6 +89,14 @@ class IngestOptions(Options):
                 raise InputError(f"{' and '.join(clash)} cannot be used together.")
         if both := set(map(fold, self.true)) & set(map(fold, self.false)):
             raise InputError(f"{quoted(min(both))} is given to both {option('true')} and {option('false')}.")
+        for name, least, most in (("header_rows", 1, 10), ("first_year", 1000, 9900)):
+            if name in given and not (isinstance(given[name], int) and least <= given[name] <= most):
+                raise InputError(f"{option(name)} is a whole number from {least} to {most}.")
+
+    @property
+    def layout(self) -> str | None:
+        """Which of COLUMN_LAYOUTS is given."""
+        return next((kind for kind in COLUMN_LAYOUTS if getattr(self, kind) is not None), None)
 
 
 # The options that say what happens to the collection. They apply to every source.
@@ -90,7 +106,7 @@ READING_OPTIONS = frozenset(entry.name for entry in fields(IngestOptions)) - COL
 
 
 def _normalised(name: str, kind: Any, value: Any) -> Any:
-    if kind == Names:
+    if kind in (Names, Names | None):
         words = value.split(",") if isinstance(value, str) else value
         return tuple(str(word) for word in (words if isinstance(words, Iterable) else [words]))
     if name == "where":

@@ -1,8 +1,16 @@
 """How an input was read, and what became of its objects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from binsim_db.core.messages import Message, counted, listed
+from binsim_db.core.messages import NAMES_SHOWN, Message, counted, listed
+
+
+def briefly(names: Sequence[str], room: int = 80) -> str:
+    """As many of the names as fit in a line's room, and how many more there are."""
+    return next(
+        (text for most in range(NAMES_SHOWN, 1, -1) if len(text := listed(names, most)) <= room), listed(names, 1)
+    )
 
 
 @dataclass(repr=False)
@@ -33,6 +41,15 @@ class IngestReport:
     def __str__(self) -> str:
         return self.summary()
 
+    def outcome(self) -> str:
+        """A few words on what the input holds."""
+        objects = counted(self.added + self.unchanged + self.replaced + self.merged + self.skipped, "object")
+        names = [*self.asymmetric, *self.symmetric]
+        if all(name == str(position) for position, name in enumerate(names)):
+            return f"{objects}, {counted(len(names), 'bit')} each"
+        unknown = f", with {counted(self.unknown_cells, 'unknown cell')}" if self.unknown_cells else ""
+        return f"{objects} and {counted(len(names), 'attribute')} ({briefly(names, 50)}){unknown}"
+
     def summary(self) -> Message:
         others = {"replaced": self.replaced, "merged": self.merged, "skipped": self.skipped, "invalid": self.invalid}
         outcome = f"{counted(self.added, 'object')} added, {self.unchanged:,} unchanged"
@@ -44,7 +61,7 @@ class IngestReport:
             ("metadata", self.metadata, "field"),
         ):
             if names:
-                facts[title] = f"{counted(len(names), noun)}: {listed(names)}"
+                facts[title] = f"{counted(len(names), noun)}: {briefly(names)}"
         if self.new_attributes and not self.created:
             facts["new"] = counted(self.new_attributes, "attribute")
         facts["unknown"] = counted(self.unknown_cells, "cell")

@@ -23,6 +23,13 @@ def option(name: str, value: str | float | Sequence[str] | None = None) -> str:
     return f"\ufdd0{name}\ufdd1{json.dumps(value)}\ufdd2"
 
 
+def options_in(message: "Message") -> list[tuple[str, Any]]:
+    """Each option that a message names, with its value or None."""
+    named: list[tuple[str, Any]] = []
+    message.spelt(lambda name, value: named.append((name, value)) or "")  # type: ignore[func-returns-value]
+    return named
+
+
 def as_keyword(name: str, value: Any) -> str:
     """How Python spells an option."""
     return name if value is None else f"{name}={value!r}"

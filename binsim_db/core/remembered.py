@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 from binsim_db.core.errors import InputError
-from binsim_db.core.ingest_options import DateOrder, HexOrder
+from binsim_db.core.ingest_options import Blank, DateOrder, DecimalMark, HexOrder
 from binsim_db.core.words import state_label
 
 Kind: TypeAlias = Literal["asymmetric", "symmetric"]
@@ -23,11 +23,19 @@ class OwnWords:
 
 @dataclass(frozen=True)
 class ColumnLayout:
-    """One column holds all that an object has."""
+    """One column holds all that an object has, or several hold its items."""
 
     kind: str  # the option that named it, which is one of COLUMN_LAYOUTS
     column: str
     separator: str | None = None
+    more_columns: tuple[str, ...] = ()
+    is_spread: bool = False  # Some input had items in several columns.
+    count: str | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Their names or patterns."""
+        return self.column, *self.more_columns
 
 
 @dataclass(frozen=True)
@@ -41,28 +49,44 @@ class Remembered:
     layout: ColumnLayout | None = None
     words: OwnWords = field(default_factory=OwnWords)
     date_order: DateOrder | None = None
-    blank_is_absent: bool = False
+    blank_is_absent: bool = False  # Some input had blanks, and they were read so.
     basket_separator: str | None = None
     positional: bool = False  # The attributes are the bits of a string, so there can be no more of them.
     fingerprint_type: str | None = None
     last_number: int = 0  # the key of the last object that was numbered
     hex_order: HexOrder | Literal["assumed"] | None = None  # of the last column of hex. If assumed, it was plain.
     has_fingerprints: bool = False  # They were added to a collection that did not start with them.
+    key_parts: tuple[str, ...] = ()  # the columns of a key that spans several
+    header_rows: int | None = None
+    transposed: bool = False
+    filled: tuple[str, ...] = ()
+    presence: bool = False
+    all_symmetric: bool = False
+    blank: Blank | None = None  # as the user gave it
+    blank_is_unknown: bool = False  # Some input had blanks, and they were read so.
+    reversed_words: OwnWords = field(default_factory=OwnWords)  # They turn a usual word around, as 1 for no does.
+    literal: tuple[str, ...] = ()
+    quantities: tuple[str, ...] = ()  # the metadata that is not text, so that NA in it is a missing value
+    decimal: DecimalMark | None = None
+    first_year: int | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        values = {entry.name: stored[entry.name] for entry in fields(cls) if stored.get(entry.name)}
-        if "layout" in values:
-            values["layout"] = ColumnLayout(**values["layout"])
-        if "words" in values:
-            values["words"] = OwnWords(**{meaning: tuple(words) for meaning, words in values["words"].items()})
-        values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+        values = _with_tuples({entry.name: stored.get(entry.name) for entry in fields(cls)})
+        for name, kind in (("layout", ColumnLayout), ("words", OwnWords), ("reversed_words", OwnWords)):
+            if name in values:
+                values[name] = kind(**_with_tuples(values[name]))
         return cls(**values)
 
     def to_json(self) -> dict[str, Any]:
         """Only what differs from the defaults."""
         defaults = asdict(Remembered())
         return {name: value for name, value in asdict(self).items() if value != defaults[name]}
+
+
+def _with_tuples(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON has lists where we have tuples. A null stands for the default."""
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items() if v is not None}
 
 
 @dataclass(frozen=True)

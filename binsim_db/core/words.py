@@ -16,6 +16,7 @@ NO_WORDS = frozenset(
     {"0", "0.0", "n", "no", "false", "f", "neg", "negative", "absent", "normal", "not detected", "-"}
     | {"−", "–", "✗", "✘", "❌", "☐"}
 )
+OPPOSITES = ({"1", "0"}, {"y", "n"}, {"yes", "no"}, {"t", "f"}, {"true", "false"})
 # These cannot be half of another pair, as F is of M/F and 1 of 1/2. So they are never taken for labels or items.
 NEVER_LABELS = frozenset({"yes", "y", "true", "no", "n", "false"})
 # The labels of a symmetric attribute whose cells were yes/no words.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from binsim_db.core.column_words import ANSWER_HEADERS, MISSING_WORDS, SEX_HEADERS, is_blank_header, split_mark
+from binsim_db.core.languages import is_denial
 from binsim_db.core.remembered import DescribedAttribute, Description
 from binsim_db.core.words import NO_LABEL, NO_WORDS, YES_LABEL, YES_WORDS, fold
 from binsim_db.formats.common.exported_csv import PREFIX
@@ -39,6 +40,7 @@ def _shows_its_labels(attribute: DescribedAttribute, share: float | None) -> boo
         attribute.kind == "symmetric"
         and share not in (None, 0, 1)
         and fold(absent) < fold(present)
+        and not is_denial(fold(present), words)
         and all(map(_PLAIN_LABEL.fullmatch, words))
         and (words in ({"f", "m"}, {"1", "2"}) or not words & (_YES_OR_NO | MISSING_WORDS))
     )

@@ -29,7 +29,15 @@ from binsim_db.core.messages import counted, option, quoted
 from binsim_db.core.safe_text import for_spreadsheet, from_spreadsheet
 from binsim_db.formats.common import exported_csv
 from binsim_db.formats.common.described import cannot_hold, check_line
-from binsim_db.formats.common.header import SAMPLE_ROWS, filled, find_header, is_comment, usual_length
+from binsim_db.formats.common.header import (
+    AS_BASKETS,
+    SAMPLE_ROWS,
+    filled,
+    find_header,
+    is_comment,
+    is_value,
+    usual_length,
+)
 from binsim_db.formats.common.splitting import Rows, split, unclosed_quote
 from binsim_db.formats.files import Chunk, File
 from binsim_db.formats.table import (
@@ -53,9 +61,9 @@ MOST_THREADS = 4  # Each holds a split chunk in memory.
 
 @contextmanager
 def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[TextTable | ItemTable]:
-    check_options(options, {*TEXT_TABLE_OPTIONS, "encoding", "delimiter", "no_header"}, "the csv format")
+    check_options(options, {*TEXT_TABLE_OPTIONS, "encoding", "delimiter", "no_header", "header_rows"}, "the csv format")
     with file.open_text(options.encoding) as chunks:
-        delimiter, chunks = _find_delimiter(chunks, options.delimiter, file.name)
+        delimiter, chunks = _find_delimiter(chunks, options.delimiter, file.name, expected)
         chunks, ahead = tee(chunks)
         first_rows = _whole_rows(((chunk, split(chunk, delimiter)) for chunk in ahead), delimiter, file.name)
         sample = _sample(first_rows, delimiter)
@@ -70,7 +78,7 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Tex
             yield exported.table(filter(None, blocks), file.name)
             return
         locations = [f"{file.name}, line {line}" for line, _ in sample]
-        header = find_header([row for _, row in sample], options.no_header, locations)
+        header = find_header([row for _, row in sample], locations, options, expected)
         line, last_above = sample[header.first_data_row - 1] if header.first_data_row else (0, [])
         first_line = line + "".join(last_above).count("\n") + 1
         body = (chunk.from_line(first_line) for chunk in chunks)
@@ -120,7 +128,9 @@ def _as_cells(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(texts, '[",;|\t\r\n]'), in_quotes, texts)
 
 
-def _find_delimiter(chunks: Iterator[Chunk], given: str | None, source: str) -> tuple[str, Iterator[Chunk]]:
+def _find_delimiter(
+    chunks: Iterator[Chunk], given: str | None, source: str, expected: Expected
+) -> tuple[str, Iterator[Chunk]]:
     """Also gives all the chunks again."""
     text = ""
     while text.count("\n") < FEWEST_SAMPLE_ROWS and (more := next(chunks, None)):
@@ -130,7 +140,18 @@ def _find_delimiter(chunks: Iterator[Chunk], given: str | None, source: str) -> 
     opening, given = Chunk(text, 1), given or exported_csv.delimiter_of(text)
     candidates = [given] if given else [mark for mark in DELIMITERS if mark == "," or mark in text]
     best = max(candidates, key=lambda mark: _fit(opening, mark)) if len(candidates) > 1 else candidates[0]
+    if not given and not expected.item_columns and " " in text and not _fit(opening, best)[1] and _is_spaced(opening):
+        best = " "
     return best, chain([opening], chunks)
+
+
+def _is_spaced(opening: Chunk) -> bool:
+    """Whether spaces divide the first lines evenly, into cells that are values and not the words of a text."""
+    lines = [line.split() for line in opening.text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
+    rows = list(dropwhile(is_comment, filter(None, lines)))[1:]
+    if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
+        return False
+    return 2 * sum(map(is_value, rows[-1][:1000])) >= len(rows[-1][:1000])
 
 
 def _fit(opening: Chunk, delimiter: str) -> tuple[float, int]:
@@ -188,8 +209,10 @@ def _check_lengths(rows: Rows, columns: int, source: str) -> None:
     filled_before = np.append(0, np.cumsum(rows.is_filled, dtype=np.int32))
     first_extra = rows.starts[:-1] + np.where(rows.lengths < columns, 0, columns)
     if (row := first_true(filled_before[rows.starts[1:]] > filled_before[first_extra])) is not None:
+        lengths = rows.lengths[rows.filled_cells() > 0]
+        are_ragged = 5 * np.count_nonzero(lengths != columns) > len(lengths)
         raise InputError(
             f"{source}, line {rows.lines[row]}: the row has {counted(int(rows.lengths[row]), 'cell')}, and the header "
-            f"{columns}. If each line is a list of items, give {option('format', 'baskets')}; "
-            f"else check the row and {option('delimiter')}."
+            f"{columns}. Check the row, {option('delimiter')} and {option('format')}.",
+            [AS_BASKETS] if are_ragged else [],
         )

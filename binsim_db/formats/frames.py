@@ -132,9 +132,9 @@ def _blocks(
 
 def _texts(column: pa.Array, name: str, locations: Locations, options: IngestOptions, expected: Expected) -> pa.Array:
     try:
-        return arrow_texts(column, holds_items=is_named(name, expected.items_column))
+        return arrow_texts(column, holds_items=is_named(name, expected.item_columns))
     except (ValueError, OverflowError) as error:  # Arrow's dates reach further than Python's.
-        if any(is_named(name, ignored) for ignored in options.ignore):
+        if is_named(name, options.ignore):
             return texts_of([None] * len(column))
         if len(column) > 1:
             halves = slice(len(column) // 2), slice(len(column) // 2, None)
@@ -153,7 +153,7 @@ def _baskets(names: Sequence[str], columns: list[list[Any]], keys: Any, options:
         if number is not None:
             keys = columns.pop(number)
         elif not is_named(str(getattr(keys, "name", "")), options.id):
-            raise InputError(f"{option('id')}: {FRAME} has no column {quoted(options.id)}.")
+            raise InputError(f"{option('id')}: {FRAME} has no column {quoted(', '.join(options.id))}.")
     rows = [
         list(chain.from_iterable(cell if isinstance(cell, LISTS) else [cell] for cell in row))
         for row in zip(*columns, strict=True)
@@ -172,7 +172,7 @@ def _pandas_baskets(frame: Any, options: IngestOptions) -> ItemTable:
 
 def _pandas_table(frame: Any, options: IngestOptions, expected: Expected) -> TextTable:
     """Column by column, because Arrow refuses a frame with a repeated name or a column of mixed types."""
-    index, items = frame.index, expected.items_column
+    index, items = frame.index, expected.item_columns
     levels = [index.get_level_values(level) for level in range(index.nlevels)] if _has_keys(index) else []
     series = [*levels, *(column for _, column in frame.items())]
     names = ["" if column.name is None else str(column.name) for column in series]

@@ -94,4 +94,4 @@ def _flat_table(
                 raise InputError(f"{source}, line {line}: two fields differ only in letter case or spaces.")
             yield line, [cells.get(column, "") for column in range(len(names))]  # A field that is left out is blank.
 
-    return table_of_values(source, "line", list(names.values()), rows(), expected.items_column)
+    return table_of_values(source, "line", list(names.values()), rows(), expected.item_columns)

@@ -25,10 +25,11 @@ LIST_SEPARATOR = "\x1f"  # It ends each member of a list in the column that hold
 TEXT_TABLE_OPTIONS = frozenset(
     {*COLUMN_LAYOUTS, "where", "transpose", "item_separator", "one_hot", "id", "no_id", "symmetric", "asymmetric"}
     | {"metadata", "ignore", "true", "false", "missing", "blank", "date_order", "presence"}
-    | {"hex_order", "width", "fingerprint", "skip_invalid"}
+    | {"hex_order", "width", "fingerprint", "skip_invalid", "count", "filled", "literal", "first_year", "decimal"}
 )
 STRUCTURE_FILE_OPTIONS = frozenset(
     {"encoding", "fingerprint", "skip_invalid", "where", "id", "no_id", "metadata", "ignore", "missing", "date_order"}
+    | {"first_year", "decimal"}
 )
 
 
@@ -36,9 +37,10 @@ STRUCTURE_FILE_OPTIONS = frozenset(
 class Expected:
     """What the caller expects of a source, for the cases in which the source does not show it."""
 
-    items_column: str | None = None  # A list in this column holds items. In any other it is JSON.
+    item_columns: Sequence[str] = ()  # A list in these columns holds items. In any other it is JSON.
     basket_separator: str | None = None
     is_open: bool = False  # The objects so far were lists of items.
+    header_rows: int | None = None  # as the user gave it for earlier input, with 0 for no header
 
 
 @dataclass(frozen=True)

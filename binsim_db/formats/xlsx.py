@@ -17,7 +17,7 @@ from binsim_db.core.messages import listed, option, quoted
 from binsim_db.core.words import OUTER_SPACE, fold
 from binsim_db.formats.common.header import SAMPLE_ROWS, filled, find_header
 from binsim_db.formats.common.unsaved_formulas import unsaved_formulas
-from binsim_db.formats.common.values import blocks_of_rows, text_of
+from binsim_db.formats.common.values import blocks_of_rows, is_named, text_of
 from binsim_db.formats.common.workbook_size import check_size
 from binsim_db.formats.files import File
 from binsim_db.formats.table import TEXT_TABLE_OPTIONS, Expected, TextTable, check_options
@@ -33,7 +33,7 @@ class _Failure(str):
 
 @contextmanager
 def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[TextTable]:
-    check_options(options, {*TEXT_TABLE_OPTIONS, "sheet", "no_header"}, "a workbook")
+    check_options(options, {*TEXT_TABLE_OPTIONS, "sheet", "no_header", "header_rows"}, "a workbook")
     with file.open_seekable() as stream:
         try:
             check_size(stream, file.name)
@@ -50,7 +50,7 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Tex
     if not sample:
         raise InputError(f"{source} is empty.")
     locations = [f"{source}, row {number}" for number, _ in sample]
-    header = find_header([row for _, row in sample], options.no_header, locations)
+    header = find_header([row for _, row in sample], locations, options, expected)
     body = _without_failures(chain(sample[header.first_data_row :], rows), header.names, source, options)
     body = _without_unsaved(body, unsaved, sheet, header.names, source, options) if unsaved else body
     blocks = blocks_of_rows(body, len(header.names), source, "row")
@@ -116,10 +116,9 @@ def _without_unsaved(
 def _without_failures(rows: Rows, names: Sequence[str], source: str, options: IngestOptions) -> Rows:
     """#N/A is how a sheet says that a value is not known. Any other failure hides a value."""
     allowed = {fold(word) for word in (NOT_AVAILABLE, *options.missing)}
-    ignored = set(map(fold, options.ignore))
     for number, row in rows:
         for name, cell in zip(names, row, strict=False) if _Failure in map(type, row) else ():
-            if type(cell) is _Failure and fold(cell) not in allowed and fold(name) not in ignored:
+            if type(cell) is _Failure and fold(cell) not in allowed and not is_named(name, options.ignore):
                 raise InputError(
                     f"{source}, row {number}, column {quoted(name)}: the formula gives {cell}. Mend it, or give "
                     f"{option('missing', [cell])} to read that as unknown, or {option('ignore', [name])}."

@@ -2,13 +2,14 @@
 
 A format gives a plain table. `inference` gives a `Reading` of it. `coding` turns the table into bits by that reading.
 `loading` writes them, and is the only step that changes the database.
+After an error, `trying` looks for options that work.
 """
 
 import logging
-from collections.abc import Generator, Iterator
-from contextlib import closing
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from binsim_db.bits.batch import Batch
 from binsim_db.core.errors import InputError
@@ -16,8 +17,8 @@ from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
 from binsim_db.core.messages import counted, option
 from binsim_db.core.remembered import Traits
-from binsim_db.formats import sources_of
-from binsim_db.formats.common.spool import Spool
+from binsim_db.formats import Source, sources_of
+from binsim_db.formats.table import Expected, Table
 from binsim_db.ingest.coding import coded_rows
 from binsim_db.ingest.coding.codebook import Codebook
 from binsim_db.ingest.coding.rows import CodedRows, InvalidRows
@@ -27,6 +28,7 @@ from binsim_db.ingest.loading.loader import Loader
 from binsim_db.ingest.loading.numbering import Numbering
 from binsim_db.ingest.query import query_table
 from binsim_db.ingest.reading import Reading
+from binsim_db.ingest.trying import advising
 from binsim_db.postgres.session import Connection, Session
 from binsim_db.store import catalog, ingesting
 from binsim_db.store.catalog import StoredCollection
@@ -34,18 +36,90 @@ from binsim_db.store.catalog import StoredCollection
 __all__ = ["ingest", "read_queries"]
 
 
+class Queries(NamedTuple):
+    batches: list[Batch]
+    new_items: dict[int, str]  # the names that an open collection lacks, by their positions past its last
+
+
+class _Input:
+    """What a caller gave, as sources."""
+
+    def __init__(self, given: Any, options: IngestOptions) -> None:
+        if (given is None) == (options.query is None):
+            raise InputError(f"Give either a source to read, or {option('query')}.")
+        self.connection: Connection  # A query runs in the transaction that is reading.
+        self.sources = sources_of(given) if options.query is None else [self._query]
+        self.opened: list[Source] = []
+
+    def _query(self, options: IngestOptions, expected: Expected) -> AbstractContextManager[Table]:
+        return query_table(self.connection, options.query or "", options, expected)
+
+    def steps(
+        self,
+        sources: Sequence[Source],
+        options: IngestOptions,
+        codebook: Codebook,
+        traits: Traits,
+        *,
+        for_queries: bool,
+    ) -> Generator[Reading | CodedRows | InvalidRows, None, None]:
+        """Each source's reading, followed by its objects. A source meets the collection as those before left it."""
+        for source in sources:
+            self.opened.append(source)
+            known = Known(codebook.collection, traits, codebook.width, codebook.find, for_queries)
+            codebook.takes_new_names = known.takes_new_names
+            try:
+                with inferred(source, options, known) as (table, reading):
+                    yield reading
+                    yield from coded_rows(table, reading, codebook)
+            except UnicodeError as error:  # JSON and Python can spell half of a surrogate pair.
+                raise InputError(f"The input holds text that is not Unicode: {error}.") from error
+            traits = reading.traits
+
+
 def ingest(session: Session, name: str, source: Any, options: IngestOptions) -> IngestReport:
     """Create or extend a collection, in one transaction."""
+    given = _Input(source, options)
+
+    def trial(samples: Sequence[Source], guessed: IngestOptions) -> tuple[str, list[CodedRows]]:
+        parts: list[CodedRows] = []
+        return _load(session, name, given, samples, replace(guessed, dry_run=True), parts.append).outcome(), parts
+
+    with advising(trial, given.sources, given.opened, options):
+        return _load(session, name, given, given.sources, options)
+
+
+def read_queries(session: Session, name: str, source: Any, options: IngestOptions) -> Queries:
+    """Objects to search for, coded as an ingest would code them. Nothing is written."""
+    given = _Input(source, options)
+
+    def trial(samples: Sequence[Source], guessed: IngestOptions) -> tuple[str, list[CodedRows]]:
+        parts: list[CodedRows] = []
+        count = sum(map(len, _queries(session, name, given, samples, guessed, parts.append).batches))
+        return f"{count:,} {'query' if count == 1 else 'queries'}", parts
+
+    with advising(trial, given.sources, given.opened, options):
+        return _queries(session, name, given, given.sources, options)
+
+
+def _load(
+    session: Session,
+    name: str,
+    given: _Input,
+    sources: Sequence[Source],
+    options: IngestOptions,
+    watch: Callable[[CodedRows], None] = lambda rows: None,
+) -> IngestReport:
     report = IngestReport(name, options.dry_run)
     if not options.dry_run:
         session.ensure_schema()
     has_schema = not options.dry_run or session.schema_revision() is not None
     with session.transaction(snapshot=options.dry_run, needs_schema=has_schema) as connection:
         stored, report.created = _open(connection, name, options) if has_schema else (None, True)
-        codebook = Codebook(connection, name, stored)
+        given.connection, codebook = connection, Codebook(connection, name, stored)
         with (
             closing(Loader(connection, stored, codebook, options, report)) as loader,
-            closing(_read(connection, source, options, codebook, loader.traits, for_queries=False)) as steps,
+            closing(given.steps(sources, options, codebook, loader.traits, for_queries=False)) as steps,
         ):
             for step in steps:
                 if isinstance(step, Reading):
@@ -55,30 +129,34 @@ def ingest(session: Session, name: str, source: Any, options: IngestOptions) -> 
                     report.note(_left_out(step))
                 else:
                     loader.add(step)
+                    watch(step)
             loader.finish()
     if report.symmetric and report.asymmetric and loader.traits.measure is None:
         report.note(f"The default measure leaves symmetric attributes out; {option('measure', 'mixed')} counts them.")
     return report
 
 
-def read_queries(session: Session, name: str, source: Any, options: IngestOptions) -> Iterator[Batch]:
-    """Objects to search for, coded as an ingest would code them. Nothing is written.
-
-    Items that an open collection lacks get positions past its last.
-    """
-    # The batches are set aside so that the caller's searches run outside our transaction.
-    with closing(Spool[Batch]()) as batches:
-        with session.transaction(snapshot=True) as connection:
-            stored = catalog.require(connection, name)
-            codebook, numbering = Codebook(connection, name, stored), Numbering(connection, None, options)
-            traits = ingesting.traits_of(stored)
-            with closing(_read(connection, source, options, codebook, traits, for_queries=True)) as steps:
-                for step in steps:
-                    if isinstance(step, CodedRows):
-                        batches.append(step.batch(numbering.next_keys))
-                    elif isinstance(step, InvalidRows):
-                        logging.getLogger(__name__).warning(_left_out(step))
-        yield from batches
+def _queries(
+    session: Session,
+    name: str,
+    given: _Input,
+    sources: Sequence[Source],
+    options: IngestOptions,
+    watch: Callable[[CodedRows], None] = lambda rows: None,
+) -> Queries:
+    batches = []
+    with session.transaction(snapshot=True) as connection:
+        stored = catalog.require(connection, name)
+        given.connection, codebook = connection, Codebook(connection, name, stored)
+        numbering = Numbering(connection, None, options)
+        with closing(given.steps(sources, options, codebook, ingesting.traits_of(stored), for_queries=True)) as steps:
+            for step in steps:
+                if isinstance(step, CodedRows):
+                    batches.append(step.batch(numbering.next_keys))
+                    watch(step)
+                elif isinstance(step, InvalidRows) and sources is given.sources:  # A trial warns of nothing.
+                    logging.getLogger(__name__).warning(_left_out(step))
+    return Queries(batches, {at: item.name for at, item in codebook.in_input.items() if at >= codebook.first_new})
 
 
 def _left_out(rows: InvalidRows) -> str:
@@ -94,21 +172,3 @@ def _open(connection: Connection, name: str, options: IngestOptions) -> tuple[St
         return None if options.replace_all else found, found is None
     stored, created = catalog.open_for_ingest(connection, name, replacing=options.replace_all)
     return ingesting.empty(connection, stored) if options.replace_all else stored, created
-
-
-def _read(
-    connection: Connection, given: Any, options: IngestOptions, codebook: Codebook, traits: Traits, *, for_queries: bool
-) -> Generator[Reading | CodedRows | InvalidRows, None, None]:
-    """Each source's reading, followed by its objects. A source meets the collection as those before have left it."""
-    if (given is None) == (options.query is None):
-        raise InputError(f"Give either a source to read, or {option('query')}.")
-    for source in sources_of(given) if options.query is None else [partial(query_table, connection, options.query)]:
-        known = Known(codebook.collection, traits, codebook.width, codebook.find, for_queries)
-        codebook.takes_new_names = known.takes_new_names
-        try:
-            with inferred(source, options, known) as (table, reading):
-                yield reading
-                yield from coded_rows(table, reading, codebook)
-        except UnicodeError as error:  # JSON and Python can spell half of a surrogate pair.
-            raise InputError(f"The input holds text that is not Unicode: {error}.") from error
-        traits = reading.traits

@@ -28,6 +28,6 @@ def query_table(connection: Connection, query: str, options: IngestOptions, expe
             cursor.itersize = ROWS_AT_ONCE
             cursor.execute(query.rstrip("; \t\r\n").encode(connection.info.encoding))
             names = [column.name for column in cursor.description or ()]
-            yield table_of_values("the query", "row", names, enumerate(cursor, 1), expected.items_column)
+            yield table_of_values("the query", "row", names, enumerate(cursor, 1), expected.item_columns)
     except (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError) as error:
         raise InputError(f"{option('query')} failed: {error.diag.message_primary or error}") from error

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from binsim_db.bits.fingerprints import Recipe
-from binsim_db.core.ingest_options import DateOrder
+from binsim_db.core.ingest_options import DateOrder, DecimalMark
 from binsim_db.core.remembered import DescribedAttribute, Kind, Traits
 
 
@@ -15,6 +15,9 @@ class Field:
     column: int
     name: str
     date_order: DateOrder | None = None  # It is None if the column has no dates to respell.
+    first_year: int | None = None  # It is None if no date has a year of two digits.
+    decimal: DecimalMark | None = None  # It is None if no number depends on it.
+    is_text: bool = False  # Then a cell such as NA is text like any other.
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,19 @@ class WideLayout:
 
 
 @dataclass(frozen=True)
-class ItemColumnLayout:
-    """A column names one item or several. Rows with the same key are one object."""
-
+class ItemColumn:
     column: int
-    separator: str | None
-    has_written_lists: bool  # such as ['a', 'b']
+    prefix: str = ""  # of each item's name
+    has_written_lists: bool = False  # such as ['a', 'b']
+
+
+@dataclass(frozen=True)
+class ItemColumnsLayout:
+    """Each cell of these columns names one item or several. Rows with the same key are one object."""
+
+    columns: tuple[ItemColumn, ...]
+    separator: str | None = None
+    count_column: int | None = None  # It says whether a row's items are present.
 
 
 @dataclass(frozen=True)
@@ -90,7 +100,7 @@ class StructureLayout:
     skips_invalid: bool
 
 
-Layout: TypeAlias = WideLayout | ItemColumnLayout | ItemListLayout | BitLayout | StructureLayout
+Layout: TypeAlias = WideLayout | ItemColumnsLayout | ItemListLayout | BitLayout | StructureLayout
 
 
 @dataclass(frozen=True)

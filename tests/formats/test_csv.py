@@ -99,7 +99,7 @@ def test_keys_are_exact_text(trial):
 
 
 def test_a_table_without_a_header_needs_the_option(trial):
-    with pytest.raises(InputError, match=r"line 1: .*no_header"):
+    with pytest.raises(InputError, match=r"(?s)line 1: .*no_header=True"):
         trial.load("\n".join(ROWS))
     trial.load("\n".join(ROWS), no_header=True)
     assert trial.bits() == TEXTBOOK_BITS
@@ -118,7 +118,7 @@ def test_no_row_is_lost_to_the_header_or_a_comment(trial):
     trial.load("# a note\n#1,1\n#2,0\nk,1\n", no_header=True, replace_all=True)
     assert trial.bits() == {"#1": "1", "#2": "0", "k": "1"}
     with pytest.raises(InputError, match="no_header"):
-        trial.load("k,Y\nm,N\n")
+        trial.another().load("k,Y\nm,N\n")
 
 
 def test_a_header_that_lacks_its_last_name_is_not_shifted(trial):
@@ -127,8 +127,9 @@ def test_a_header_that_lacks_its_last_name_is_not_shifted(trial):
 
 
 def test_a_ragged_row_is_named(trial):
-    with pytest.raises(InputError, match=r"data.csv, line 5: the row has 3 cells.*format='baskets'"):
+    with pytest.raises(InputError, match=r"data.csv, line 5: the row has 3 cells") as refusal:
         trial.load(TEXTBOOK + "Ann,F,Y\n")
+    assert not refusal.value.advice
 
 
 def test_an_unclosed_quote_is_named(trial):

@@ -165,9 +165,9 @@ def test_the_name_may_come_first(trial, text):
 def test_missing_and_repeated_names(trial):
     trial.load("CCO\nCCN\n", "a.smi")
     assert trial.metadata() == {"1": {"smiles": "CCO"}, "2": {"smiles": "CCN"}}
-    with pytest.raises(InputError, match=r"line 2: the key is blank.*no_id=True"):
+    with pytest.raises(InputError, match=r"(?s)line 2: the key is blank.*no_id=True"):
         trial.another().load("CCO smiles of joy\nCCN\n", "a.smi")
-    with pytest.raises(ConflictError, match=r'line 2: the key "same".*no_id=True'):
+    with pytest.raises(ConflictError, match=r'(?s)line 2: the key "same".*no_id=True'):
         trial.another().load("CCO same\nCCN same\n", "a.smi")
     trial.load("CCO same\nCCN\n", "a.smi", no_id=True, replace_all=True)
     assert trial.metadata() == {"1": {"smiles": "CCO", "name": "same"}, "2": {"smiles": "CCN"}}

@@ -33,6 +33,25 @@ def test_limits(trial, name, text):
     assert not trial.exists()
 
 
+@pytest.mark.usefixtures("small_pieces")
+@pytest.mark.parametrize("layout", [{"format": "baskets"}, {"items": "1", "no_header": True, "no_id": True}])
+def test_too_many_items_are_refused_before_most_are_coded(trial, monkeypatch, layout):
+    monkeypatch.setattr("binsim_db.ingest.coding.items.MANY_NAMES", 20)
+    for module in ("items", "codebook"):
+        monkeypatch.setattr(f"binsim_db.ingest.coding.{module}.MAX_WIDTH", 500)
+    coded = []
+    with pytest.raises(LimitError, match="500 attributes at most"):
+        trial.load("".join(f"i{number}\n" for number in range(501)), progress=coded.append, **layout)
+    assert sum(coded) <= 20
+    assert trial.load("".join(f"i{number}\n" for number in range(500)), **layout).added == 500
+
+
+def test_a_repeated_id_of_a_fingerprint_is_advised_nothing_that_fps_refuses(trial):
+    with pytest.raises(BinsimError, match="another value") as refusal:
+        trial.load("01\ta\n02\ta\n", "a.fps")
+    assert str(refusal.value).endswith("merge or skip.")
+
+
 def test_an_endless_line(trial):
     with pytest.raises(LimitError, match="line 2: a line may hold"):
         trial.load("a\n" + "b" * (limits.MAX_LINE_CHARACTERS + 1), format="baskets")

@@ -54,11 +54,43 @@ def test_the_order_is_remembered(trial):
         trial.load(table("01/02/2024", "31/12/2020"))
 
 
-@pytest.mark.parametrize("cell", ["31/02/2024", "1 Foo 2024", "31/01/2024 25:00", "3/4/24"])
-def test_what_is_no_whole_date_stays_text_with_a_remark(trial, cell):
-    (note,) = trial.load(table(cell)).notes
+@pytest.mark.parametrize("cell", ["31/02/2024", "1 Foo 2024", "31/01/2024 25:00", "12-34-56", "1.2.10"])
+def test_what_is_no_date_stays_text(trial, cell):
+    trial.load(table(cell))
     assert seen(trial) == [cell]
-    assert "kept as text" in note
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "dates"),
+    [
+        (("01/12/25", "31/01/99"), {}, ["2025-12-01", "1999-01-31"]),
+        (("01/12/25", "1/31/2024"), {}, ["2025-01-12", "2024-01-31"]),
+        (("01/12/25",), {"date_order": "mdy"}, ["2025-01-12"]),
+        (("25/12/01",), {"date_order": "ymd"}, ["2025-12-01"]),
+        (("31.01.24", "5-Mar-07"), {}, ["2024-01-31", "2007-03-05"]),
+        (("31/01/55", "01/01/20"), {"first_year": 1930}, ["1955-01-31", "2020-01-01"]),
+        (
+            ("31/01/2024 09:00:01.25 +9", "1 Feb 2024 2:05 PM UTC"),
+            {},
+            ["2024-01-31T09:00:01.25+09:00", "2024-02-01T14:05:00Z"],
+        ),
+        (("2024/01/31 2:05:09 pm GMT-0330",), {}, ["2024-01-31T14:05:09-03:30"]),
+    ],
+)
+def test_short_years_zones_and_fractions(trial, cells, options, dates):
+    trial.load(table(*cells), **options)
+    assert seen(trial) == dates
+
+
+@pytest.mark.parametrize(
+    ("cell", "options"),
+    [("01/12/25", {"date_order": "dmy"}), ("24-01-31", {"date_order": "dmy"}), ("31/01/55", {"first_year": 1930})],
+)
+def test_a_short_year_that_is_in_doubt(trial, cell, options):
+    with pytest.raises(InputError, match=f'line 2, column "seen": nothing settles .*"{cell}"') as refusal:
+        trial.load(table(cell))
+    assert refusal.value.options == options
+    assert len(refusal.value.advice) == 2
 
 
 @pytest.mark.parametrize(

@@ -68,10 +68,13 @@ def test_own_words_are_kept_for_later_files(trial):
     assert trial.bits() == {"x1": "10", "x2": "0?", "x3": "1?"}
 
 
-def test_own_words_that_turn_one_around_are_not_kept(trial):
+def test_own_words_that_turn_one_around_leave_a_later_one_in_doubt(trial):
     trial.load("id,a\nx1,2\nx2,1.0\n", true="2", false="1")
-    trial.load("id,a\nx3,1\n")
-    assert trial.bits() == {"x1": "1", "x2": "0", "x3": "1"}
+    trial.load("id,a\nx3,1\nx4,0\n")
+    with pytest.raises(InputError, match='gave "1" another meaning') as refusal:
+        trial.load("id,a\nx5,1\n")
+    trial.load("id,a\nx5,1\n", **refusal.value.options)
+    assert trial.bits() == {"x1": "1", "x2": "0", "x3": "1", "x4": "0", "x5": "0"}
 
 
 @pytest.mark.parametrize(
@@ -156,16 +159,51 @@ def test_other_spellings_of_a_number(trial, cell):
     assert trial.metadata()["k"] == {"v": 1200.25}
 
 
-@pytest.mark.parametrize(("cell", "advice"), [("1,200", "comma"), ("about 7", "number"), ("3/4/24", "dates")])
-def test_text_that_filters_would_pass_over_gets_a_remark(trial, cell, advice):
-    (note,) = trial.load(f"id\ta\tv\nk\tY\t5\nm\tN\t6\nn\tN\t{cell}\n").notes
-    assert f'line 4, column "v": "{cell}" is kept as text' in note
-    assert advice in note
+def prices(delimiter, cells):
+    return "".join(
+        delimiter.join(row) + "\n"
+        for row in [("id", "a", "v"), *((f"k{i}", "Y", f'"{cell}"') for i, cell in enumerate(cells))]
+    )
 
 
-def test_a_point_that_may_group_thousands_gets_a_remark(trial):
-    (note,) = trial.load("id;a;v\nk;Y;1.200\n").notes
-    assert '"1.200" is read with a decimal point' in note
+@pytest.mark.parametrize(
+    ("delimiter", "cells", "options", "values"),
+    [
+        (",", ["1,200", "950", "12,000"], {"decimal": "point"}, [1200, 950, 12000]),
+        (",", ["1,200", "950", "12,000"], {"decimal": "comma"}, [1.2, 950, 12]),
+        (",", ["1,200", "9.5", "12,000"], {}, [1200, 9.5, 12000]),
+        (",", ["1,200", "1,200,000", "7"], {}, [1200, 1200000, 7]),
+        (",", ["1,200", "9,5", "1.300"], {}, [1.2, 9.5, 1300]),
+        (",", ["1.200", "950", "3"], {}, [1.2, 950, 3]),
+        (",", ["1,2", "1,3,4", "3"], {}, ["1,2", "1,3,4", 3]),
+        (",", ["5", "6", "about 7"], {}, [5, 6, "about 7"]),
+        (";", ["1,200", "950", "3"], {}, [1.2, 950, 3]),
+        (";", ["1.200", "1.200.000", "3"], {}, [1200, 1200000, 3]),
+        (";", ["1.200", "0.5", "3"], {}, [1.2, 0.5, 3]),
+    ],
+)
+def test_the_column_settles_its_decimal_mark(trial, delimiter, cells, options, values):
+    trial.load(prices(delimiter, cells), **options)
+    assert [fields["v"] for _, fields in sorted(trial.metadata().items())] == values
+
+
+@pytest.mark.parametrize(("delimiter", "cell"), [(",", "1,200"), (";", "1.200")])
+def test_a_number_in_doubt_is_an_error_and_its_mark_is_remembered(trial, delimiter, cell):
+    text = prices(delimiter, [cell, "950", "3"])
+    with pytest.raises(InputError, match=f'line 2, column "v": "{cell}" could be two numbers') as refusal:
+        trial.load(text)
+    trial.load(text, **refusal.value.options)
+    assert trial.load(text).unchanged == 3
+    assert [match.key for match in trial.db.collection(trial.name).search(present="a", where="v>1000")] == ["k0"]
+
+
+def test_no_line_of_a_summary_is_long(trial):
+    names = [f"a rather long name for the attribute that has number {number}" for number in range(200)]
+    report = trial.load(
+        f"id,{','.join(names)},{','.join(names)}\nk{',3' * 300}{',' * 100}\nm{',0' * 300}{',' * 100}\n", presence=True
+    )
+    assert len(report.notes) == 3
+    assert max(map(len, str(report).splitlines())) <= 130
 
 
 def test_the_summary(trial):

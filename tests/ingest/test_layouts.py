@@ -23,10 +23,101 @@ def any_size(request):
 
 @pytest.mark.usefixtures("any_size")
 def test_long_pairs_are_united_by_key(trial):
-    report = trial.load(LONG + "D2\tCold\t\tcough\tPCS\n" * 80, items="hpo_id", where="qualifier!=NOT")
+    trial.load(LONG + "D2\tCold\t\tcough\tPCS\n" * 80, items="hpo_id", where="qualifier!=NOT")
     assert trial.items() == {"D1": {"fever", "cough"}, "D2": {"cough"}}
-    assert trial.metadata() == {"D1": {"disease_name": "Flu"}, "D2": {"disease_name": "Cold"}}
-    assert "differ within a key: evidence." in str(report)
+    assert trial.metadata() == {
+        "D1": {"disease_name": "Flu", "evidence": ["PCS", "IEA"]},
+        "D2": {"disease_name": "Cold", "evidence": "PCS"},
+    }
+
+
+def test_a_field_that_differs_within_a_key_is_a_list_that_conditions_match(trial):
+    trial.load(LONG + "D2\tCommon cold\t\tsneezing\tPCS\n", items="hpo_id", where="qualifier!=NOT")
+    assert trial.metadata()["D2"]["disease_name"] == ["Cold", "Common cold"]
+    found = trial.db.collection(trial.name).search(present="cough", where="disease_name=common cold")
+    assert [match.key for match in found] == ["D2"]
+
+
+def test_a_row_that_denies_its_item_is_not_taken_as_present(trial):
+    with pytest.raises(InputError, match='column "qualifier" is NOT') as refusal:
+        trial.load(LONG, items="hpo_id")
+    trial.load(LONG, **refusal.value.options)
+    assert trial.items()["D1"] == {"fever", "cough"}
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize(
+    ("header", "options"), [("count", {}), ("seen", {"presence": True}), ("seen", {"count": "seen"})]
+)
+def test_an_item_that_is_counted_zero_times_is_absent(trial, header, options):
+    rows = "A,oak,3\nA,elm,0\nB,oak,0\nB,elm,5\nC,oak,NA\nC,elm,0\nC,elm,2\nC,elm,NA\nD,ash,no\n"
+    trial.load(f"site,species,{header}\n{rows}", items="species", **options)
+    trial.load(f"site,species,{header}\nE,oak,0\nE,ash,1\n")
+    assert trial.bits() == {"A": "100", "B": "010", "C": "?10", "D": "000", "E": "001"}
+
+
+def test_zeros_under_another_header_are_in_doubt(trial):
+    text = "order,item,discount\n1,tea,0\n1,jam,5\n2,tea,5\n"
+    with pytest.raises(InputError, match='column "discount" is 0') as refusal:
+        trial.load(text, items="item")
+    assert [advice.added for advice in refusal.value.advice] == [{"count": "discount"}, {"metadata": "discount"}]
+    trial.load(text, items="item", metadata="discount")
+    assert trial.items() == {"1": {"tea", "jam"}, "2": {"tea"}}
+
+
+def test_each_column_of_lists_has_its_own_items(trial):
+    trial.load("id,fruit,drinks\nk,apple;other,other\nm,,tea\n", items=["fruit", "drinks"], item_separator=";")
+    trial.load("id,drinks\nn,tea\n")
+    assert trial.items() == {
+        "k": {"fruit=apple", "fruit=other", "drinks=other"},
+        "m": {"drinks=tea"},
+        "n": {"drinks=tea"},
+    }
+
+
+def test_numbered_columns_share_their_items_and_later_files_may_have_more(trial):
+    trial.load("id,s1,s2\nk,cough,fever\nm,fever,\n", items="s*")
+    trial.load("id,s1,s2,s3\nn,rash,,cough\n")
+    assert trial.items() == {"k": {"cough", "fever"}, "m": {"fever"}, "n": {"rash", "cough"}}
+
+
+@pytest.mark.usefixtures("any_size")
+def test_a_key_of_several_columns(trial):
+    trial.load("who,day,item\na|b,c,tea\na,b|c,jam\na,b|c,tea\n", items="item", id="who,day")
+    trial.load("day,who,item\n2,z,tea\n")
+    assert trial.items() == {"a\\|b|c": {"tea"}, "a|b\\|c": {"jam", "tea"}, "z|2": {"tea"}}
+    assert trial.metadata()["z|2"] == {"who": "z", "day": 2}
+
+
+def test_a_header_that_comes_again_is_no_object(trial):
+    trial.load("order,item\n1,tea\norder,item\n2,jam\n", items="item")
+    assert trial.items() == {"1": {"tea"}, "2": {"jam"}}
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("options", [{}, {"ignore": "total"}])
+def test_totals_of_counts_are_no_object(trial, options):
+    rows = "".join(f"s{i},{i},2,{i + 2}\n" for i in range(10))
+    trial.load(f"site,oak,elm,sum\n{rows}Total,45,20,65\n", presence=True, **options)
+    assert trial.bits() == {f"s{i}": f"{min(i, 1)}1" for i in range(10)}
+
+
+def test_ignoring_a_row_of_totals_that_is_left_out_anyway(trial):
+    trial.load("species,A,B\noak,1,1\nelm,1,0\nTotal,2,1\n", transpose=True, ignore="total")
+    assert trial.bits() == {"A": "11", "B": "10"}
+
+
+def test_an_empty_column_of_crosses_is_an_object(trial):
+    trial.load("species,A,B,C\noak,x,,\nelm,x,x,\n", transpose=True)
+    assert trial.bits() == {"A": "11", "B": "01", "C": "00"}
+
+
+def test_panaroo_has_three_columns_about_genes(trial):
+    text = "Gene,Non-unique Gene name,Annotation,A,B\nabc,,pump,a_1;a_2,b_1\ngroup_1,x,hypothetical,,b_2\n"
+    trial.load(text)
+    assert trial.items() == {"A": {"abc"}, "B": {"abc", "group_1"}}
+    trial.load(text, transpose=False, replace_all=True)
+    assert trial.items() == {"abc": {"A", "B"}, "group_1": {"B"}}
 
 
 def test_several_items_in_a_cell_and_the_layout_is_remembered(trial):
@@ -36,8 +127,14 @@ def test_several_items_in_a_cell_and_the_layout_is_remembered(trial):
     assert trial.bits()["a"] == "110"
 
 
-def test_unsplit_lists_get_a_remark(trial):
-    assert "item_separator='|'" in str(trial.load("id,tags\na,x|y\nb,y|z\n", items="tags"))
+def test_what_looks_like_a_list_is_in_doubt(trial):
+    text = "id,tags\na,x|y\nb,y|z\n"
+    with pytest.raises(InputError, match="could be one item or a list") as refusal:
+        trial.load(text, items="tags")
+    assert refusal.value.options == {"items": ("tags",), "item_separator": "|"}
+    trial.load(text, **refusal.value.advice[1].options)
+    trial.load("id,tags\nc,p|q\n")
+    assert trial.items() == {"a": {"x|y"}, "b": {"y|z"}, "c": {"p|q"}}
 
 
 @pytest.mark.usefixtures("any_size")
@@ -46,7 +143,7 @@ def test_objects_as_columns(trial):
     rows = [["Gene", "Annotation", *genomes]]
     rows += [[f"gene{j}", f"protein {j}", *(str(i >> j & 1) for i in range(40))] for j in range(70)]
     text = "".join("\t".join(row) + "\n" for row in rows)
-    with pytest.raises(InputError, match=r'column 2, row "gene0": "protein 0".*ignore'):
+    with pytest.raises(InputError, match="ignore='Annotation'"):
         trial.load(text, "genes.Rtab")
     trial.load(text, "genes.Rtab", ignore="Annotation,gene69")
     assert trial.bits() == {name: f"{i:069b}"[::-1] for i, name in enumerate(genomes)}

@@ -16,7 +16,7 @@ from tests.trials import TEXTBOOK
 def queries(trial, module_database_url):
     def read(source, **options):
         before, coded = trial.contents(), {}
-        for batch in read_queries(session, trial.name, source, IngestOptions.of(options)):
+        for batch in read_queries(session, trial.name, source, IngestOptions.of(options)).batches:
             states = np.unpackbits(batch.present, axis=1, count=batch.width)
             if batch.unknown is not None:
                 states += 2 * np.unpackbits(batch.unknown, axis=1, count=batch.width)
@@ -42,6 +42,21 @@ def test_a_column_that_the_collection_lacks(trial, queries):
 def test_items_that_no_object_has_go_at_the_end(trial, queries):
     trial.ingest({"a": ["milk", "tea"]})
     assert queries({"q": ["jam", "tea"]}) == {"q": "011"}
+
+
+def test_a_query_of_only_new_items_is_told_the_nearest(trial):
+    trial.ingest({"a": ["peanuts", "tea"]})
+    with pytest.raises(NotFoundError, match=r'(?s)query "q".*"peanut".*Did you mean "peanuts"'):
+        trial.db.collection(trial.name).search_many({"p": ["jam", "tea"], "q": ["peanut"]})
+
+
+def test_an_error_in_the_queries_advises_an_option_that_search_takes(cli, tmp_path):
+    for name, text in {"a.csv": "id,a,b\nk,1,0\nm,0,1\n", "q.csv": "id,a,b\nq,3,0\nr,0,2\n"}.items():
+        (tmp_path / name).write_text(text)
+    cli("ingest", "c", tmp_path / "a.csv")
+    search = ["search", "c", "--queries", tmp_path / "q.csv", "-k", 1, "-o", "csv"]
+    assert "this gives 2 queries.\nTry: add --presence\n" in cli(*search).stderr
+    assert "q,1,k,1" in cli(*search, "--presence").stdout
 
 
 def test_fingerprints_are_checked(trial, queries):

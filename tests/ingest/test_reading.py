@@ -8,7 +8,15 @@ from binsim_db.core.remembered import ColumnLayout, OwnWords, Remembered, Traits
 from binsim_db.formats import sources_of
 from binsim_db.ingest.inference import inferred
 from binsim_db.ingest.inference.known import Known
-from binsim_db.ingest.reading import AttributeColumn, CellRules, Field, ItemColumnLayout, Reading, WideLayout
+from binsim_db.ingest.reading import (
+    AttributeColumn,
+    CellRules,
+    Field,
+    ItemColumn,
+    ItemColumnsLayout,
+    Reading,
+    WideLayout,
+)
 
 # Every fact that version 0.1.0 stores, as it stores it.
 RELEASED = {
@@ -52,12 +60,12 @@ def test_a_source_can_be_tried_with_several_options_and_no_database(tmp_path):
     (source,) = sources_of(tmp_path / "a.csv")
     known = Known("c", Traits(), 0, lambda names: [None] * len(names))
     with inferred(source, IngestOptions(items="sex"), known) as (_, reading):
-        assert reading.layout == ItemColumnLayout(1, None, False)
+        assert reading.layout == ItemColumnsLayout((ItemColumn(1),))
     with inferred(source, IngestOptions(), known) as (_, reading):
         columns = AttributeColumn(1, "sex", "symmetric", ("F", "M")), AttributeColumn(2, "fever", "asymmetric")
         assert reading == Reading(
             WideLayout(columns, CellRules(False, False, False)),
-            Traits(remembered=Remembered(key="id", metadata=("seen",))),
+            Traits(remembered=Remembered(key="id", metadata=("seen",), quantities=("seen",))),
             'column "id"',
             0,
             (Field(3, "seen", "dmy"),),

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -38,6 +39,32 @@ def test_labels(shared, terms):
     for key, term in enumerate(terms):
         assert is_taken(ingested.ingest, {key: [term]}) == is_taken(collection.put, key, [term]), term
     assert ingested.contents() == written.contents()
+
+
+ITEMS = st.sampled_from(["milk", "Milk=yes", "milk=no", "milk= N", "milk=1", "milk=whole", "milk=1=no", "tea=no"])
+
+
+@settings(max_examples=60)
+@given(st.lists(ITEMS, min_size=1, max_size=4))
+@example(["milk", "milk=no", "Milk=yes"])
+@example(["milk=no", "milk", "milk=no"])
+def test_states_of_items(shared, terms):
+    ingested, written, collection = twins(shared, [], [])
+    for key, term in enumerate(terms):
+        assert is_taken(ingested.ingest, {key: [term]}) == is_taken(collection.put, key, [term]), term
+    assert ingested.contents() == written.contents()
+
+
+@pytest.mark.usefixtures("small_pieces")
+@pytest.mark.parametrize(
+    "layout", [{"format": "baskets", "delimiter": ","}, {"items": "1", "no_header": True, "no_id": True}]
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_order_within_an_input_does_not_decide_what_is_a_state(trial, layout, order):
+    terms = ["milk=no", "milk=yes", "jam=yes", *["tea"] * 40, "milk"][::order]
+    trial.load("\n".join(terms), **layout)
+    expected = {"milk=no": set(), "milk=yes": {"milk"}}
+    assert trial.items() == {str(key): expected.get(term, {term}) for key, term in enumerate(terms, 1)}
 
 
 def ingest_in_two_files(trial, lines, cut, name, header, policy):

@@ -78,7 +78,7 @@ def test_a_cell_in_doubt_is_an_error_unless_another_condition_rules_its_row_out(
 
 
 def test_dates_of_unknown_order_are_named_as_the_cause(trial):
-    with pytest.raises(InputError, match=r"line 2, .*date_order='dmy'"):
+    with pytest.raises(InputError, match=r"(?s)line 2, .*date_order='dmy'"):
         trial.load("id,a,seen\nk,1,01/02/2024\n", where="seen>2024-01-15")
 
 

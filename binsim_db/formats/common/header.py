@@ -1,18 +1,36 @@
 """Finds the header among the first rows of a sheet that people made."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
-from binsim_db.core.column_words import is_key_header
+from binsim_db.core.advice import Guess
+from binsim_db.core.column_words import MISSING_WORDS, is_key_header
 from binsim_db.core.errors import InputError
+from binsim_db.core.ingest_options import IngestOptions
+from binsim_db.core.languages import PAIRS, TICKED, UNTICKED
 from binsim_db.core.messages import option
-from binsim_db.core.words import NO_WORDS, YES_WORDS, fold
+from binsim_db.core.words import NO_WORDS, OPPOSITES, YES_WORDS, fold
+from binsim_db.formats.table import Expected
 
 SAMPLE_ROWS = 60
+SAMPLE_COLUMNS = 500
+MOST_HEADER_ROWS = 3  # that are looked for
 Row = Sequence[str]
 
-_OPPOSITES = ({"1", "0"}, {"y", "n"}, {"yes", "no"}, {"t", "f"}, {"true", "false"})
+AS_BASKETS = Guess("each line is a list of items", {"format": "baskets"}, is_layout=True)
+_HASH = r"(0x)?(?=[0-9a-f]*[0-9])[0-9a-f]{16,}|[01]{8,}|-?[0-9]{15,20}"
+_VALUE = re.compile(rf"[-+]?[0-9][-0-9.,:/ ]*|{_HASH}")
+_ANSWERS = YES_WORDS.union(NO_WORDS, TICKED, UNTICKED, *(pair.yes | pair.no for pair in PAIRS))
+# What survey tools put under a question that has no options of its own.
+_FILLER = re.compile(r"(open-ended )?response|\{.*\}", re.DOTALL)
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a yes/no word, a number, a date or a hash, as a column's name seldom is."""
+    return fold(cell) in _ANSWERS or bool(_VALUE.fullmatch(fold(cell)))
 
 
 def filled(row: Row) -> int:
@@ -35,11 +53,14 @@ class Header:
     notes: Sequence[str] = ()
 
 
-def find_header(rows: Sequence[Row], no_header: bool, locations: Sequence[str]) -> Header:
+def find_header(rows: Sequence[Row], locations: Sequence[str], options: IngestOptions, expected: Expected) -> Header:
     """`rows` are the first few that are not empty, and `locations` says where each stands."""
     start = next((number for number, row in enumerate(rows) if not is_comment(row)), len(rows))
     body = rows[start:] or rows[-1:]
-    if no_header:
+    lacked_header = expected.header_rows == 0 and not options.header_rows
+    if options.no_header or (
+        lacked_header and (len(body) == 1 or _is_data(body[0], body[1:]) or _is_like_the_rest(body[0], body[1:]))
+    ):
         while start and len(rows[start - 1]) == len(body[0]) > 1 and any(map(_is_yes_or_no, rows[start - 1])):
             start -= 1  # This was no comment, but a row with a key such as #1.
         return Header([str(column + 1) for column in range(len(body[0]))], start)
@@ -51,19 +72,108 @@ def find_header(rows: Sequence[Row], no_header: bool, locations: Sequence[str]) 
         raise InputError(f"{locations[0]}: there are only comments, and no header.")
     used = min(length, len({column for row in body for column, cell in enumerate(row) if cell.strip()}))
     titles = next((number for number in range(len(body)) if not _is_title(body[number:], used)), 0)
+    is_lower_half = titles and _is_upper_half(body[titles - 1], body[titles], options.header_rows)
+    titles -= bool(is_lower_half)
     start += titles
     notes = [f"{locations[start]} is the header; what stands above it is left out."] if titles else []
-    names, below = list(rows[start]), rows[start + 1 :]
-    if _is_data(names, below):
-        raise InputError(
-            f"{locations[start]}: the header is made of yes/no values. If the file has no header, give "
-            f"{option('no_header', True)}; if it has a list of items on each line, {option('format', 'baskets')}."
-        )
+    found = 2 if is_lower_half else _header_rows(rows[start:])
+    count = options.header_rows or found
+    if not options.header_rows:
+        _check_header(rows[start:], 1 if found == expected.header_rows else found, locations[start])
+    names, below = _joined(rows[start : start + count]), rows[start + count :]
     if _lacks_first_name(names, below):
         names.insert(0, "")  # R writes no header over its row names.
     while len(names) > length and not names[-1].strip():
         names.pop()
-    return Header(names, start + 1, notes)
+    return Header(names, min(start + count, len(rows)), notes)
+
+
+def _check_header(rows: Sequence[Row], header_rows: int, location: str) -> None:
+    no_header = Guess("the file has no header", {"no_header": True})
+    way_out = f"{option('no_header')} or {option('header_rows')} says how many rows the header has."
+    if header_rows > 1:
+        guess = Guess(f"the first {header_rows} rows are the header", {"header_rows": header_rows})
+        raise InputError(f"{location}: the header seems to go on in the next row. {way_out}", [guess])
+    if _is_data(rows[0], rows[1:]):
+        guesses = [no_header] if any(len(set(row)) < len(row) for row in rows) else [AS_BASKETS, no_header]
+        raise InputError(f"{location}: the header is made of yes/no values. {way_out}", guesses)
+    if _is_like_the_rest(rows[0], rows[1:]):
+        are_baskets = len({len(row) for row in rows}) > 1 or _shares_values(rows)
+        guesses = [AS_BASKETS, no_header] if are_baskets else [no_header]
+        raise InputError(f"{location}: the header holds values like those below it. {way_out}", guesses)
+
+
+def _columns(rows: Sequence[Row]) -> list[list[str]]:
+    """The folded cells of each column that state something."""
+    columns = zip_longest(*(row[:SAMPLE_COLUMNS] for row in rows), fillvalue="")
+    return [[word for word in map(fold, column) if word and word not in MISSING_WORDS] for column in columns]
+
+
+def _header_rows(rows: Sequence[Row]) -> int:
+    """A further row of the header has text above the columns of values, or names the options of a question."""
+    for count in range(min(MOST_HEADER_ROWS, len(rows) - 1), 1, -1):
+        typed = [c for c, cells in enumerate(_columns(rows[count:])) if cells and all(map(is_value, set(cells)))]
+        if all(_has_text_over(row, typed) and list(row) != list(rows[0]) for row in rows[1:count]):
+            return count
+    return 2 if len(rows) > 2 and _is_upper_half(rows[0], rows[1], None) and not _is_data(rows[1], rows[2:]) else 1
+
+
+def _has_text_over(row: Row, columns: Sequence[int]) -> bool:
+    cells = [cell for column in columns if column < len(row) for cell in _columns([row[column : column + 1]])[0]]
+    # The same word all along, such as "refused", is an answer.
+    are_names = len(set(cells)) > 1 or not row[0].strip() or all(map(_FILLER.fullmatch, cells))
+    return len(cells) > 1 and 2 * len(cells) > len(columns) and are_names and not any(map(is_value, cells))
+
+
+def _is_upper_half(upper: Row, lower: Row, header_rows: int | None) -> bool:
+    """Whether each of two rows has names where the other has none, as questions do above their options."""
+    if header_rows:
+        return header_rows > 1 and filled(upper) > 1
+    has_gap = any(not above.strip() and below.strip() for above, below in zip(upper, lower, strict=False))
+    return has_gap and not lower[0].strip() and filled(upper) > 1 and (is_key_header(upper[0]) or filled(upper) > 2)
+
+
+def _joined(rows: Sequence[Row]) -> list[str]:
+    """A name in an upper row also stands over the blanks that follow it."""
+    if len(rows) == 1:
+        return list(rows[0])
+    names, above = [], [""] * len(rows)
+    for cells in zip_longest(*rows, fillvalue=""):
+        level = next((level for level, cell in enumerate(cells) if cell.strip()), None)
+        above = [""] * len(rows) if level is None else [*above[:level], *map(str.strip, cells[level:])]
+        parts: dict[str, str] = {}
+        for level, part in enumerate(above):
+            if part and not (level and _FILLER.fullmatch(fold(part))):
+                parts.setdefault(re.sub(r"\W", "", fold(part)), part)
+        names.append(" - ".join(parts.values()))
+    return names
+
+
+def _is_like_the_rest(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row has a hash above hashes, or mostly cells that come again in their columns."""
+    first = [fold(cell) for cell in row[:SAMPLE_COLUMNS]]
+    columns = [set(cells) for cells in _columns([other for other in below if list(other) != list(row)])]
+    pairs = [(cell, cells) for cell, cells in zip(first, columns, strict=False) if cell and cells]
+    if any(re.fullmatch(_HASH, cell) and all(re.fullmatch(_HASH, other) for other in cells) for cell, cells in pairs):
+        return True
+    numbers = [int(cell) for cell in first[1:] if cell.isdecimal() and len(cell) < 10]
+    if (
+        not first[0]
+        or is_key_header(first[0])
+        or (len(numbers) > 1 and numbers == sorted(set(numbers)) and not first[0].isdigit())
+    ):
+        return False
+    # A checkbox repeats its header, and has no other value.
+    again = [cell in cells and len(cells) > 1 for cell, cells in pairs]
+    alike = [is_value(cell) and all(map(is_value, cells)) for cell, cells in pairs]
+    return any(again) and 3 * sum(map(max, again, alike)) >= 2 * len(pairs) and len(first) > 1
+
+
+def _shares_values(rows: Sequence[Row]) -> bool:
+    """Whether the same values turn up in several columns, but never twice in a row."""
+    columns = [set(cells) for cells in _columns(rows)]
+    has_repeats = sum(len(set(filter(None, row))) < filled(row) for row in rows) > len(rows) // 10
+    return not has_repeats and sum(map(len, columns)) > len(set[str]().union(*columns))
 
 
 def _is_yes_or_no(cell: str) -> bool:
@@ -117,5 +227,5 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
     if is_key_header(row[0]) or not row[0].strip() or (counts_up and len(cells) > len(words) + 1):
         return False
     in_use = {fold(cell) for other in below for cell in other}
-    in_use |= {word for pair in _OPPOSITES if in_use & pair for word in pair}
+    in_use |= {word for pair in OPPOSITES if in_use & pair for word in pair}
     return any(word in in_use for word in words) and cells != ["0", "1", "2"]

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import TEXT, encoded, joined, texts_of
+from binsim_db.core.column_words import columns_named
 from binsim_db.core.errors import InputError
 from binsim_db.core.exact_json import is_finite, json_text
 from binsim_db.core.words import fold
@@ -57,8 +58,9 @@ def items_text(value: Any) -> str | None:
     return text_of(value)
 
 
-def is_named(name: str, wanted: str | None) -> bool:
-    return wanted is not None and fold(name) == fold(wanted)
+def is_named(name: str, wanted: Iterable[str] | None) -> bool:
+    """Whether a column is among an option's names and patterns."""
+    return any(columns for _, columns in columns_named(list(wanted or ()), {fold(name): 0}))
 
 
 def type_of_values(kinds: Iterable[type]) -> CellType:
@@ -108,7 +110,7 @@ def blocks_of_rows(rows: Iterator[NumberedRow], columns: int, source: str, unit:
 
 
 def table_of_values(
-    source: str, unit: str, names: Sequence[str], rows: Iterator[tuple[int, Sequence[Any]]], items: str | None
+    source: str, unit: str, names: Sequence[str], rows: Iterator[tuple[int, Sequence[Any]]], items: Sequence[str]
 ) -> TextTable:
     """A table of numbered rows of Python values. Its types are filled in once its blocks have been read."""
     types: list[CellType] = ["text"] * len(names)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from binsim_db.formats.table import BitTable, ItemTable
 from binsim_db.ingest.coding.bits import code_bit_column, code_bit_table
 from binsim_db.ingest.coding.codebook import Codebook
-from binsim_db.ingest.coding.items import code_item_column, code_item_table
+from binsim_db.ingest.coding.items import code_item_columns, code_item_table
 from binsim_db.ingest.coding.molecules import code_structures
 from binsim_db.ingest.coding.rows import CodedRows, InvalidRows
 from binsim_db.ingest.coding.wide import code_wide
-from binsim_db.ingest.reading import BitLayout, ItemColumnLayout, ItemListLayout, Reading, StructureLayout, WideLayout
+from binsim_db.ingest.reading import BitLayout, ItemColumnsLayout, ItemListLayout, Reading, StructureLayout, WideLayout
 from binsim_db.ingest.sheets.sheet import Sheet
 
 
@@ -20,8 +20,8 @@ def coded_rows(
     match table, reading.layout:
         case Sheet() as sheet, WideLayout() as wide:
             return code_wide(sheet, reading, wide, codebook)
-        case Sheet() as sheet, ItemColumnLayout() as item_column:
-            return code_item_column(sheet, reading, item_column, codebook)
+        case Sheet() as sheet, ItemColumnsLayout() as item_columns:
+            return code_item_columns(sheet, reading, item_columns, codebook)
         case Sheet() as sheet, BitLayout() as bit_column:
             return code_bit_column(sheet, reading, bit_column, codebook)
         case Sheet() as sheet, StructureLayout() as structures:

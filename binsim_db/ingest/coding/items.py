@@ -1,29 +1,49 @@
 """Codes objects that are given as the names of what they have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.bits.arrays import encoded, first_rows, first_true, packed, row_slices, texts_of, trimmed
+from binsim_db.bits.arrays import (
+    encoded,
+    first_rows,
+    first_true,
+    joined,
+    matching,
+    packed,
+    row_slices,
+    texts_of,
+    trimmed,
+)
 from binsim_db.bits.batch import Indices, bytes_for
+from binsim_db.core.advice import Guess
 from binsim_db.core.errors import InputError
+from binsim_db.core.limits import MAX_WIDTH
 from binsim_db.core.messages import quoted
-from binsim_db.core.words import NO_WORDS, YES_WORDS, fold
+from binsim_db.core.words import NEVER_LABELS, NO_WORDS, YES_WORDS, fold
 from binsim_db.formats.common.json_columns import json_objects
+from binsim_db.formats.common.spool import Spool
 from binsim_db.formats.table import LIST_SEPARATOR, BitBlock, ItemBlock, ItemTable, Locations
-from binsim_db.ingest.coding.codebook import Codebook
+from binsim_db.ingest.coding.codebook import Codebook, check_width
 from binsim_db.ingest.coding.labels import is_unlabelled, state_of_label
 from binsim_db.ingest.coding.rows import CodedRows
-from binsim_db.ingest.reading import ItemColumnLayout, ItemListLayout, Reading
+from binsim_db.ingest.reading import ItemColumn, ItemColumnsLayout, ItemListLayout, Reading
 from binsim_db.ingest.sheets.lists import items_of_written_list
 from binsim_db.ingest.sheets.metadata import group_by_key
 from binsim_db.ingest.sheets.sheet import Page, Sheet
-from binsim_db.ingest.sheets.vocabulary import UNSTATED
+from binsim_db.ingest.sheets.vocabulary import POSITIVE, UNSTATED, YES
 
 NO_ITEM = -1
+MANY_NAMES = 20_000
+_LIKE_A_STATE = rf"(?i)=\s*({'|'.join(sorted(NEVER_LABELS))})\s*$"
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -35,6 +55,14 @@ class Mentions:
 
     rows: Indices
     statements: Indices
+
+    def apart_from(self, others: "Mentions") -> "Mentions":
+        """Without those that name the same attribute in the same row as one of the others."""
+        if not len(self.rows):
+            return self
+        own, theirs = (each.rows.astype(np.int64) << 32 | each.statements >> 1 for each in (self, others))
+        kept = ~np.isin(own, theirs)
+        return Mentions(self.rows[kept], self.statements[kept])
 
     def bits(self, part: slice, state: int, width: int) -> np.ndarray:
         """For some of the rows, the attributes that they give this state."""
@@ -58,14 +86,17 @@ def code_item_table(
     coder.terms = {
         a.term(state): (a.name, a.label(state)) for a in described if a.kind == "symmetric" for state in (0, 1)
     }
-    for block in table.blocks:
+    for block in coder.looking_ahead(table.blocks, lambda block: [block.present], table.source):
+        is_first = codebook.width == 0
         named = coder.mentions(block.present, block.locations, with_states=True)
+        if is_first and table.separator:
+            _check_are_no_cells(named, codebook, table.source)
         doubted = None if block.unknown is None else coder.mentions(block.unknown, block.locations, with_states=False)
         yield from coder.rows(block, named, doubted)
 
 
-def code_item_column(
-    sheet: Sheet, reading: Reading, layout: ItemColumnLayout, codebook: Codebook
+def code_item_columns(
+    sheet: Sheet, reading: Reading, layout: ItemColumnsLayout, codebook: Codebook
 ) -> Iterator[CodedRows]:
     if not sheet.pages.rows:
         return
@@ -73,27 +104,51 @@ def code_item_column(
         _ItemCoder(codebook, reading.traits.is_open),
         group_by_key(sheet, reading.key_column, reading.fields),
     )
-    owners, statements, done = [], [], 0
-    for page in sheet.pages:
-        mentions = coder.mentions(_lists(page, layout), page.block.locations, with_states=True)
-        owners.append(groups.owners[done + mentions.rows])
-        statements.append(mentions.statements)
+    pages = ((page, [_lists(page, column, layout.separator) for column in layout.columns]) for page in sheet.pages)
+    parts, done = [], 0
+    for page, columns in coder.looking_ahead(pages, lambda entry: entry[1], sheet.source):
+        counts = np.full(len(page.block), YES, np.uint8)
+        if layout.count_column is not None:
+            counts = page.meanings[page.block.codes[layout.count_column]]
+        for lists in columns:
+            mentions = coder.mentions(lists, page.block.locations, with_states=True)
+            parts.append((groups.owners[done + mentions.rows], mentions.statements, counts[mentions.rows]))
         done += len(page.block)
-    rows = np.concatenate(owners)
+    rows, statements, counts = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(rows, kind="stable")
+    there, unsure = (order[counts[order] & meanings != 0] for meanings in (YES | POSITIVE, UNSTATED))
     metadata = json_objects([(field.name, values) for field, values in groups.values.items()])
     objects = ItemBlock(groups.locations, groups.keys, None, metadata=metadata)
-    yield from coder.rows(objects, Mentions(rows[order], np.concatenate(statements)[order]), None)
+    named, doubted = Mentions(rows[there], statements[there]), Mentions(rows[unsure], statements[unsure] | 1)
+    yield from coder.rows(objects, named, doubted.apart_from(named))
 
 
-def _lists(page: Page, layout: ItemColumnLayout) -> pa.Array:
-    unstated = page.meanings[page.block.codes[layout.column]] & UNSTATED != 0
-    cells = pc.if_else(pa.array(unstated), None, page.block.column(layout.column))
-    if layout.has_written_lists:
+def _lists(page: Page, column: ItemColumn, separator: str | None) -> pa.Array:
+    unstated = page.meanings[page.block.codes[column.column]] & UNSTATED != 0
+    cells = pc.if_else(pa.array(unstated), None, page.block.column(column.column))
+    if column.has_written_lists:
         cells = texts_of([items_of_written_list(cell) for cell in cells.to_pylist()])
-    elif layout.separator is not None:
-        cells = pc.replace_substring(cells, layout.separator, LIST_SEPARATOR)
-    return pc.split_pattern(cells, LIST_SEPARATOR)
+    elif separator is not None:
+        cells = pc.replace_substring(cells, separator, LIST_SEPARATOR)
+    lists = pc.split_pattern(cells, LIST_SEPARATOR)
+    if not column.prefix:
+        return lists
+    names = trimmed(lists.values)
+    return type(lists).from_arrays(lists.offsets, pc.if_else(pc.equal(names, ""), "", joined(column.prefix, names)))
+
+
+def _check_are_no_cells(mentions: Mentions, codebook: Codebook, source: str) -> None:
+    """Lines that mostly say 0 and 1 again and again are the rows of a table."""
+    words = [attribute for attribute in codebook.find(sorted(YES_WORDS | NO_WORDS)) if attribute]
+    chosen = np.isin(mentions.statements, [2 * attribute.position + 1 for attribute in words])
+    if len(words) > 1 and 2 * chosen.sum() > np.count_nonzero(mentions.statements != NO_ITEM):
+        in_rows = mentions.rows[chosen].astype(np.int64) << 32 | mentions.statements[chosen]
+        if 4 * len(np.unique(in_rows)) <= 3 * len(in_rows):
+            raise InputError(
+                f"{source}: most of its items would be yes/no words such as {quoted(words[0].name)}, "
+                "so it is a table, and no list of baskets.",
+                [Guess("it is a table", {"format": "csv"}, is_layout=True)],
+            )
 
 
 class _ItemCoder:
@@ -104,9 +159,40 @@ class _ItemCoder:
         self._codebook, self._is_open, self._states_absence = codebook, is_open, lacking is not None
         self.terms: dict[str, tuple[str, str]] = {}  # the name and label in each term that an export has described
         self._unknown_unless_named = np.array([*codebook.symmetric_positions(), *(lacking or ())], np.int64)
+        self._coming: dict[str, str] = {}  # the names that were seen ahead, by their folded form
+        self._first_new = codebook.width
         self._statements: dict[bool, dict[str | None, int]] = {
             key: {None: NO_ITEM, "": NO_ITEM} for key in (True, False)
         }
+
+    def looking_ahead(
+        self, parts: Iterator[Part], lists_of: Callable[[Part], list[pa.Array]], source: str
+    ) -> Iterator[Part]:
+        """Gives the parts again. It first notes the names in all the rest, once a part shows that they matter.
+
+        They decide whether `milk=no` is a state of milk. And if they are too many, nothing need be coded in vain.
+        """
+
+        def names_in(part: Part) -> pa.Array:
+            return pa.chunked_array([encoded(each.flatten())[1] for each in lists_of(part)])
+
+        for part in parts:
+            names = names_in(part)
+            if self._codebook.width + len(names) < MANY_NAMES and not matching(names, _LIKE_A_STATE).any():
+                yield part
+                continue
+            with closing(Spool[Part]()) as rest:
+                for later in chain([part], parts):
+                    rest.append(later)
+                    for name in filter(None, trimmed(names_in(later)).to_pylist()):
+                        self._coming.setdefault(fold(name), name)
+                    self._check_room(source)
+                yield from rest
+
+    def _check_room(self, source: str) -> None:
+        if self._codebook.width + len(self._coming) > MAX_WIDTH:
+            names = [name for name in self._coming.values() if self._name_and_label(name)[1] is None]
+            check_width(self._codebook.width + self._codebook.find(names).count(None), source)
 
     def mentions(self, lists: pa.Array, locations: Locations, *, with_states: bool) -> Mentions:
         """Without states, as in a list of what is unknown, each text is just an attribute's name."""
@@ -143,13 +229,18 @@ class _ItemCoder:
         return 2 * attribute.position + state
 
     def _name_and_label(self, text: str) -> tuple[str, str | None]:
-        """In an open collection, `milk=1` is an item of its own, unless milk has labels."""
-        if "=" in text and self._codebook.find([text]) == [None]:
-            for cut in (index for index, character in enumerate(text) if character == "="):
-                (stem,), label = self._codebook.find([text[:cut]]), text[cut + 1 :].strip()
-                is_yes_or_no = not self._is_open and (fold(label) in YES_WORDS or fold(label) in NO_WORDS)
-                if stem and (stem.kind == "symmetric" or not is_unlabelled(stem) or is_yes_or_no):
-                    return stem.name, label
+        """In an open collection `milk=no` is a state of milk, but `milk=1` is an item, unless milk has labels."""
+        if "=" not in text or self._codebook.find([text]) != [None]:
+            return text, None
+        for cut in (index for index, character in enumerate(text) if character == "="):
+            (stem,), label = self._codebook.find([text[:cut]]), text[cut + 1 :].strip()
+            if stem and stem.position >= self._first_new and stem.name not in self._statements[True]:
+                stem = None  # So far the input has only called it unknown, which does not make it an item.
+            if name := stem.name if stem else self._coming.get(fold(text[:cut])):
+                has_labels = stem and (stem.kind == "symmetric" or not is_unlabelled(stem))
+                if has_labels or fold(label) in (NEVER_LABELS if self._is_open else YES_WORDS | NO_WORDS):
+                    return name, label
+                break
         return text, None
 
     def _check_agreement(self, contradicted: np.ndarray, locations: Locations) -> None:

@@ -6,15 +6,14 @@ equal.
 
 from collections.abc import Sequence
 
+from binsim_db.core.advice import Guess
 from binsim_db.core.errors import InputError, LimitError
+from binsim_db.core.languages import is_denial
 from binsim_db.core.limits import MAX_NAME_BYTES
 from binsim_db.core.messages import option, quoted
-from binsim_db.core.words import NO_LABEL, NO_WORDS, YES_LABEL, YES_WORDS, fold
+from binsim_db.core.words import NEVER_LABELS, NO_LABEL, NO_WORDS, YES_LABEL, YES_WORDS, fold
 from binsim_db.ingest.coding.codebook import Codebook
 from binsim_db.store.catalog import Attribute
-
-# The yes/no words that cannot be half of another pair, as F is of M and F, and 1 is of 1 and 2.
-NEVER_LABELS = frozenset({"yes", "y", "true", "no", "n", "false"})
 
 
 def is_unlabelled(attribute: Attribute) -> bool:
@@ -28,10 +27,15 @@ def takes_yes_or_no(attribute: Attribute) -> bool:
 
 
 def learn_labels(codebook: Codebook, attribute: Attribute, labels: Sequence[str], location: str) -> Attribute:
-    """Fills an attribute's free labels from those of a column. Of two new ones, the later in the alphabet is 1."""
+    """Fills an attribute's free labels from those of a column. Of two new ones, the later in the alphabet is 1.
+
+    But a label that denies, such as "never", is 0.
+    """
     absent, present = attribute.absent_label, attribute.present_label
     known = {fold(label) for label in (absent, present) if label is not None}
     new = sorted([label for label in labels if fold(label) not in known][: 2 - len(known)], key=fold)
+    words = list(map(fold, new))
+    new.sort(key=lambda label: not is_denial(fold(label), words))
     if not new:
         return attribute
     if any(len(label.encode()) > MAX_NAME_BYTES for label in new):
@@ -61,7 +65,8 @@ def state_of_label(codebook: Codebook, attribute: Attribute, label: str | None, 
         raise InputError(f"{location}: {name} needs one of its labels, {absent} or {present}.")
     raise InputError(
         f"{location}: {quoted(label)} is a third label of {name}, beside {absent} and {present}. "
-        f"Mend it, or give it to {option('missing')}."
+        f"Mend it, or give it to {option('missing')}.",
+        [Guess(f"{quoted(label)} means unknown", {"missing": [label]})],
     )
 
 

@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import first_true, lengths_of, mask_of, matching
 from binsim_db.bits.batch import Batch
+from binsim_db.core.advice import Guess
 from binsim_db.core.errors import InputError, LimitError
 from binsim_db.core.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES
-from binsim_db.core.messages import option, quoted
+from binsim_db.core.messages import quoted
 from binsim_db.formats.table import BitBlock, Locations
 
 
@@ -45,10 +46,8 @@ class InvalidRows:
 def _check_keys(keys: pa.Array, locations: Locations) -> None:
     lengths = lengths_of(keys)
     if (row := first_true(lengths == 0)) is not None:
-        raise InputError(
-            f"{locations.of(row)}: the key is blank. Fill it in, or give another {option('id')}, "
-            f"or {option('no_id', True)}."
-        )
+        guess = Guess("the objects are to be numbered", {"no_id": True})
+        raise InputError(f"{locations.of(row)}: the key is blank.", [guess])
     if (row := first_true(lengths > MAX_KEY_BYTES)) is not None:
         key = quoted(keys[row].as_py())
         raise LimitError(f"{locations.of(row)}: the key {key} is longer than {MAX_KEY_BYTES:,} bytes.")

@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binsim_db.bits.arrays import row_slices
-from binsim_db.core.errors import InputError
-from binsim_db.core.messages import option, quoted
 from binsim_db.core.words import NO_LABEL, YES_LABEL, fold
 from binsim_db.formats.table import BitBlock
 from binsim_db.ingest.coding.codebook import Codebook
@@ -16,7 +14,7 @@ from binsim_db.ingest.coding.rows import CodedRows
 from binsim_db.ingest.reading import AttributeColumn, CategoryColumn, Reading, WideLayout
 from binsim_db.ingest.sheets.metadata import metadata_of
 from binsim_db.ingest.sheets.sheet import Page, Sheet
-from binsim_db.ingest.sheets.vocabulary import ABSENT, POSITIVE, PRESENT, STRAY, UNKNOWN, UNSTATED, states_of_meanings
+from binsim_db.ingest.sheets.vocabulary import ABSENT, PRESENT, UNKNOWN, UNSTATED, states_of_meanings
 from binsim_db.store.catalog import Attribute
 
 States = NDArray[np.uint8]
@@ -52,11 +50,9 @@ class _WideCoder:
         """A row for each object. Attributes that the table lacks are unknown."""
         block = page.block
         states = np.full((self._codebook.width, len(block)), UNKNOWN, np.uint8)
-        cells = self._states_of_meanings[page.meanings].take(block.codes[list(self._yes_no)])
-        if cells.max(initial=0) == STRAY:
-            row, column = np.argwhere(cells.T == STRAY)[0]
-            raise self._stray_error(page, list(self._yes_no)[column], row)
-        states[list(self._yes_no.values())] = cells
+        states[list(self._yes_no.values())] = self._states_of_meanings[page.meanings].take(
+            block.codes[list(self._yes_no)]
+        )
         for number, attribute in self._labelled.items():
             states[attribute.position] = self._states_of_labels(page, number, attribute)
         for number, positions in self._categories.items():
@@ -96,17 +92,3 @@ class _WideCoder:
             location = self._sheet.cell_location(page.block, column, int(np.argmax(indices == index)))
             states[index] = state_of_label(self._codebook, attribute, page.block.texts[codes[index]].as_py(), location)
         return states[indices]
-
-    def _stray_error(self, page: Page, column: int, row: int) -> InputError:
-        if page.meanings[page.block.codes[column, row]] == POSITIVE:
-            way_out = f"give {option('presence', True)} to read every number above 0 as present"
-        else:
-            way_out = f"give it to {option('true')}, {option('false')} or {option('missing')}"
-        if page.block.locations.unit == "column":
-            otherwise = f"If that column is no object, give it to {option('ignore')}."
-        else:
-            otherwise = f"If the column is no attribute, give {option('metadata', [self._sheet.names[column]])}."
-        return InputError(
-            f"{self._sheet.cell_location(page.block, column, row)}: {quoted(page.block.cell(column, row))} "
-            f"is not a yes/no value. Mend it, or {way_out}. {otherwise}"
-        )

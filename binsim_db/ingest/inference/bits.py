@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from binsim_db.bits.arrays import lengths_of
+from binsim_db.core.column_words import columns_named
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option, quoted
-from binsim_db.core.remembered import ColumnLayout, Description, Remembered, Traits
+from binsim_db.core.remembered import Description, Remembered, Traits
 from binsim_db.core.words import fold, suggestion
 from binsim_db.formats.common.bit_strings import HEX, check_pattern
 from binsim_db.formats.table import BitTable
@@ -43,11 +44,11 @@ def infer_bit_table(table: BitTable, options: IngestOptions, known: Known) -> Re
     return Reading(_positional(width, options, known), traits, table.key_origin)
 
 
-def infer_bit_column(sheet: Sheet, layout: ColumnLayout, options: IngestOptions, known: Known) -> Reading:
-    notation: Any = layout.kind
-    column = sheet.require(layout.column, notation)
+def infer_bit_column(sheet: Sheet, layout: str, options: IngestOptions, known: Known) -> Reading:
+    notation: Any = layout
+    column = sheet.require(getattr(options, layout), notation)
     key = key_column(sheet.without([column]), options, known)
-    others = [other for other in sheet.without([column, key]).columns if not sheet.states_nothing(other)]
+    others = [other for other in sheet.without([column, key]).columns if not sheet.is_empty(other)]
     if notation == "hex":
         known = replace(known, traits=with_hex_column(known, options, sheet.source))
     traits, bits = known.traits, BitLayout(None)
@@ -121,8 +122,10 @@ def _positional(width: int, options: IngestOptions, known: Known) -> BitLayout:
 
 
 def _symmetric(options: IngestOptions, names: Sequence[str]) -> frozenset[str]:
-    wanted = frozenset(map(fold, options.symmetric))
-    if wanted and (strays := wanted - {"*", *map(fold, names)}):
-        stray = min(strays)
-        raise InputError(f"{option('symmetric')}: there is no attribute {quoted(stray)}.{suggestion(stray, names)}")
-    return wanted
+    wanted = [name for name in options.symmetric if name != "*"]
+    chosen = set(options.symmetric) & {"*"}
+    for name, found in columns_named(wanted, {fold(name): n for n, name in enumerate(names)} if wanted else {}):
+        if not found:
+            raise InputError(f"{option('symmetric')}: there is no attribute {quoted(name)}.{suggestion(name, names)}")
+        chosen.update(fold(names[number]) for number in found)
+    return frozenset(chosen)

@@ -11,8 +11,28 @@ from binsim_db.core.messages import quoted
 from binsim_db.core.words import fold
 from binsim_db.ingest.inference.known import Known
 from binsim_db.ingest.reading import Reading
+from binsim_db.ingest.sheets.joined_keys import with_joined_key
 from binsim_db.ingest.sheets.sheet import Sheet
 from binsim_db.ingest.sheets.vocabulary import BLANK, NULL, OTHER, TEXT, YES_OR_NO
+
+
+def with_one_key_column(sheet: Sheet, options: IngestOptions, known: Known) -> tuple[Sheet, IngestOptions, Known]:
+    """The columns of a key that spans several are joined into a new one. They are kept as metadata too."""
+    wanted, earlier = options.id, known.remembered.key_parts
+    if wanted is None and not options.no_id and earlier and None not in map(sheet.find, earlier):
+        wanted = earlier
+    if wanted is None:
+        return sheet, options, known
+    parts = list(dict.fromkeys(column for _, columns in sheet.select(wanted or [""], "id") for column in columns))
+    names = tuple(sheet.names[part] for part in parts)
+    if len(parts) == 1:
+        return sheet, replace(options, id=names), known.remembering(key_parts=())
+    sheet = with_joined_key(sheet, parts)
+    if options.transpose or (options.transpose is None and sheet.table.is_transposed):
+        sheet = sheet.without(parts)
+    else:
+        options = replace(options, metadata=(*options.metadata, *names))
+    return sheet, replace(options, id=sheet.names[-1:]), known.remembering(key_parts=names)
 
 
 def key_column(sheet: Sheet, options: IngestOptions, known: Known, *, keys_repeat: bool = False) -> int | None:
@@ -20,9 +40,9 @@ def key_column(sheet: Sheet, options: IngestOptions, known: Known, *, keys_repea
     if options.no_id:
         return None
     if options.id is not None:
-        return sheet.require(options.id, "id")
-    named = (*options.metadata, *options.symmetric, *options.asymmetric, *options.one_hot, *known.remembered.one_hot)
-    taken = {fold(name) for name in named}
+        return sheet.require(next(iter(options.id)), "id")
+    named = (*options.metadata, *options.symmetric, *options.asymmetric, *options.one_hot, *options.filled)
+    taken = {fold(name) for name in (*named, *known.remembered.one_hot)}
     free = [column for column in sheet.columns if fold(sheet.names[column]) not in taken and column not in sheet.marks]
     for column in (sheet.find(known.remembered.key or ""), sheet.table.key_column):
         if column in free:

@@ -6,7 +6,6 @@ from binsim_db.bits.fingerprints import TYPE_PREFIX, Recipe, require_rdkit
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option, quoted
-from binsim_db.core.remembered import ColumnLayout
 from binsim_db.formats.table import BitTable
 from binsim_db.ingest.inference.bits import infer_bit_table
 from binsim_db.ingest.inference.fields import fields_of, with_fields
@@ -16,10 +15,10 @@ from binsim_db.ingest.reading import BitLayout, Reading, StructureLayout
 from binsim_db.ingest.sheets.sheet import Sheet
 
 
-def infer_structure_column(sheet: Sheet, layout: ColumnLayout, options: IngestOptions, known: Known) -> Reading:
+def infer_structure_column(sheet: Sheet, options: IngestOptions, known: Known) -> Reading:
     """The fingerprints meet the collection as those of an FPS file would."""
     require_rdkit()
-    column, recipe = sheet.require(layout.column, "smiles"), _recipe(options, known)
+    column, recipe = sheet.require(options.smiles or "", "smiles"), _recipe(options, known)
     kind = TYPE_PREFIX + str(recipe)
     made = BitTable(sheet.source, iter(()), recipe.width, is_fingerprint=True, fingerprint_type=kind)
     reading = infer_bit_table(made, options, known)
@@ -27,7 +26,7 @@ def infer_structure_column(sheet: Sheet, layout: ColumnLayout, options: IngestOp
     structures = StructureLayout(column, recipe, reading.layout, options.skip_invalid)
     reading = replace(reading, layout=structures, notes=(f"The fingerprint is {recipe}.",))
     key = key_column(sheet.without([column]), options, known)
-    others = [other for other in sheet.without([key]).columns if other == column or not sheet.states_nothing(other)]
+    others = [other for other in sheet.without([key]).columns if other == column or not sheet.is_empty(other)]
     return with_fields(with_key(reading, sheet, key), sheet, fields_of(sheet, others, known))
 
 

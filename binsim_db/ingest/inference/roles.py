@@ -1,18 +1,18 @@
 """What each column of a wide table is: an attribute of either kind, or metadata."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from binsim_db.core.column_words import ANSWER_HEADERS, SEX_HEADERS
+from binsim_db.core.column_words import ANSWER_HEADERS, SEX_HEADERS, TOTAL_WORDS
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option, quoted
 from binsim_db.core.remembered import Kind
-from binsim_db.core.words import fold
+from binsim_db.core.words import NEVER_LABELS, NO_WORDS, TICKS, YES_WORDS, fold
 from binsim_db.ingest.coding.labels import is_unlabelled, takes_yes_or_no
 from binsim_db.ingest.inference.known import Known
+from binsim_db.ingest.sheets.profiles import Profile, profiles_of
 from binsim_db.ingest.sheets.sheet import Sheet
 from binsim_db.ingest.sheets.vocabulary import (
     BLANK,
@@ -24,11 +24,10 @@ from binsim_db.ingest.sheets.vocabulary import (
     TEXT,
     UNSTATED,
     YES,
-    YES_OR_NO,
 )
 from binsim_db.store.catalog import Attribute
 
-# `yes_no` and `labelled` columns are attributes. Coding refuses any cell that does not fit.
+# `yes_no` and `labelled` columns are attributes. A cell that does not fit is an error.
 Role: TypeAlias = Literal["yes_no", "labelled", "one_hot", "metadata", "empty"]
 
 # These yes/no words may also be labels, as of north, placebo or treatment.
@@ -39,15 +38,6 @@ NEARLY_ALL = 0.8
 LONGEST_LABEL = 40
 # Dates, numbers, JSON and hashes are not labels, even if a short file happens to hold just two of them.
 _NO_LABEL = re.compile(r"\d+[-/.:]\d|\d.*\d{4}|^[-+]?[\d., ]+%?$|^[\[{]|^[0-9a-fA-Fx]{8,}$")
-
-
-@dataclass
-class Profile:
-    """A tally of the cells of a column that state something."""
-
-    cells: int = 0
-    yes_or_no: int = 0
-    labels: dict[str, str] = field(default_factory=dict)  # the first three, by their folded form
 
 
 @dataclass(frozen=True)
@@ -65,31 +55,40 @@ def infer_roles(sheet: Sheet, options: IngestOptions, known: Known) -> list[Colu
     stored = dict(zip(sheet.columns, known.find(names), strict=True))
     remembered: dict[str, Role] = {fold(name): "metadata" for name in known.remembered.metadata}
     remembered |= {fold(name): "one_hot" for name in known.remembered.one_hot}
-    profiles = _profiles(sheet, [c for c in sheet.columns if _needs_profile(sheet, c, stored[c])])
     all_symmetric = "*" in options.symmetric
+    # Under `*`, a file that says no anywhere shows that its 1 is a yes.
+    may_be_labelled = all_symmetric and not any(sheet.meanings_of(column) & (NO | BLANK) for column in sheet.columns)
+    symmetric = {c for c in sheet.columns if asked.get(c, "symmetric" if may_be_labelled else None) == "symmetric"}
+    profiles = profiles_of(sheet, [c for c in sheet.columns if c in symmetric or _needs_profile(sheet, c, stored[c])])
+    filled = {sheet.find(name) for name in options.filled}
     columns = []
     for number, name in zip(sheet.columns, names, strict=True):
         attribute, wish, profile = stored[number], asked.get(number), profiles.get(number, Profile())
         labels = tuple(profile.labels.values())
+        has_lone_label = _has_lone_label(sheet, number, profile)
         role: Role
         if wish in ("metadata", "one_hot"):
             role = "metadata" if wish == "metadata" else "one_hot"
         elif attribute:
             _check_kind(attribute, wish or ("symmetric" if all_symmetric else None), known)
-            is_first_filled_now = is_unlabelled(attribute) and _says_yes_or_no(sheet, number, profile)
-            role = "yes_no" if takes_yes_or_no(attribute) or is_first_filled_now else "labelled"
+            is_plain = _says_yes_or_no(sheet, number, profile) and not has_lone_label
+            is_plain_now = is_plain and (is_unlabelled(attribute) or _was_yes_or_no(attribute, profile))
+            role = "yes_no" if takes_yes_or_no(attribute) or is_plain_now else "labelled"
         elif wish:
             is_counts = options.presence and not sheet.meanings_of(number) & (TEXT | NEGATIVE)
-            labelled = not is_counts and not _says_yes_or_no(sheet, number, profile)
+            labelled = not is_counts and (has_lone_label or not _says_yes_or_no(sheet, number, profile))
             is_stray = len(labels) > 2 and 2 * profile.yes_or_no > profile.cells and fold(name) not in SEX_HEADERS
             role = "labelled" if wish == "symmetric" and labelled and not is_stray else "yes_no"
+        elif number in filled:
+            role = "yes_no"
         elif fold(name) in remembered:
             role = remembered[fold(name)]
-        elif fold(name) in ANSWER_HEADERS:
+        elif fold(name) in ANSWER_HEADERS or (fold(name) in TOTAL_WORDS and sheet.meanings_of(number) & POSITIVE):
             role = "metadata"
         else:
             role = _inferred_role(sheet, number, profile, options.presence)
-        is_symmetric = (role == "labelled" or wish == "symmetric" or all_symmetric) and wish != "asymmetric"
+            role = "labelled" if role == "yes_no" and number in symmetric and has_lone_label else role
+        is_symmetric = wish != "asymmetric" and (role == "labelled" or wish or known.remembered.all_symmetric)
         kind: Kind = "symmetric" if is_symmetric else "asymmetric"
         columns.append(Column(number, role, attribute.kind if attribute else kind, labels))
     return columns
@@ -122,20 +121,19 @@ def _needs_profile(sheet: Sheet, column: int, stored: Attribute | None) -> bool:
     return bool(meanings & OTHER) or fold(sheet.names[column]) in SEX_HEADERS
 
 
-def _profiles(sheet: Sheet, columns: Sequence[int]) -> dict[int, Profile]:
-    profiles = {column: Profile() for column in columns}
-    for page in sheet.pages if columns else ():
-        meanings = page.meanings.take(page.block.codes[columns])
-        stated = (meanings & UNSTATED == 0).sum(axis=1).tolist()
-        plain = (meanings & YES_OR_NO != 0).sum(axis=1).tolist()
-        for (column, profile), cells, yes_or_no in zip(profiles.items(), stated, plain, strict=True):
-            profile.cells += cells
-            profile.yes_or_no += yes_or_no
-            for text in page.stated_texts(column) if len(profile.labels) < 3 else ():
-                profile.labels.setdefault(fold(text.as_py()), text.as_py().strip())
-                if len(profile.labels) == 3:
-                    break
-    return profiles
+def _has_lone_label(sheet: Sheet, column: int, profile: Profile) -> bool:
+    """A symmetric column that holds only 1 may be of 1 and 0, or of 1 and 2. Later input will show which."""
+    is_lone = len(profile.labels) == 1 and not sheet.meanings_of(column) & BLANK and column not in sheet.checkboxes
+    return is_lone and profile.labels.keys() <= (YES_WORDS | NO_WORDS) - NEVER_LABELS - TICKS
+
+
+def _was_yes_or_no(attribute: Attribute, profile: Profile) -> bool:
+    """Whether an attribute's lone label, such as 1, turns out to have been a yes or a no."""
+    label, words = (
+        (attribute.present_label, YES_WORDS) if attribute.present_label else (attribute.absent_label, NO_WORDS)
+    )
+    is_lone = None in (attribute.present_label, attribute.absent_label)
+    return is_lone and fold(label or "") in words and not NEVER_LABELS.isdisjoint(profile.labels)
 
 
 def _says_yes_or_no(sheet: Sheet, column: int, profile: Profile) -> bool:

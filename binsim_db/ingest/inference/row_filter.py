@@ -1,7 +1,6 @@
 """Keeps the rows that meet the conditions of `where`, as a search would judge the objects that they become."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +13,11 @@ from binsim_db.core.exact_json import json_value
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import counted, option
 from binsim_db.formats.table import LIST_SEPARATOR
-from binsim_db.ingest.inference.fields import date_order_of
+from binsim_db.ingest.inference.fields import field_of
 from binsim_db.ingest.inference.known import Known
 from binsim_db.ingest.reading import CellRules, Field
 from binsim_db.ingest.sheets.metadata import json_of_codes
-from binsim_db.ingest.sheets.sheet import Page, Pages, Sheet
+from binsim_db.ingest.sheets.sheet import Page, Sheet
 from binsim_db.ingest.sheets.vocabulary import YES_OR_NO, states_of_meanings
 
 # A row's verdict is the least of those of its conditions.
@@ -26,20 +25,20 @@ FAILS, IN_DOUBT, PASSES = range(3)
 _VERDICTS = {False: FAILS, None: IN_DOUBT, True: PASSES}
 
 
-def filtered(sheet: Sheet, options: IngestOptions, known: Known, rules: Mapping[int, CellRules], kept: Pages) -> Sheet:
-    """`rules` has the columns that are yes/no attributes. The rows that pass are put into `kept`."""
-    tests = []
+def filtered(sheet: Sheet, options: IngestOptions, known: Known, rules: Mapping[int, CellRules | None]) -> Sheet:
+    """`rules` has the columns that are attributes, and for the yes/no ones what their cells mean."""
+    tests, kept = [], sheet.pages.another()
     for condition in conditions_of(options.where):
-        field = Field(sheet.require(condition.field, "where"), condition.field)
-        with suppress(InputError):  # Dates of unknown order stay as they are written. The condition may not mind.
-            field = replace(field, date_order=date_order_of(sheet, field.column, known))
-        tests.append((condition, field))
+        column = sheet.require(condition.field, "where")
+        # Numbers and dates that are in doubt stay as they are written. The condition may not mind.
+        field = field_of(sheet, column, sheet.names[column], known, must_settle=False)
+        tests.append((condition, replace(field, is_text=False) if column in rules else field))
     for page in sheet.pages:
         each = [_verdicts(sheet, page, condition, field, rules.get(field.column)) for condition, field in tests]
         verdicts = np.min(each, axis=0)
         if (row := first_true(verdicts == IN_DOUBT)) is not None:
             condition, field = next(test for test, own in zip(tests, each, strict=True) if own[row] == IN_DOUBT)
-            date_order_of(sheet, field.column, known)  # If the order of the dates is the cause, this says so.
+            field_of(sheet, field.column, field.name, known)  # If the column's spelling is the cause, this says so.
             doubt = condition.doubt(page.block.cell(field.column, row))
             raise InputError(f"{sheet.cell_location(page.block, field.column, row)}: {doubt}")
         kept.append(page, verdicts == PASSES)

@@ -11,6 +11,7 @@ from psycopg.errors import UniqueViolation
 from binsim_db import index
 from binsim_db.bits.arrays import encoded, first_rows, packed, row_slices
 from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for, concatenate
+from binsim_db.core.advice import Guess
 from binsim_db.core.errors import ConflictError, InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
@@ -51,7 +52,7 @@ class Loader:
         self._numbering = Numbering(connection, stored if self._has_objects else None, options)
         self._dry_run_store = DryRunStore()
         self._fields: dict[str, None] = {}
-        self._input_has_objects = self._input_is_described = False
+        self._input_has_objects = self._input_is_described = self._has_key_column = False
         # The rest is the chunk that is being gathered.
         self._batches: list[Batch] = []
         self._locations: list[Locations] = []
@@ -62,6 +63,7 @@ class Loader:
         """Call it before the rows of each table."""
         self.traits = reading.traits
         self._input_is_described |= isinstance(reading.layout, ItemListLayout) and reading.layout.described is not None
+        self._has_key_column = reading.key_column is not None
         self._report.key = self._report.key or reading.key_origin
         self._use_fields(field.name for field in reading.fields)
         for note in reading.notes:
@@ -268,11 +270,12 @@ class Loader:
     def _conflict(self, old: Batch, new: Batch, row: int, earlier: str | None) -> ConflictError:
         difference = conflicts.first_difference(old, new)
         name = difference if isinstance(difference, str) else self._codebook.name_at(difference)
-        other_key = f" If it is not the key, give {option('id')} or {option('no_id', True)}." if earlier else ""
+        other_key = f" If it is not the key, give {option('id')}." if earlier and self._has_key_column else ""
         return ConflictError(
             f"{self._location(row)}: the key {quoted(new.keys[0].as_py())} has another value of "
             f"{quoted(name)} in {earlier or quoted(self._report.collection)}. "
-            f"Give {option('on_conflict', 'replace')}, merge or skip.{other_key}"
+            f"Give {option('on_conflict', 'replace')}, merge or skip.{other_key}",
+            [Guess("each row is an object of its own", {"no_id": True})] if earlier else [],
         )
 
 

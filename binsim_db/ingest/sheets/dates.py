@@ -11,33 +11,50 @@ from binsim_db.bits.arrays import encoded, joined, texts_of
 from binsim_db.core.ingest_options import DateOrder
 from binsim_db.core.quantities import MONTHS
 
-# These are the spellings of core/quantities.py that are not ISO already, joined so that Arrow finds them in one pass.
-_YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}"
+# With dots, each part has two digits, because 1.2.10 is a version.
+SHORT_YEAR = r"\d\d?/\d\d?/\d\d|\d\d?-\d\d?-\d\d|\d\d\.\d\d\.\d\d|\d\d?[- ][a-z]{3}[- ]\d\d"
+# The others are the spellings of core/quantities.py that are not ISO already. Arrow finds them all in one pass.
 _DAY = "|".join(
     (
-        _YEAR_LAST,
+        r"\d\d?[-/.]\d\d?[-/.]\d{4}",
         r"\d{4}(?:[/.]\d\d?[/.]\d\d?|-\d-\d\d?|-\d\d-\d)",
         r"\d\d?\.?[- ][a-z]{3,9}\.?[- ]\d{4}",
         r"[a-z]{3,9}\.? \d\d?,? \d{4}",
+        SHORT_YEAR,
     )
 )
-LOCAL_DATE = rf"(?i)^(?P<day>{_DAY})(?:,? (?P<time>\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?))?$"
-SHORT_YEAR_DATE = r"^\d\d?(/\d\d?/|-[A-Za-z]{3}-)\d\d\b"
+_TIME = r"(\d\d?):(\d\d)(?::(\d\d)(\.\d{1,9})?)?(?: ?([ap])m)? ?(z|utc|gmt)?(?:([-+])(\d\d?)(?::?(\d\d))?)?"
+_UNGROUPED_TIME = re.sub(r"\((?!\?)", "(?:", _TIME)
+LOCAL_DATE = rf"(?i)^(?P<day>{_DAY})(?:(?:,? |t)(?P<time>{_UNGROUPED_TIME}))?$"
 
 
-def orders_shown(texts: pa.Array) -> set[DateOrder]:
-    """The orders without which some of the texts would be no date."""
-    days = _parts(texts)[0].drop_null().unique().to_pylist()
-    readings = [(_iso_day(day, "dmy"), _iso_day(day, "mdy")) for day in days]
-    return {"dmy" if dmy else "mdy" for dmy, mdy in readings if bool(dmy) != bool(mdy)}
+def days_in(texts: pa.Array) -> set[str]:
+    """The days of those texts that look like dates, in lower case."""
+    return {day.lower() for day in _parts(texts)[0].drop_null().unique().to_pylist()}
 
 
-def iso_dates(texts: pa.Array, order: DateOrder) -> pa.Array:
-    """Whatever is no date stays as it is."""
+def iso_dates(texts: pa.Array, order: DateOrder, first_year: int | None) -> pa.Array:
+    """Whatever is no date stays as it is, and so do years of two digits if there is no `first_year`."""
     (day_codes, days), (time_codes, times) = map(encoded, _parts(texts))
-    days = texts_of([day and _iso_day(day, order) for day in days.to_pylist()])
+    days = texts_of([day and iso_day(day, order, first_year) for day in days.to_pylist()])
     times = texts_of([clock and _iso_time(clock) for clock in times.to_pylist()])
     return pc.coalesce(joined(days.take(day_codes), times.take(time_codes)), texts)
+
+
+def iso_day(text: str, order: DateOrder, first_year: int | None) -> str | None:
+    """A year of two digits falls in the hundred years from `first_year` on."""
+    first, second, third = re.findall(r"\w+", text.lower())
+    if first.isdigit() and (len(first) == 4 or (order == "ymd" and second.isdigit())):
+        year, month, day = first, second, third
+    elif first.isalpha() or (order == "mdy" and second.isdigit()):
+        month, day, year = first, second, third
+    else:
+        day, month, year = first, second, third
+    with suppress(ValueError):
+        if len(year) == 4 or (len(year) == 2 and first_year):
+            number = int(year) if len(year) == 4 or not first_year else first_year + (int(year) - first_year) % 100
+            return date(number, MONTHS.get(month) or int(month), int(day)).isoformat()
+    return None
 
 
 def _parts(texts: pa.Array) -> list[pa.Array]:
@@ -45,23 +62,12 @@ def _parts(texts: pa.Array) -> list[pa.Array]:
     return list(pc.extract_regex(texts, LOCAL_DATE).flatten())
 
 
-def _iso_day(text: str, order: DateOrder) -> str | None:
-    first, second, third = re.findall(r"\w+", text.lower())
-    if first.isdigit() and len(first) == 4:
-        year, month, day = first, second, third
-    elif first.isalpha() or (order == "mdy" and second.isdigit()):
-        month, day, year = first, second, third
-    else:
-        day, month, year = first, second, third
-    with suppress(ValueError):
-        return date(int(year), MONTHS.get(month) or int(month), int(day)).isoformat()
-    return None
-
-
 def _iso_time(text: str) -> str | None:
-    hour, minute, second = [*map(int, re.findall(r"\d+", text)), 0][:3]
-    if (half := text[-2:].lower()) in ("am", "pm"):
-        hour = hour % 12 + 12 * (half == "pm")
+    parts = re.fullmatch(_TIME, text.lower())
+    assert parts
+    hour, minute, second, fraction, half, is_utc, sign, zone_hours, zone_minutes = parts.groups("")
+    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
     with suppress(ValueError):
-        return "T" + time(hour, minute, second).isoformat()
+        zone = f"{sign}{time(int(zone_hours), int(zone_minutes or 0)):%H:%M}" if sign else "Z" if is_utc else ""
+        return f"T{time(hours, int(minute), int(second or 0))}{fraction}{zone}"
     return None

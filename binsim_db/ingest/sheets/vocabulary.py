@@ -1,5 +1,6 @@
 """What a cell's text means."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from binsim_db.core.column_words import MISSING_WORDS
 from binsim_db.core.remembered import OwnWords
 from binsim_db.core.words import NO_WORDS, YES_WORDS
 from binsim_db.ingest.reading import CellRules
-from binsim_db.ingest.sheets.numerals import NUMBER, plain_numerals
+from binsim_db.ingest.sheets.numerals import NUMBER, plain_fractions
 
 # Each text has one of these meanings. They are bits, so that a column's can be united.
 BLANK, NULL, MISSING, YES, NO, POSITIVE, NEGATIVE, TEXT = (1 << bit for bit in range(8))
@@ -36,15 +37,15 @@ def states_of_meanings(rules: CellRules) -> NDArray[np.uint8]:
     return states
 
 
-def _spelling(texts: pa.Array) -> pa.Array:
+def spelling(texts: pa.Array) -> pa.Array:
     """Without letter case, spacing, full-width forms or the stop of an abbreviation."""
     if pc.all(pc.or_(pc.ascii_is_alnum(texts), pc.equal(texts, ""))).as_py():
         return pc.ascii_lower(texts)
-    words = pc.utf8_lower(pc.utf8_normalize(plain_numerals(trimmed(texts), decimal_comma=True), "NFKC"))
+    words = pc.utf8_lower(pc.utf8_normalize(plain_fractions(trimmed(texts), decimal_comma=True), "NFKC"))
     return pc.replace_substring_regex(pc.replace_substring_regex(words, "[ _]+", " "), r"(\pL)\.$", r"\1")
 
 
-def _numbers(words: pa.Array) -> NDArray[np.float64]:
+def numbers_of(words: pa.Array) -> NDArray[np.float64]:
     """A word that is not a number gives NaN."""
     numerals = pc.if_else(pc.match_substring_regex(words, NUMBER), words, None)
     return np.asarray(numerals.cast(pa.float64()).to_numpy(zero_copy_only=False))
@@ -59,11 +60,21 @@ class Vocabulary:
     def meanings(self, texts: pa.Array) -> NDArray[np.uint8]:
         meanings = np.full(len(texts), TEXT, np.uint8)
         short = np.flatnonzero(lengths_of(texts) <= LONGEST_WORD)
-        meanings[short] = self._of_words(_spelling(texts.take(short)))
+        meanings[short] = self._of_words(spelling(texts.take(short)))
         return meanings
 
+    def meanings_of_words(self, words: Collection[str]) -> dict[str, int]:
+        return dict(zip(words, self.meanings(texts_of(list(words))).tolist(), strict=True))
+
+    def is_surely_missing(self, texts: pa.Array) -> NDArray[np.bool_]:
+        """Even among text: the user's own words, and the marks that only programs write."""
+        is_mark = mask_of(pc.is_in(texts, texts_of(["#N/A", "<NA>", "NaN"])))
+        if not self.own.missing:
+            return is_mark
+        return is_mark | mask_of(pc.is_in(spelling(texts), spelling(texts_of(self.own.missing))))
+
     def _of_words(self, words: pa.Array) -> NDArray[np.uint8]:
-        numbers = _numbers(words)
+        numbers = numbers_of(words)
         meanings = np.select(
             [numbers == 1, numbers == 0, numbers > 0, numbers < 0], [YES, NO, POSITIVE, NEGATIVE], TEXT
         ).astype(np.uint8)
@@ -71,8 +82,8 @@ class Vocabulary:
             meanings[mask_of(pc.is_in(words, texts_of(list(usual))))] = meaning
         for own, meaning in ((self.own.true, YES), (self.own.false, NO), (self.own.missing, MISSING)):
             if own:
-                spelt = _spelling(texts_of(own))
-                meanings[mask_of(pc.is_in(words, spelt)) | np.isin(numbers, _numbers(spelt))] = meaning
+                spelt = spelling(texts_of(own))
+                meanings[mask_of(pc.is_in(words, spelt)) | np.isin(numbers, numbers_of(spelt))] = meaning
         meanings[mask_of(words.is_null())] = NULL
         return meanings
 

@@ -1,0 +1,128 @@
+"""Advice has been tried, and a reading that makes no sense is not stored."""
+
+import random
+import shlex
+
+import pandas as pd
+import pytest
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from binsim_db.core.errors import InputError
+from tests.ingest.test_messy import proposals
+
+HASHES = "img/a.jpg,f0e1d2c3b4a59687\nimg/b.jpg,f0e1d2c3b4a59686\nimg/c.jpg,0f1e2d3c4b5a6978\n"
+
+
+def table(header, cells_of, rows=40):
+    rng = random.Random(1)
+    return header + "\n" + "".join(",".join(map(str, cells_of(row, rng))) + "\n" for row in range(rows))
+
+
+def advice_for(trial, text, **options):
+    with pytest.raises(InputError) as refusal:
+        trial.load(text, **options)
+    assert not trial.exists()
+    return [advice.added for advice in refusal.value.advice]
+
+
+@pytest.mark.parametrize(
+    ("text", "likeliest"),
+    [
+        (
+            table(
+                "plot,burnt,year,oak,elm,ash,yew",
+                lambda i, r: [f"p{i}", i % 2, 2000 + i, *r.choices([0, 0, 4, 7, 12], k=4)],
+            ),
+            {"presence": True, "metadata": "year"},
+        ),
+        (
+            table("gene,core,A,B,C,D", lambda i, r: [f"g{i}", i % 2, *(r.choice(["", f"{s}_{i}"]) for s in "ABCD")]),
+            {"filled": "*", "metadata": "core"},
+        ),
+        (
+            table("bruised,cap,gill,ring,smell", lambda i, r: [i % 2, *r.choices(["red", "tan", "grey"], k=4)]),
+            {"one_hot": "*", "asymmetric": "bruised"},
+        ),
+        (
+            table(
+                "site,species,present", lambda i, r: [f"s{i // 4}", ["oak", "elm", "ash", "yew"][i % 4], r.choice("01")]
+            ),
+            {"items": "species", "id": "site"},
+        ),
+        (
+            table("OTU ID,A,B,C", lambda i, r: [f"otu{i}", *r.choices([0, 0, 40, 7, 12], k=3)]),
+            {"transpose": True, "presence": True},
+        ),
+        (
+            table("e,x,k", lambda i, r: [r.choice("ebc"), r.choice("xsw"), r.choice("kgu")]),
+            {"no_header": True, "one_hot": "*"},
+        ),
+        (table("tea,jam,egg", lambda i, r: r.sample(["tea", "jam", "egg", "ham", "oil"], 3)), {"format": "baskets"}),
+        (HASHES, {"no_header": True, "hex": "2"}),
+    ],
+)
+def test_a_reading_that_makes_no_sense_is_refused_for_a_likelier_one(trial, text, likeliest):
+    assert advice_for(trial, text)[0] == likeliest
+    assert trial.load(text, **likeliest).added > 2
+
+
+def test_what_was_refused_can_be_insisted_on(trial):
+    text = table("bruised,cap,gill,ring,smell", lambda i, r: [i % 2, *r.choices(["red", "tan", "grey"], k=4)])
+    assert trial.load(text, **advice_for(trial, text)[1]).asymmetric == ["bruised"]
+
+
+def test_a_hash_is_never_a_header(trial):
+    assert advice_for(trial, HASHES, hex="f0e1d2c3b4a59687") == []
+
+
+def test_zero_and_one_are_no_items(trial):
+    text = "otter 1 0 1 0\nheron 0 1 1 0\nvole 1 0 0 1\n"
+    assert advice_for(trial, text, format="baskets") == [{"format": "csv", "no_header": True}]
+    assert advice_for(trial, "id,a\nk,1\nm,0\nn,1\no,0\n", items="a") == []
+
+
+def test_nothing_is_proposed_where_nothing_is_sensible(trial):
+    assert advice_for(trial, table("name,height,weight", lambda i, r: [f"n{i}", 150 + i, 50.5 + i])) == []
+    assert advice_for(trial, table("sentence", lambda i, r: [f"word{i}"])) == []
+
+
+def test_the_row_of_the_error_is_in_the_sample(trial, monkeypatch, small_pieces):
+    monkeypatch.setattr("binsim_db.ingest.trying.MOST_ROWS", 10)
+    with pytest.raises(InputError, match=r"11 objects .* with 1 unknown cell from the first rows") as refusal:
+        trial.load(table("id,a,b", lambda i, r: [i, i % 2, "dunno" if i == 35 else r.choice("01")]))
+    assert refusal.value.options == {"missing": ["dunno"]}
+
+
+def test_frames_and_queries_get_advice(trial):
+    with pytest.raises(InputError) as refusal:
+        trial.ingest(pd.DataFrame({"id": ["k", "m"], "tags": [["red", "wool"], ["red"]]}))
+    assert refusal.value.options == {"items": "tags"}
+    query = "SELECT * FROM (VALUES (1, 'tea'), (1, 'jam'), (2, 'tea')) AS sales (order_id, item)"
+    with pytest.raises(InputError) as refusal:
+        trial.ingest(query=query)
+    trial.ingest(**refusal.value.options)
+    assert trial.items() == {"1": {"tea", "jam"}, "2": {"tea"}}
+
+
+def test_the_command_can_be_pasted(cli, sql, database_url, tmp_path):
+    path = tmp_path / "my $(file)'s.tsv"
+    path.write_text('name\tage\t"Tea, ""coffee"" or\n`milk`?"\nk\t40\ttea;milk\nm\t50\tmilk;jam\nn\t9\ttea\n')
+    secret = conninfo_to_dict(database_url).get("password", "hunter2")
+    address = make_conninfo(database_url, password=secret)
+    given = ["--delimiter", "\t", "--where", "age>18", "--where", "name!=x", "--database", address]
+    result = cli("ingest", "my things", path, *given)
+    command = proposals(result)[0]
+    assert "this gives 2 objects and 3 attributes (tea, milk, jam).\nTry: " in result.stderr
+    assert secret not in result.stderr
+    assert conninfo_to_dict(command[-1]) == {k: v for k, v in conninfo_to_dict(address).items() if k != "password"}
+    assert cli(*command[:-1], address).exit_code == 0
+    stored = sql.execute("SELECT key, present FROM binsim.objects WHERE collection = 'my things'").fetchall()
+    assert dict(stored) == {"k": ["tea", "milk"], "m": ["milk", "jam"]}
+
+
+def test_standard_input_gets_advice(cli):
+    result = cli("ingest", "photos", "-", input=HASHES)
+    assert result.stderr.endswith(
+        "this gives 3 objects, 64 bits each.\nTry: binsim ingest photos - --no-header --hex 2\n"
+    )
+    assert cli(*shlex.split(result.stderr.splitlines()[-1])[2:], input=HASHES).exit_code == 0
