@@ -100,8 +100,7 @@ def _without_unsaved(
 ) -> Rows:
     """A row of totals may lack its values, as it is left out anyway."""
     first_column = 1 + (sheet.start or (0, 0))[1]
-    ignored = set(map(fold, options.ignore))
-    headers = {column: name for column, name in enumerate(names, first_column) if fold(name) not in ignored}
+    headers = {column: name for column, name in enumerate(names, first_column) if not is_named(name, options.ignore)}
     for number, row in rows:
         columns = headers.keys() & unsaved.get(number, ())
         if columns and fold(next(filter(None, row))).rstrip(":") not in TOTAL_WORDS:

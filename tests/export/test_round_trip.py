@@ -106,6 +106,30 @@ def test_a_collection_that_may_need_no_description(shared, data):
     check(original, "csv")
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["selected", None, "selected", None],
+        ["note", None, None, "note"],
+        ["ja", "nein", "vielleicht", "ja"],
+        ["Checked", "Unchecked", "Later", "Never"],
+        ["a;b", "b;c", "a;c", "c"],
+        ["CCO", "CCN", "CCC", "CO"],
+        ["Na", "K", "Cl", "Fe"],
+        ["3 kg", "31/01/24", "Jan 3, 24", "1,200"],
+        ["x", "y", "z", "w"],
+        ["Response", 4, 5, 6],
+        [0, 1, 2, 1],
+    ],
+)
+@pytest.mark.parametrize("fields", [["note"], ["smiles"], ["count", "note"]])
+def test_fields_that_look_like_the_columns_of_a_form(trial, values, fields):
+    collection = trial.db.create_collection(trial.name, ["oak", "elm"][: len(fields)])
+    for key, bits, value in zip("kmno", ["10", "01", "11", "?0"], values, strict=True):
+        collection.put(key, bits=bits[: len(fields)], metadata={} if value is None else dict.fromkeys(fields, value))
+    check(trial, "csv")
+
+
 def test_json_lines_of_no_objects_is_refused(trial):
     trial.db.create_collection(trial.name, ["a"], measure="dice")
     with pytest.raises(InputError, match=r"no objects.*parquet"):

@@ -9,6 +9,7 @@ import pytest
 
 from binsim_db.core.errors import InputError, LimitError
 
+XLS = Path(__file__).parents[1] / "ingest" / "messy" / "plots.xls"
 ERRORS = {"#N/A": 0x2A, "#REF!": 0x17, "#DIV/0!": 0x07}
 
 
@@ -110,12 +111,12 @@ def test_a_far_off_cell_is_refused_before_room_is_made_for_it(trial, workbook):
 
 def test_the_limit_on_bytes(trial, workbook, monkeypatch):
     monkeypatch.setattr("binsim_db.formats.common.workbook_size.MAX_WORKBOOK_BYTES", 100)
-    for path in (workbook("id,a k,1"), Path(__file__).with_name("files") / "plots.xls"):
+    for path in (workbook("id,a k,1"), XLS):
         with pytest.raises(LimitError, match="more than 100 bytes"):
             trial.ingest(path)
 
 
 def test_an_old_workbook_under_any_name(trial):
-    trial.load((Path(__file__).with_name("files") / "plots.xls").read_bytes(), "download", format="xls")
+    trial.load(XLS.read_bytes(), "download", format="xls")
     (scores,) = trial.db.collection(trial.name).compare("A", "B", "jaccard")
     assert (scores.q, scores.r, scores.s, scores.t) == (1, 1, 0, 1)
