@@ -66,6 +66,18 @@ def test_a_reading_that_makes_no_sense_is_refused_for_a_likelier_one(trial, text
     assert trial.load(text, **likeliest).added > 2
 
 
+def test_a_table_of_counts_is_not_advised_to_lose_columns(trial):
+    text = table("id,Lathyrus,Lonicera,Poa,Rumex", lambda i, r: [i, *r.choices([0, 0, 0, 0, 0, 0, 1, 1, 1, 5], k=4)])
+    assert advice_for(trial, text) == [{"presence": True}]
+
+
+def test_long_names_that_start_alike_are_one_pattern(trial):
+    question = "How much do you like each of the following herbs? - "
+    names = [question + "Basil", question + "Dill", question + "Mint", "region", *"abcdefg"]
+    text = table(",".join(names), lambda i, r: [*r.choices(["much", "little", "not at all"], k=4), *range(i, i + 7)])
+    assert advice_for(trial, text)[0] == {"one_hot": [question[:40] + "*", "region"]}
+
+
 def test_what_was_refused_can_be_insisted_on(trial):
     text = table("bruised,cap,gill,ring,smell", lambda i, r: [i % 2, *r.choices(["red", "tan", "grey"], k=4)])
     assert trial.load(text, **advice_for(trial, text)[1]).asymmetric == ["bruised"]

@@ -79,6 +79,12 @@ def test_names_join_the_rows_of_the_header(trial):
     assert trial.names() == ["Cook?", "Herbs? - Basil", "Herbs? - Dill"]
 
 
+def test_the_bookkeeping_of_qualtrics_is_not_compared(trial):
+    rows = [f"2024-01-31,2024-01-31,0,{done},R_{done},{code},{done},1" for done, code in enumerate(["EN", "DE"])]
+    report = trial.load("\n".join(["StartDate,EndDate,Status,Finished,ResponseId,UserLanguage,Q1,Q2", *rows]))
+    assert (report.asymmetric, report.symmetric) == (["Q1", "Q2"], [])
+
+
 def test_a_first_row_of_refusals_is_no_header(trial):
     trial.load("id,a,b\nk,refused,refused\nm,1,0\nn,0,1\n", missing="refused")
     assert trial.bits()["k"] == "??"

@@ -19,6 +19,7 @@ from binsim_db.ingest.sheets.sheet import Page, Sheet
 from binsim_db.ingest.sheets.vocabulary import BLANK, NEGATIVE, NO, POSITIVE, TEXT, YES
 
 MOST_STRAY_WORDS = 4
+A_FEW = 8
 FAR_MORE = 2  # times as many
 
 
@@ -53,6 +54,8 @@ def check_sense(sheet: Sheet, key: int | None, columns: Sequence[Column], option
                 f"items. If they are two labels, give it to {option('symmetric')}.",
                 [shape.guess, Guess("they are labels", {"symmetric": labelled})],
             )
+        if "one_hot" in named and len(compared) > A_FEW:  # A survey has questions of many kinds.
+            continue
         is_likelier = (may_be_pairs and "id" in named) or (may_be_molecules and "smiles" in named)
         is_likelier |= may_be_items and "items" in named
         if len(passed_over) > FAR_MORE * len(compared) or (passed_over and is_likelier):
@@ -110,11 +113,13 @@ def _stray_guesses(
     as_metadata = Guess(f"{subject} not to be compared", {"metadata": as_names(sheet, columns)})
     if not meanings & TEXT:
         counts = [shape.guess for shape in shapes] or [Guess("every number above 0 means present", {"presence": True})]
-        yield from [as_metadata, *counts] if len(columns) == 1 else [*counts, as_metadata]
+        yield from [as_metadata, *counts] if len(columns) == 1 else counts if shapes else [*counts, as_metadata]
         return
     are_codes = len(words) > 1 and all(len(word) == 1 for word in words)  # Then x, p and n are codes too.
     if are_codes or not are_few or not meanings & (YES | NO):
         yield from (shape.guess for shape in shapes)
+        if shapes and len(columns) > 1:
+            return
     if are_few and not are_codes and all(word.isprintable() for word in words):
         said = f"{briefly([quoted(word) for word in words], 60)} mean{'s' * (len(words) == 1)}"
         if all(is_denial(fold(word)) for word in words) or (len(words) == 1 and meanings & (YES | NO) == YES):

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 from binsim_db.core.advice import Guess
@@ -26,10 +27,13 @@ from binsim_db.ingest.sheets.vocabulary import POSITIVE, TEXT
 
 BIT_STRINGS = (("bits", r"[01?]{4,}"), ("int64", r"-?\d{12,20}"), ("hex", r"(0x)?[0-9a-f]{8,}"))
 MOST_CATEGORIES = 30
+LONGEST_PATTERN = 40
 LEAST_GAPS = 0.15  # A table of what is present and absent has at least this share of empty cells.
 _ITEM_HEADER = re.compile(r"item|product|species|taxon|tag|symptom|term|gene|ingredient|skill|movie|element")
 _FEATURE_HEADER = re.compile(r"(otu|asv|gene|feature|taxon|taxa|orthogroup|ko)([ _.]?id)?")
-_BOOKKEEPING = re.compile(r"(^|[ _.])(num|number|no|n|count|found|year|age|lat\w*|lon\w*|size|length|depth)($|[ _.])")
+_BOOKKEEPING = re.compile(
+    r"(^|[ _.])(num|number|n|count|found|year|age|lat|latitude|lon|long|longitude|size|length|depth)($|[ _.])"
+)
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,23 @@ def as_names(sheet: Sheet, columns: Sequence[int]) -> str | list[str]:
     """The value of an option that names these columns. It is a pattern if one fits just them, and can be typed."""
     names = [" ".join(sheet.names[column].split()) for column in columns]
     names = ["".join(each if for_terminal(each) == each else "*" for each in name) for name in names]
-    pattern = common_start(names).rstrip("0123456789") + "*"
-    if len(names) > 2 and len(pattern) > 1 and next(columns_named([pattern], sheet.numbers))[1] == sorted(columns):
-        names = [pattern]
+    if len(names) > 2:
+        names = _with_patterns(sheet, dict(zip(columns, names, strict=True)))
     return names[0] if len(names) == 1 and not re.search('[,"]', names[0]) else names
+
+
+def _with_patterns(sheet: Sheet, names: dict[int, str]) -> list[str]:
+    """Names that start alike become one pattern, if it fits no other column."""
+
+    def shortened(group: list[str]) -> list[str] | None:
+        pattern = common_start(group)[:LONGEST_PATTERN].rstrip("0123456789") + "*"
+        is_worth_it = len(pattern) > 1 and (len(group) > 2 or len(pattern) > LONGEST_PATTERN)
+        return (
+            [pattern] if is_worth_it and names.keys() >= set(next(columns_named([pattern], sheet.numbers))[1]) else None
+        )
+
+    groups = [list(group) for _, group in groupby(names.values(), lambda name: name[:LONGEST_PATTERN])]
+    return shortened(list(names.values())) or [name for group in groups for name in shortened(group) or group]
 
 
 def _shape(condition: str, group: Sequence[Sample], **options: Any) -> Shape:
@@ -170,7 +187,7 @@ def _block(candidates: Sequence[Sample]) -> list[Sample]:
 def _counts(sheet: Sheet, samples: Sequence[Sample]) -> Iterator[Shape]:
     numeric = [sample for sample in samples if sample.is_numeric]
     group = _block(numeric)
-    if len(group) < 2 or all(sample.is_yes_or_no for sample in group):
+    if len(group) < 2 or len(group[0].rows) < 2 or all(sample.is_yes_or_no for sample in group):
         return
     condition = "every number above 0 means present"
     if any(sample.meanings & TEXT for sample in group):

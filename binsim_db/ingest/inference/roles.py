@@ -36,6 +36,7 @@ ALSO_LABELS = frozenset({"f", "n", "p", "t", "normal"})
 SAME_ANSWER = ({"x", "y"}, {"t", "p"}, {"n", "f"})
 NEARLY_ALL = 0.8
 LONGEST_LABEL = 40
+QUALTRICS_COLUMNS = 17
 # Dates, numbers, JSON and hashes are not labels, even if a short file happens to hold just two of them.
 _NO_LABEL = re.compile(r"\d+[-/.:]\d|\d.*\d{4}|^[-+]?[\d., ]+%?$|^[\[{]|^[0-9a-fA-Fx]{8,}$")
 
@@ -55,6 +56,7 @@ def infer_roles(sheet: Sheet, options: IngestOptions, known: Known) -> list[Colu
     stored = dict(zip(sheet.columns, known.find(names), strict=True))
     remembered: dict[str, Role] = {fold(name): "metadata" for name in known.remembered.metadata}
     remembered |= {fold(name): "one_hot" for name in known.remembered.one_hot}
+    remembered |= dict.fromkeys(_about_responses(names), "metadata")
     all_symmetric = "*" in options.symmetric
     # Under `*`, a file that says no anywhere shows that its 1 is a yes.
     may_be_labelled = all_symmetric and not any(sheet.meanings_of(column) & (NO | BLANK) for column in sheet.columns)
@@ -92,6 +94,14 @@ def infer_roles(sheet: Sheet, options: IngestOptions, known: Known) -> list[Colu
         kind: Kind = "symmetric" if is_symmetric else "asymmetric"
         columns.append(Column(number, role, attribute.kind if attribute else kind, labels))
     return columns
+
+
+def _about_responses(names: list[str]) -> list[str]:
+    """Before the questions, Qualtrics has columns such as Status and Finished, which look like answers."""
+    starts = [fold(name).partition(" - ")[0] for name in names[:QUALTRICS_COLUMNS]]
+    if starts[:2] != ["startdate", "enddate"] or "userlanguage" not in starts:
+        return []
+    return [fold(name) for name in names[: starts.index("userlanguage") + 1]]
 
 
 def _asked(sheet: Sheet, options: IngestOptions) -> dict[int, str]:
