@@ -30,6 +30,7 @@ _PAIRS = (
     *("بله/خیر", "כן/לא", "हाँ,हां/नहीं", "হ্যাঁ/না", "ใช่/ไม่ใช่,ไม่"),
     # Spreadsheets write true and false in their user's language.
     *("wahr/falsch", "vrai/faux", "verdadero,verdadeiro,vero/falso", "waar/onwaar", "prawda/fałsz", "истина/ложь"),
+    *("checked/unchecked,not checked", "selected/unselected,not selected"),
 )
 PAIRS = tuple(Pair(*map(_with_and_without_accents, pair.split("/"))) for pair in _PAIRS)
 

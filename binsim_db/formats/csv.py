@@ -210,7 +210,9 @@ def _check_lengths(rows: Rows, columns: int, source: str) -> None:
     first_extra = rows.starts[:-1] + np.where(rows.lengths < columns, 0, columns)
     if (row := first_true(filled_before[rows.starts[1:]] > filled_before[first_extra])) is not None:
         lengths = rows.lengths[rows.filled_cells() > 0]
-        are_ragged = 5 * np.count_nonzero(lengths != columns) > len(lengths)
+        odd = lengths[lengths != columns]
+        are_notes = 2 * len(odd) < len(lengths) and odd.max() == 1  # Such lines often stand under a table.
+        are_ragged = 5 * len(odd) > len(lengths) and not are_notes
         raise InputError(
             f"{source}, line {rows.lines[row]}: the row has {counted(int(rows.lengths[row]), 'cell')}, and the header "
             f"{columns}. Check the row, {option('delimiter')} and {option('format')}.",

@@ -71,6 +71,17 @@ def test_a_table_of_counts_is_not_advised_to_lose_columns(trial):
     assert advice_for(trial, text) == [{"presence": True}]
 
 
+def test_a_stray_cell_does_not_cost_a_table_of_counts_its_column(trial):
+    text = "plot,oak,elm,ash\np1,0,12,3\np2,4,0,0\np3,some,0,5\np4,0,0,8\np5,7,0,0\n"
+    with pytest.raises(InputError, match='line 4, column "oak": "some"'):
+        trial.load(text, presence=True)
+    assert advice_for(trial, text.replace("some", "9")) == [{"presence": True}]
+
+
+def test_a_title_above_a_table_with_no_header(trial):
+    assert advice_for(trial, "Photos of May\n" + HASHES) == [{"no_header": True, "hex": "2"}]
+
+
 def test_long_names_that_start_alike_are_one_pattern(trial):
     question = "How much do you like each of the following herbs? - "
     names = [question + "Basil", question + "Dill", question + "Mint", "region", *"abcdefg"]

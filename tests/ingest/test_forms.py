@@ -23,6 +23,7 @@ def test_yes_and_no_in_other_words(trial, pair):
         ("ja en ja", "symmetric"),
         ("da ne da", "symmetric"),
         ("ja ja ja", "metadata"),
+        ("checked checked checked", "metadata"),
         ("Si Si Si", "metadata"),
         ("da ne ja", "metadata"),
     ],
@@ -83,6 +84,14 @@ def test_the_bookkeeping_of_qualtrics_is_not_compared(trial):
     rows = [f"2024-01-31,2024-01-31,0,{done},R_{done},{code},{done},1" for done, code in enumerate(["EN", "DE"])]
     report = trial.load("\n".join(["StartDate,EndDate,Status,Finished,ResponseId,UserLanguage,Q1,Q2", *rows]))
     assert (report.asymmetric, report.symmetric) == (["Q1", "Q2"], [])
+
+
+def test_a_row_of_units_is_no_object(trial):
+    text = "plot,oak,elm,cover\n,-,-,%\np1,1,0,40\np2,0,1,55\n"
+    with pytest.raises(InputError, match="the header seems to go on") as refusal:
+        trial.load(text)
+    trial.load(text, **refusal.value.options)
+    assert trial.items() == {"p1": {"oak"}, "p2": {"elm"}}
 
 
 def test_a_first_row_of_refusals_is_no_header(trial):

@@ -112,6 +112,16 @@ def test_an_empty_column_of_crosses_is_an_object(trial):
     assert trial.bits() == {"A": "11", "B": "01", "C": "00"}
 
 
+def test_a_pattern_leaves_out_the_empty_column_after_a_last_separator(trial):
+    trial.load("id,a,b,\nk,a_1,,\nm,,b_1,\n", filled="*")
+    assert trial.bits() == {"k": "10", "m": "01"}
+
+
+def test_a_pangenome_that_r_has_saved(trial):
+    trial.load("Gene,Non.unique.Gene.name,Annotation,No..isolates,A,B\nabc,,pump,2,a_1,b_1\nxyz,,gate,1,,b_2\n")
+    assert trial.items() == {"A": {"abc"}, "B": {"abc", "xyz"}}
+
+
 def test_panaroo_has_three_columns_about_genes(trial):
     text = "Gene,Non-unique Gene name,Annotation,A,B\nabc,,pump,a_1;a_2,b_1\ngroup_1,x,hypothetical,,b_2\n"
     trial.load(text)

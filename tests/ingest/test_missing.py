@@ -28,6 +28,14 @@ def test_a_frame_has_nulls_of_its_own(trial):
     assert trial.items() == {"k": {"NA", "DE"}, "m": set()}
 
 
+def test_nulls_beside_nothing_but_crosses_are_in_doubt(trial):
+    frame = pd.DataFrame({"id": ["k", "m"], "a": ["x", None], "b": [None, "x"]})
+    with pytest.raises(InputError, match="has nulls, and no cell that says no") as refusal:
+        trial.ingest(frame)
+    trial.ingest(frame, **refusal.value.options)
+    assert trial.bits() == {"k": "10", "m": "01"}
+
+
 def test_text_keeps_it_and_numbers_and_dates_do_not(trial):
     header = "id,a,country,age,seen\n"
     rows = "k,NA,NA,NA,NA\nm,1,DE,40,2024-01-31\nn,0,FR,41,2024-02-01\no,1,NO,42,2024-02-02\n"

@@ -25,7 +25,7 @@ _HASH = r"(0x)?(?=[0-9a-f]*[0-9])[0-9a-f]{16,}|[01]{8,}|-?[0-9]{15,20}"
 _VALUE = re.compile(rf"[-+]?[0-9][-0-9.,:/ ]*|{_HASH}")
 _ANSWERS = YES_WORDS.union(NO_WORDS, TICKED, UNTICKED, *(pair.yes | pair.no for pair in PAIRS))
 # What survey tools put under a question that has no options of its own.
-_FILLER = re.compile(r"(open-ended )?response|\{.*\}", re.DOTALL)
+_FILLER = re.compile(r"(open-ended )?response|\{.*\}|-", re.DOTALL)
 
 
 def is_value(cell: str) -> bool:
@@ -63,7 +63,10 @@ def find_header(rows: Sequence[Row], locations: Sequence[str], options: IngestOp
     ):
         while start and len(rows[start - 1]) == len(body[0]) > 1 and any(map(_is_yes_or_no, rows[start - 1])):
             start -= 1  # This was no comment, but a row with a key such as #1.
-        return Header([str(column + 1) for column in range(len(body[0]))], start)
+        length = usual_length(body)
+        titles = next(number for number, row in enumerate(body) if len(row) == length or filled(row) > 1)
+        notes = [f"What stands above {locations[start + titles]} is left out."] if titles else []
+        return Header([str(column + 1) for column in range(len(body[titles]))], start + titles, notes)
     length = usual_length(body)
     if start and _is_marked_header(rows[start - 1], rows[start:], length):
         first, *others = rows[start - 1]
@@ -110,12 +113,23 @@ def _columns(rows: Sequence[Row]) -> list[list[str]]:
 
 
 def _header_rows(rows: Sequence[Row]) -> int:
-    """A further row of the header has text above the columns of values, or names the options of a question."""
+    """A further row of the header has text above the columns of values, or the options of a question, or units."""
     for count in range(min(MOST_HEADER_ROWS, len(rows) - 1), 1, -1):
         typed = [c for c, cells in enumerate(_columns(rows[count:])) if cells and all(map(is_value, set(cells)))]
         if all(_has_text_over(row, typed) and list(row) != list(rows[0]) for row in rows[1:count]):
             return count
-    return 2 if len(rows) > 2 and _is_upper_half(rows[0], rows[1], None) and not _is_data(rows[1], rows[2:]) else 1
+    if len(rows) <= 2:
+        return 1
+    names_options = _is_upper_half(rows[0], rows[1], None) and not _is_data(rows[1], rows[2:])
+    return 2 if names_options or _is_units(rows[1], rows[2:]) else 1
+
+
+def _is_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row has no key where the others do, and only signs such as - and % that no other row has."""
+    signs = {cell.strip() for cell in row} - {""}
+    if not signs or not all(re.fullmatch("[-%$€£°]", sign) for sign in signs):
+        return False
+    return all(other[0].strip() and signs.isdisjoint(map(str.strip, other)) for other in below)
 
 
 def _has_text_over(row: Row, columns: Sequence[int]) -> bool:

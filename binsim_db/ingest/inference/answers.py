@@ -92,7 +92,7 @@ def _checkboxes(sheet: Sheet, words: Words, profiles: Mapping[int, Profile]) -> 
     single -= {c for c in single if sheet.meanings_of(c) & ~(TEXT | UNSTATED) and not words[c] & UNTICKED}
     empty = {column for column in sheet.columns if sheet.is_empty(column)}
     with_blanks = {column for column in single if sheet.meanings_of(column) & (BLANK | NULL)}
-    found = {column for column in single if words[column] & (TICKED | UNTICKED)}
+    found = {column for column in single if words[column] & UNTICKED} | {c for c in with_blanks if words[c] & TICKED}
     found |= {column for column in with_blanks if _names_label(sheet.names[column], min(words[column]))}
     for is_candidate, group in groupby(sheet.columns, lambda column: column in single or column in empty):
         run = list(group) if is_candidate else []

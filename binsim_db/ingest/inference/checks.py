@@ -21,6 +21,7 @@ from binsim_db.ingest.sheets.vocabulary import BLANK, NEGATIVE, NO, POSITIVE, TE
 MOST_STRAY_WORDS = 4
 A_FEW = 8
 FAR_MORE = 2  # times as many
+_BLANK_GUESSES = (Guess("it means no", {"blank": "absent"}), Guess("it is not known", {"blank": "unknown"}))
 
 
 def no_attributes_error(sheet: Sheet, key: int | None) -> InputError:
@@ -68,6 +69,14 @@ def check_sense(sheet: Sheet, key: int | None, columns: Sequence[Column], option
             )
 
 
+def nulls_error(sheet: Sheet) -> InputError:
+    """With nothing but yes and unknown, any two objects would be alike."""
+    return InputError(
+        f"{sheet.source} has nulls, and no cell that says no. {option('blank')} says whether a null is absent or unknown.",
+        _BLANK_GUESSES,
+    )
+
+
 def check_blanks(sheet: Sheet, columns: Sequence[int]) -> None:
     """One stray 0 in a sheet of crosses must not turn every blank into an unknown."""
     blanks = noes = 0
@@ -78,7 +87,7 @@ def check_blanks(sheet: Sheet, columns: Sequence[int]) -> None:
         raise InputError(
             f"{sheet.source} has {counted(blanks, 'blank cell')}, and only {noes:,} that spell{'s' * (noes == 1)} out "
             f"no. {option('blank')} says whether a blank is absent or unknown.",
-            [Guess("a blank means no", {"blank": "absent"}), Guess("a blank is not known", {"blank": "unknown"})],
+            _BLANK_GUESSES,
         )
 
 
@@ -113,7 +122,9 @@ def _stray_guesses(
     as_metadata = Guess(f"{subject} not to be compared", {"metadata": as_names(sheet, columns)})
     if not meanings & TEXT:
         counts = [shape.guess for shape in shapes] or [Guess("every number above 0 means present", {"presence": True})]
-        yield from [as_metadata, *counts] if len(columns) == 1 else counts if shapes else [*counts, as_metadata]
+        if not shapes or sum(bool(sheet.meanings_of(column) & POSITIVE) for column in shapes[0].columns) == 1:
+            counts.insert(0 if len(columns) == 1 else len(counts), as_metadata)
+        yield from counts
         return
     are_codes = len(words) > 1 and all(len(word) == 1 for word in words)  # Then x, p and n are codes too.
     if are_codes or not are_few or not meanings & (YES | NO):

@@ -24,6 +24,7 @@ def with_patterns_expanded(sheet: Sheet, options: IngestOptions, known: Known) -
     A bare `*` takes what is left, but not the key. Under `symmetric` it stays, and means every attribute.
     """
     names_bits = any(getattr(options, kind) for kind in COLUMN_LAYOUTS[1:])  # Then `symmetric` names no columns.
+    counted = set(sheet.columns)
     claims: dict[int, dict[str, float]] = {}
     chosen: dict[str, dict[int, None]] = {}
     for name in (*_SINGLES, *_LISTS):
@@ -33,6 +34,7 @@ def with_patterns_expanded(sheet: Sheet, options: IngestOptions, known: Known) -
             wanted = [] if names_bits else [each for each in wanted if each != EVERY_COLUMN]
         for pattern, columns in sheet.select(wanted, name):
             is_outright = name in _SINGLES or not is_pattern(pattern) or sheet.find(pattern) is not None
+            columns = columns if is_outright else [column for column in columns if column in counted]
             for column in columns:
                 own = claims.setdefault(column, {})
                 own[name] = max(own.get(name, 0), inf if is_outright else len(pattern.replace("*", "")))

@@ -136,6 +136,7 @@ def _lists(sheet: Sheet, samples: Sequence[Sample]) -> Iterator[Shape]:
         if LIST_SEPARATOR in sample.cells[0] or are_written_lists(sample.cells):
             groups[None].append(sample)
         elif sample.texts and not sample.is_dated and not (sample.is_numeric and sample.gaps):
+            # Free text has commas too, but what stands between them seldom comes again.
             mark = likely_separator(sample.cells)
             if mark and recurring_share(sample.values, mark) >= 0.4:
                 groups[mark].append(sample)

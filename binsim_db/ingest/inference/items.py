@@ -22,7 +22,7 @@ from binsim_db.ingest.reading import Field, ItemColumn, ItemColumnsLayout, ItemL
 from binsim_db.ingest.sheets.lists import are_written_lists
 from binsim_db.ingest.sheets.metadata import group_by_key
 from binsim_db.ingest.sheets.sheet import Sheet
-from binsim_db.ingest.sheets.vocabulary import NEGATIVE, NO, POSITIVE, TEXT, YES
+from binsim_db.ingest.sheets.vocabulary import NEGATIVE, NO, POSITIVE, TEXT
 
 
 def infer_item_table(table: ItemTable, known: Known) -> Reading:
@@ -118,13 +118,18 @@ def _count_column(
     ):
         return None
     name = sheet.names[suspects[0]]
-    is_binary = sheet.meanings_of(suspects[0]) & (YES | POSITIVE) == YES
-    absent = {"where": [f"{name}!=NOT"]} if denying else {"count": name}
-    guesses = [Guess("such rows say that the item is absent", absent)]
-    guesses.append(Guess("every row's item is present", {"metadata": as_names(sheet, suspects)}))
+    as_metadata = Guess("every row's item is present", {"metadata": as_names(sheet, suspects)})
+    if not denying:
+        word, way_out = "0" if sheet.meanings_of(suspects[0]) & POSITIVE else "no", f"Give it to {option('count')}"
+        guesses = [Guess("it is absent", {"count": name}), as_metadata]
+    elif known.for_queries:  # There `where` filters the matches.
+        word, way_out, guesses = "NOT", "Remove those rows", []
+    else:
+        word, way_out = "NOT", f"Leave those rows out with {option('where')}"
+        guesses = [Guess("it is absent", {"where": [f"{name}!=NOT"]}), as_metadata]
     raise InputError(
-        f"{sheet.source}: where column {quoted(name)} is {'NOT' if denying else 'no' if is_binary else '0'}, the row's "
-        f"item may be absent. Give the column to {option('where' if denying else 'count')} or to {option('metadata')}.",
+        f"{sheet.source}: where column {quoted(name)} is {word}, the row's item may be absent. "
+        f"{way_out}, or give the column to {option('metadata')}.",
         guesses,
     )
 

@@ -27,8 +27,8 @@ PANGENOME_COLUMNS = (
 
 def oriented(sheet: Sheet, options: IngestOptions, known: Known) -> tuple[Sheet, IngestOptions, Known, bool]:
     """The sheet with a row for each object, the options that are left to apply, and whether it was turned."""
-    is_pangenome = tuple(map(fold, sheet.names[:3])) == PANGENOME_COLUMNS[:3] and not options.items
-    about_genes = [c for c in sheet.columns[1:] if is_pangenome and fold(sheet.names[c]) in PANGENOME_COLUMNS]
+    pangenome = _pangenome_columns(sheet, options)
+    is_pangenome, about_genes = bool(pangenome), [column for column in pangenome[1:] if column in sheet.columns]
     if is_pangenome and not options.filled:
         options = replace(options, filled=EVERY_COLUMN)
     is_turned = options.transpose
@@ -49,13 +49,27 @@ def oriented(sheet: Sheet, options: IngestOptions, known: Known) -> tuple[Sheet,
         sheet = filtered(sheet, options, known, {})
     if not sheet.columns:
         raise InputError(f"{sheet.source} has no columns left.")
-    names = sheet.require(next(iter(options.id)), "id") if options.id else sheet.columns[0]
+    names = sheet.require(next(iter(options.id)), "id") if options.id else (pangenome or sheet.columns)[0]
     sheet = without_noting(sheet, [c for c in about_genes if c != names], "Left out because they describe the genes")
     sheet = _without_other_columns(sheet, names, options)
     table = transposed(sheet, names)
     turned = load_sheet(table, sheet.vocabulary, sheet.pages.another(len(table.names)))
     sheet = replace(turned, totals=sheet.totals | turned.totals)
     return sheet.without([0] if options.no_id else []), replace(options, ignore=rows, where=()), known, True
+
+
+def _pangenome_columns(sheet: Sheet, options: IngestOptions) -> list[int]:
+    """Those of PANGENOME_COLUMNS, in that order. There are none unless it is such a table."""
+    found = (
+        {_letters(name): column for column, name in enumerate(sheet.names)} if sheet.find("gene") is not None else {}
+    )
+    columns = [found.get(_letters(name)) for name in PANGENOME_COLUMNS]
+    return [] if None in columns[:3] or options.items else [column for column in columns if column is not None]
+
+
+def _letters(name: str) -> str:
+    """R and others rewrite the spaces and stops in a header."""
+    return "".join(filter(str.isalpha, fold(name)))
 
 
 def _is_like_earlier(sheet: Sheet, known: Known) -> bool:

@@ -159,7 +159,10 @@ def _inferred_role(sheet: Sheet, column: int, profile: Profile, presence: bool) 
         return "yes_no"
     if fold(sheet.names[column]) in SEX_HEADERS:
         return "labelled" if len(labels) <= 2 else "metadata"
-    if presence and meanings & OTHER == POSITIVE:
+    is_mostly_counts = (
+        meanings & NO and not meanings & NEGATIVE and profile.counts + profile.yes_or_no > profile.cells / 2
+    )
+    if presence and (meanings & OTHER == POSITIVE or is_mostly_counts):
         return "yes_no"
     share = profile.yes_or_no / profile.cells
     if labels in ({"f", "m"}, *SAME_ANSWER) or (labels == {"1", "2"} and share < NEARLY_ALL):

@@ -8,7 +8,7 @@ from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import briefly
 from binsim_db.core.messages import option
 from binsim_db.core.words import TICKS, fold
-from binsim_db.ingest.inference.checks import check_blanks, check_cells, check_sense, no_attributes_error
+from binsim_db.ingest.inference.checks import check_blanks, check_cells, check_sense, no_attributes_error, nulls_error
 from binsim_db.ingest.inference.fields import fields_of, with_fields
 from binsim_db.ingest.inference.keys import key_column, with_key
 from binsim_db.ingest.inference.known import Known
@@ -16,7 +16,7 @@ from binsim_db.ingest.inference.missing import check_missing_is_clear
 from binsim_db.ingest.inference.roles import Column, infer_roles
 from binsim_db.ingest.reading import AttributeColumn, CategoryColumn, CellRules, Reading, WideLayout
 from binsim_db.ingest.sheets.sheet import Pages, Sheet
-from binsim_db.ingest.sheets.vocabulary import BLANK, NO, NULL, POSITIVE
+from binsim_db.ingest.sheets.vocabulary import BLANK, NO, NULL, POSITIVE, YES
 
 
 def infer_wide(sheet: Sheet, options: IngestOptions, known: Known) -> Reading:
@@ -31,6 +31,9 @@ def infer_wide(sheet: Sheet, options: IngestOptions, known: Known) -> Reading:
     check_cells(whole, key, [column.number for column in columns if column.role == "yes_no"], rules)
     if sheet.pages.rows and known.is_unshaped:
         check_sense(whole, key, columns, options)
+        is_only_yes = _yes_no_meanings(sheet, sheet.all_pages, columns) & (YES | NO | BLANK | NULL) == YES | NULL
+        if is_only_yes and not options.blank and not sheet.checkboxes:
+            raise nulls_error(sheet)
     has_blanks = bool(_yes_no_meanings(sheet, sheet.pages, columns) & BLANK)
     is_settled = options.blank or known.for_queries or known.remembered.blank_is_unknown
     if has_blanks and not rules.blank_is_absent and not is_settled:
@@ -53,7 +56,7 @@ def infer_wide(sheet: Sheet, options: IngestOptions, known: Known) -> Reading:
         blank_is_absent=known.remembered.blank_is_absent or (has_blanks and rules.blank_is_absent),
         blank_is_unknown=known.remembered.blank_is_unknown or (has_blanks and not rules.blank_is_absent),
     )
-    reading = Reading(WideLayout(tuple(coded), rules), traits, notes=tuple(_notes(sheet, columns, rules, options)))
+    reading = Reading(WideLayout(tuple(coded), rules), traits, notes=tuple(_notes(sheet, columns, rules)))
     fields = fields_of(sheet, [column.number for column in columns if column.role == "metadata"], known)
     return with_fields(with_key(reading, sheet, key), sheet, fields)
 
@@ -95,7 +98,7 @@ def _category(sheet: Sheet, column: int, known: Known) -> CategoryColumn:
     return CategoryColumn(column, name, tuple(value for _, value in sorted(values.items())), is_new)
 
 
-def _notes(sheet: Sheet, columns: Sequence[Column], rules: CellRules, options: IngestOptions) -> Iterator[str]:
+def _notes(sheet: Sheet, columns: Sequence[Column], rules: CellRules) -> Iterator[str]:
     empty = [sheet.names[column.number] for column in columns if column.role == "empty"]
     if empty and sheet.pages.rows and not rules.blank_is_absent:
         yield f"Left out because they are empty: {briefly(empty)}."
@@ -103,8 +106,6 @@ def _notes(sheet: Sheet, columns: Sequence[Column], rules: CellRules, options: I
     if meanings & BLANK:
         taken, other = ("absent", "unknown") if rules.blank_is_absent else ("unknown", "absent")
         yield f"Blank cells are read as {taken}; {option('blank', other)} changes that."
-    if meanings & NULL and not meanings & NO and not options.blank:
-        yield f"Nulls are read as unknown, and no cell says no; {option('blank', 'absent')} changes that."
     counts = [sheet.names[c.number] for c in columns if c.role == "yes_no" and sheet.meanings_of(c.number) & POSITIVE]
     if counts:
         yield f"{option('presence', True)} read numbers above 0 as present in: {briefly(counts, 60)}."

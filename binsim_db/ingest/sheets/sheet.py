@@ -183,7 +183,8 @@ def load_sheet(table: TextTable, vocabulary: Vocabulary, pages: Pages) -> Sheet:
             notes.append(f"Rows that repeat the header are left out, such as {block.locations.of(row)}.")
         if following is None and not table.types and len(rows := np.flatnonzero(kept)):
             earlier = (each.block for each in pages)
-            if name := name_of_totals(block.take(rows), cells[:, rows], earlier, pages.meanings):
+            chosen = slice(None) if kept.all() else rows
+            if name := name_of_totals(block.take(chosen), cells[:, chosen], earlier, pages.meanings):
                 kept[rows[-1]] = False
                 totals.add(fold(name).rstrip(":"))
                 notes.append(f"{block.locations.of(rows[-1])} is left out as a row of totals.")

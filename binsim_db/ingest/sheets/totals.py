@@ -15,8 +15,9 @@ from binsim_db.ingest.sheets.vocabulary import BLANK, OTHER, POSITIVE, TEXT, YES
 
 def repeats_header(block: TextBlock, names: Sequence[str]) -> NDArray[np.bool_]:
     """For each row. Files that were joined end to end have such rows."""
-    codes = pc.index_in(texts_of([name.strip(OUTER_SPACE) for name in names]), block.texts)
-    if codes.null_count or len(names) < 2 or all(name.isdigit() for name in names):
+    names = [name.strip(OUTER_SPACE) for name in names]
+    may_repeat = len(names) > 1 and pc.index(block.texts, names[-1]).as_py() >= 0 and not all(map(str.isdigit, names))
+    if not may_repeat or (codes := pc.index_in(texts_of(names), block.texts)).null_count:
         return np.zeros(len(block), np.bool_)
     return np.asarray((block.codes == codes.to_numpy()[:, np.newaxis]).all(axis=0))
 
