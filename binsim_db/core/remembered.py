@@ -31,6 +31,7 @@ class ColumnLayout:
     more_columns: tuple[str, ...] = ()
     is_spread: bool = False  # Some input had items in several columns.
     count: str | None = None
+    questions: tuple[str, ...] = ()  # the yes/no columns beside the items
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -60,6 +61,7 @@ class Remembered:
     header_rows: int | None = None
     transposed: bool = False
     filled: tuple[str, ...] = ()
+    checkboxes: tuple[str, ...] = ()
     presence: bool = False
     all_symmetric: bool = False
     blank: Blank | None = None  # as the user gave it

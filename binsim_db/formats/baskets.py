@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.bits.arrays import TEXT, mask_of, matching
+from binsim_db.bits.arrays import TEXT, mask_of, matching, trimmed
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option
@@ -25,7 +25,9 @@ _COMMENTS = re.compile(r"(?:# [^\n]*\n|[ \t]*\n)*")  # Without the space, a line
 
 @contextmanager
 def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[ItemTable]:
-    check_options(options, {"encoding", "delimiter", "no_header", "no_id"}, "the baskets format")
+    check_options(options, {"encoding", "delimiter", "no_header", "no_id", "id"}, "the baskets format")
+    if options.id not in (None, ("1",)):
+        raise InputError(f"{option('id')} can only be 1 for baskets, whose key then starts each line.")
     with closing(Spool[Chunk]()) as spool, file.open_text(options.encoding) as chunks:
         marks: Counter[str] = Counter()
         for chunk in chunks:
@@ -37,7 +39,15 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Ite
         name = _NAMES.get(separator, separator)
         note = f"Items are separated by {name}; {option('delimiter')} changes that."
         blocks = (_block(chunk, separator, file.name) for chunk in spool)
-        yield ItemTable(file.name, blocks, separator=separator, notes=[note])
+        if options.id:
+            yield ItemTable(file.name, map(_with_keys, blocks), "the start of each line", separator, notes=[note])
+        else:
+            yield ItemTable(file.name, blocks, separator=separator, notes=[note])
+
+
+def _with_keys(block: ItemBlock) -> ItemBlock:
+    lists = block.present.cast(pa.large_list(TEXT))
+    return ItemBlock(block.locations, trimmed(pc.list_element(lists, 0)), pc.list_slice(lists, 1))
 
 
 def _separator(marks: Counter[str], chunks: Iterable[Chunk], earlier: str | None, source: str) -> str:

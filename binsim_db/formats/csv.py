@@ -1,8 +1,9 @@
 """CSV, and the same with semicolons, tabs or bars."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, dropwhile, tee
+from itertools import chain, dropwhile, islice, tee
 from typing import BinaryIO
 
 import numpy as np
@@ -30,8 +31,8 @@ from binsim_db.core.safe_text import for_spreadsheet, from_spreadsheet
 from binsim_db.formats.common import exported_csv
 from binsim_db.formats.common.described import cannot_hold, check_line
 from binsim_db.formats.common.header import (
-    AS_BASKETS,
     SAMPLE_ROWS,
+    as_baskets,
     filled,
     find_header,
     is_comment,
@@ -147,7 +148,7 @@ def _find_delimiter(
 
 def _is_spaced(opening: Chunk) -> bool:
     """Whether spaces divide the first lines evenly, into cells that are values and not the words of a text."""
-    lines = [line.split() for line in opening.text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
+    lines = [re.findall(r'"[^"]*"|\S+', line) for line in opening.text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
     rows = list(dropwhile(is_comment, filter(None, lines)))[1:]
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
         return False
@@ -216,5 +217,5 @@ def _check_lengths(rows: Rows, columns: int, source: str) -> None:
         raise InputError(
             f"{source}, line {rows.lines[row]}: the row has {counted(int(rows.lengths[row]), 'cell')}, and the header "
             f"{columns}. Check the row, {option('delimiter')} and {option('format')}.",
-            [AS_BASKETS] if are_ragged else [],
+            [as_baskets([cells for _, cells in islice(rows.filled_rows(), SAMPLE_ROWS)])] if are_ragged else [],
         )

@@ -69,6 +69,8 @@ class ItemColumnsLayout:
     columns: tuple[ItemColumn, ...]
     separator: str | None = None
     count_column: int | None = None  # It says whether a row's items are present.
+    questions: tuple[int, ...] = ()  # Each of these yes/no columns is one more item.
+    unasked: tuple[int, ...] = ()  # the positions of earlier input's such attributes, if this table lacks them
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ class _Search:
     def __init__(self, trial: Trial, samples: Sequence["_Sample"], has_all: bool, options: IngestOptions) -> None:
         self._trial, self._samples, self._has_all = trial, samples, has_all
         self._given = options.given()
+        self._layouts: set[str] = set()  # the outcomes of those that were proposed
         self._tried: list[Mapping[str, Any]] = [{}]
 
     def advice(self, error: BinsimError) -> list[Advice]:
@@ -87,10 +88,13 @@ class _Search:
         except BinsimError as error:
             yield from self._from(error, guesses)
             return
-        if parts and (not any(guess.is_layout for guess in guesses) or _can_be_compared(parts)):
-            is_whole = self._has_all and all(sample.is_whole for sample in self._samples)
-            condition = " and ".join(guess.condition for guess in guesses if guess.condition)
-            yield Advice(condition, added, options, outcome + ("" if is_whole else " from the first rows"))
+        if any(guess.is_layout for guess in guesses):
+            if not parts or not _can_be_compared(parts) or outcome in self._layouts:
+                return
+            self._layouts.add(outcome)
+        is_whole = self._has_all and all(sample.is_whole for sample in self._samples)
+        condition = " and ".join(guess.condition for guess in guesses if guess.condition)
+        yield Advice(condition, added, options, outcome + ("" if is_whole else " from the first rows"))
 
 
 def _united(*sets: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,7 +113,7 @@ def _listed(value: Any) -> Sequence[Any]:
 def _can_be_compared(parts: Sequence[CodedRows]) -> bool:
     """Whether the objects differ, and yet have something in common. A handful need not."""
     present = max((part.block.present for part in parts), key=len)
-    differ = bool((present != present[0]).any()) or (len(present) <= 2 and parts[-1].width > 1)
+    differ = parts[-1].width > 1 and (len(present) <= 2 or bool((present != present[0]).any()))
     shared = np.bitwise_or.accumulate(present)[:-1] & present[1:]
     return differ and (len(present) <= 5 or 20 * shared.any(axis=1).sum() >= len(shared))
 

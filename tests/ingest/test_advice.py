@@ -59,6 +59,10 @@ def advice_for(trial, text, **options):
         ),
         (table("tea,jam,egg", lambda i, r: r.sample(["tea", "jam", "egg", "ham", "oil"], 3)), {"format": "baskets"}),
         (HASHES, {"no_header": True, "hex": "2"}),
+        ("a\t0101\nb\t1100\nc\t0111\n", {"no_header": True, "bits": "2"}),
+        ("1,milk\n1,tea\n2,milk\n2,jam\n3,tea\n", {"no_header": True, "items": "2", "id": "1"}),
+        ("id,a,b\n1,1,-1\n2,-1,1\n3,1,1\n", {"false": ["-1"]}),
+        ("smiles,active\nCCO,1\nCCN,0\nc1ccccc1,1\nCCC,0\n", {"smiles": "smiles"}),
     ],
 )
 def test_a_reading_that_makes_no_sense_is_refused_for_a_likelier_one(trial, text, likeliest):
@@ -76,6 +80,26 @@ def test_a_stray_cell_does_not_cost_a_table_of_counts_its_column(trial):
     with pytest.raises(InputError, match='line 4, column "oak": "some"'):
         trial.load(text, presence=True)
     assert advice_for(trial, text.replace("some", "9")) == [{"presence": True}]
+
+
+def test_baskets_that_start_with_their_keys(trial):
+    text = "T1,milk,tea\nT2,jam,tea,egg\nT3,milk\nT4,egg,jam\nT5\n"
+    (advice,) = advice_for(trial, text)
+    trial.load(text, **advice)
+    assert trial.items() == {row[0]: set(row[1:]) for line in text.split() for row in [line.split(",")]}
+
+
+def test_a_form_with_multiple_choice_and_yes_no_questions(trial):
+    text = "Name,Kochst du?,Herbs\nAnn,ja,Basil;Dill\nBo,nein,Dill\nCy,,Mint;Basil\n"
+    trial.load(text, **advice_for(trial, text)[0])
+    trial.load("Name,Kochst du?,Herbs\nDi,ja,Mint\n")
+    trial.load("Name,Herbs\nEd,Dill\n")
+    assert trial.names() == ["Basil", "Dill", "Mint", "Kochst du?"]
+    assert trial.bits() == {"Ann": "1101", "Bo": "0100", "Cy": "101?", "Di": "0011", "Ed": "010?"}
+
+
+def test_addresses_are_no_lists(trial):
+    assert trial.load('id,a,town\nk,1,"Lyon, France"\nm,0,"Nice, France"\nn,1,Monaco\n').metadata == ["town"]
 
 
 def test_a_title_above_a_table_with_no_header(trial):

@@ -94,6 +94,16 @@ def test_a_row_of_units_is_no_object(trial):
     assert trial.items() == {"p1": {"oak"}, "p2": {"elm"}}
 
 
+def test_a_word_for_nothing_fills_no_cell(trial):
+    trial.load("id,a,b,c\nk,Basil,None,0\nm,.,Dill,NA\n", filled="*")
+    assert trial.bits() == {"k": "100", "m": "01?"}
+
+
+def test_r_writes_a_table_between_spaces(trial):
+    trial.load('"fur" "fly"\n"sea otter" 1 0\n"heron" 0 1\n')
+    assert trial.items() == {"sea otter": {"fur"}, "heron": {"fly"}}
+
+
 def test_a_first_row_of_refusals_is_no_header(trial):
     trial.load("id,a,b\nk,refused,refused\nm,1,0\nn,0,1\n", missing="refused")
     assert trial.bits()["k"] == "??"

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from binsim_db.core.advice import Guess
@@ -20,8 +20,7 @@ SAMPLE_COLUMNS = 500
 MOST_HEADER_ROWS = 3  # that are looked for
 Row = Sequence[str]
 
-AS_BASKETS = Guess("each line is a list of items", {"format": "baskets"}, is_layout=True)
-_HASH = r"(0x)?(?=[0-9a-f]*[0-9])[0-9a-f]{16,}|[01]{8,}|-?[0-9]{15,20}"
+_HASH = r"(0x)?(?=.*[0-9])(?=.*[a-f]|.{16})[0-9a-f]{8,}|[01]{4,}|-?[0-9]{15,20}"
 _VALUE = re.compile(rf"[-+]?[0-9][-0-9.,:/ ]*|{_HASH}")
 _ANSWERS = YES_WORDS.union(NO_WORDS, TICKED, UNTICKED, *(pair.yes | pair.no for pair in PAIRS))
 # What survey tools put under a question that has no options of its own.
@@ -31,6 +30,15 @@ _FILLER = re.compile(r"(open-ended )?response|\{.*\}|-", re.DOTALL)
 def is_value(cell: str) -> bool:
     """Whether a cell is a yes/no word, a number, a date or a hash, as a column's name seldom is."""
     return fold(cell) in _ANSWERS or bool(_VALUE.fullmatch(fold(cell)))
+
+
+def as_baskets(rows: Sequence[Row]) -> Guess:
+    """If no line's first cell ever comes again, although the other cells do, it is a key."""
+    tally = Counter(fold(cell) for row in rows for cell in set(row) if cell.strip())
+    others = [tally[fold(cell)] > 1 for row in rows for cell in row[1:] if cell.strip()]
+    if len(rows) > 3 and all(tally[fold(row[0])] == 1 for row in rows) and 2 * sum(others) > len(others):
+        return Guess("each line is a key and a list of items", {"format": "baskets", "id": "1"}, is_layout=True)
+    return Guess("each line is a list of items", {"format": "baskets"}, is_layout=True)
 
 
 def filled(row: Row) -> int:
@@ -97,13 +105,11 @@ def _check_header(rows: Sequence[Row], header_rows: int, location: str) -> None:
     if header_rows > 1:
         guess = Guess(f"the first {header_rows} rows are the header", {"header_rows": header_rows})
         raise InputError(f"{location}: the header seems to go on in the next row. {way_out}", [guess])
-    if _is_data(rows[0], rows[1:]):
-        guesses = [no_header] if any(len(set(row)) < len(row) for row in rows) else [AS_BASKETS, no_header]
-        raise InputError(f"{location}: the header is made of yes/no values. {way_out}", guesses)
-    if _is_like_the_rest(rows[0], rows[1:]):
+    if (is_data := _is_data(rows[0], rows[1:])) or _is_like_the_rest(rows[0], rows[1:]):
         are_baskets = len({len(row) for row in rows}) > 1 or _shares_values(rows)
-        guesses = [AS_BASKETS, no_header] if are_baskets else [no_header]
-        raise InputError(f"{location}: the header holds values like those below it. {way_out}", guesses)
+        cause = "is made of yes/no values" if is_data else "holds values like those below it"
+        guesses = [as_baskets(rows), replace(no_header, is_layout=True)] if are_baskets else [no_header]
+        raise InputError(f"{location}: the header {cause}. {way_out}", guesses)
 
 
 def _columns(rows: Sequence[Row]) -> list[list[str]]:

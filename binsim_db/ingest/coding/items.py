@@ -37,7 +37,7 @@ from binsim_db.ingest.reading import ItemColumn, ItemColumnsLayout, ItemListLayo
 from binsim_db.ingest.sheets.lists import items_of_written_list
 from binsim_db.ingest.sheets.metadata import group_by_key
 from binsim_db.ingest.sheets.sheet import Page, Sheet
-from binsim_db.ingest.sheets.vocabulary import POSITIVE, UNSTATED, YES
+from binsim_db.ingest.sheets.vocabulary import BLANK, NO, POSITIVE, UNSTATED, YES
 
 NO_ITEM = -1
 MANY_NAMES = 20_000
@@ -100,10 +100,8 @@ def code_item_columns(
 ) -> Iterator[CodedRows]:
     if not sheet.pages.rows:
         return
-    coder, groups = (
-        _ItemCoder(codebook, reading.traits.is_open),
-        group_by_key(sheet, reading.key_column, reading.fields),
-    )
+    coder = _ItemCoder(codebook, reading.traits.is_open, unasked=layout.unasked)
+    groups = group_by_key(sheet, reading.key_column, reading.fields)
     pages = ((page, [_lists(page, column, layout.separator) for column in layout.columns]) for page in sheet.pages)
     parts, done = [], 0
     for page, columns in coder.looking_ahead(pages, lambda entry: entry[1], sheet.source):
@@ -113,6 +111,12 @@ def code_item_columns(
         for lists in columns:
             mentions = coder.mentions(lists, page.block.locations, with_states=True)
             parts.append((groups.owners[done + mentions.rows], mentions.statements, counts[mentions.rows]))
+        for column in layout.questions:
+            position = codebook.use(sheet.names[column], "asymmetric", sheet.source, unknown_before=True).position
+            answers = page.meanings[page.block.codes[column]]
+            if not sheet.meanings_of(column) & NO:
+                answers = np.where(answers == BLANK, np.uint8(NO), answers)
+            parts.append((groups.owners[done : done + len(answers)], np.full(len(answers), 2 * position + 1), answers))
         done += len(page.block)
     rows, statements, counts = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(rows, kind="stable")
@@ -154,11 +158,13 @@ def _check_are_no_cells(mentions: Mentions, codebook: Codebook, source: str) -> 
 class _ItemCoder:
     """An item that is not named is absent. A symmetric attribute is named as in `gender=F`, or else is unknown."""
 
-    def __init__(self, codebook: Codebook, is_open: bool, lacking: Sequence[int] | None = None) -> None:
+    def __init__(
+        self, codebook: Codebook, is_open: bool, lacking: Sequence[int] | None = None, unasked: Sequence[int] = ()
+    ) -> None:
         """`lacking` is given if the rows state absence, and has the attributes that they know nothing about."""
         self._codebook, self._is_open, self._states_absence = codebook, is_open, lacking is not None
         self.terms: dict[str, tuple[str, str]] = {}  # the name and label in each term that an export has described
-        self._unknown_unless_named = np.array([*codebook.symmetric_positions(), *(lacking or ())], np.int64)
+        self._unknown_unless_named = np.array([*codebook.symmetric_positions(), *(lacking or unasked)], np.int64)
         self._coming: dict[str, str] = {}  # the names that were seen ahead, by their folded form
         self._first_new = codebook.width
         self._statements: dict[bool, dict[str | None, int]] = {

@@ -1,5 +1,7 @@
 """Codes a table with a column for each attribute."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -40,6 +42,11 @@ class _WideCoder:
         self._yes_no: dict[int, int] = {}  # the position of each such column's attribute
         self._labelled: dict[int, Attribute] = {}
         self._categories: dict[int, dict[str, int]] = {}  # the positions of each such column's values
+        self._values: dict[str, list[Attribute]] = defaultdict(list)  # those that the collection has, by `category=`
+        for attribute in codebook.attributes() if any(isinstance(c, CategoryColumn) for c in layout.columns) else ():
+            name = fold(attribute.name)
+            for sign in re.finditer("=", name):
+                self._values[name[: sign.end()]].append(attribute)
         for column in layout.columns:
             if isinstance(column, CategoryColumn):
                 self._add_category(column)
@@ -77,7 +84,7 @@ class _WideCoder:
 
     def _add_category(self, column: CategoryColumn) -> None:
         codebook, prefix, width = self._codebook, fold(column.name) + "=", self._codebook.width
-        earlier = [attribute for attribute in codebook.attributes() if fold(attribute.name).startswith(prefix)]
+        earlier = self._values[prefix]
         codebook.mark_used(earlier)
         names = (f"{column.name}={value}" for value in column.values)
         own = [codebook.use(name, "asymmetric", self._sheet.source, unknown_before=column.is_new) for name in names]

@@ -26,7 +26,7 @@ from binsim_db.ingest.reading import Reading
 from binsim_db.ingest.sheets.rereading import reread
 from binsim_db.ingest.sheets.sheet import Pages, Sheet, load_sheet
 
-_WIDE_ONLY = ("asymmetric", "blank", "filled")
+_WIDE_ONLY = ("blank", "filled")
 
 _LAYOUT_NEEDED = {
     "item_separator": "items",
@@ -74,8 +74,10 @@ def _infer_text_table(table: TextTable, given: IngestOptions, known: Known, page
     layout = _checked_layout(options)
     patterns, options = list(options.ignore), with_patterns_expanded(sheet, options, known)
     sheet, known = without_ignored(sheet, patterns, options, known)
-    if layout is None:
-        sheet, known = with_answers_read(sheet, options, known)
+    if layout is None or options.asymmetric:  # Beside items, only the columns that are named are yes/no.
+        others = set(sheet.columns) - set(map(sheet.find, options.asymmetric)) if layout else set()
+        read, known = with_answers_read(sheet.without(others), options, known)
+        sheet = replace(read, dropped=sheet.dropped)
     items = [sheet.require(name, "items") for name in options.items or ()]
     sheet = reread(sheet, names_like_missing(sheet, items, options, known))
     if options.where:
@@ -98,7 +100,7 @@ def _checked_layout(options: IngestOptions) -> str | None:
     for name, kind in _LAYOUT_NEEDED.items():
         if name in options.given() and layout != kind:
             raise InputError(f"{option(name)} needs {option(kind)}.")
-    for name in (*_WIDE_ONLY, "symmetric" if layout == "items" else "presence") if layout else ():
+    for name in (*_WIDE_ONLY, *(["symmetric"] if layout == "items" else ["asymmetric", "presence"])):
         if layout and getattr(options, name):
             raise InputError(f"{option(name)} does not apply to a table that is read by {option(layout)}.")
     return layout

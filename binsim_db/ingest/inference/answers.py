@@ -20,7 +20,7 @@ from binsim_db.ingest.sheets.vocabulary import BLANK, NO, NULL, OTHER, TEXT, UNS
 
 SHORTEST_RUN = 3
 # Under `filled`, a cell with one of these is not filled.
-NOTHING = UNTICKED | {".", "not present", "not found"}
+NOTHING = UNTICKED | {".", "none", "not present", "not found"}
 _UNTICKED = f"(?i)^({'|'.join(sorted(UNTICKED))})$"
 
 Words = Mapping[int, frozenset[str]]  # the first few of each column
@@ -29,9 +29,10 @@ Words = Mapping[int, frozenset[str]]  # the first few of each column
 def with_answers_read(sheet: Sheet, options: IngestOptions, known: Known) -> tuple[Sheet, Known]:
     """What the user or the collection has settled about a column is left as it is."""
     remembered = {column for _, columns in columns_named(known.remembered.filled, sheet.numbers) for column in columns}
+    boxes = {column for name in known.remembered.checkboxes if (column := sheet.find(name)) is not None}
     filled = {sheet.require(name, "filled") for name in options.filled}
     mixes_ticks = bool(sheet.pages.yes_or_no_words & TICKS and sheet.pages.yes_or_no_words & (YES_WORDS - TICKS))
-    wanted = OTHER | BLANK | NULL if mixes_ticks or remembered else TEXT
+    wanted = OTHER | BLANK | NULL if mixes_ticks or remembered or boxes else TEXT
     candidates = [column for column in sheet.columns if sheet.meanings_of(column) & wanted and column not in filled]
     free, stored = _unsettled(sheet, candidates, options, known)
     filled |= remembered.intersection(free)
@@ -40,6 +41,7 @@ def with_answers_read(sheet: Sheet, options: IngestOptions, known: Known) -> tup
     rereadings = _languages(words, stored)
     others = {column: own for column, own in words.items() if column not in rereadings}
     checkboxes = set() if sheet.is_export else _checkboxes(sheet, others, profiles)
+    checkboxes |= boxes.intersection(words)
     if mixes_ticks:  # Beside columns that spell out yes, a column of ticks has no other way to say no.
         checkboxes |= {column for column, own in others.items() if own and own <= TICKS}
     for column in filled | checkboxes:
@@ -47,7 +49,9 @@ def with_answers_read(sheet: Sheet, options: IngestOptions, known: Known) -> tup
         no = UNTICKED if column in checkboxes else NOTHING
         rereadings[column] = Rereading(no=no, rest_is_yes=True, blank_is_no=not says_no and options.blank != "unknown")
     names = [sheet.names[column] for column in sorted(checkboxes)]
-    return reread(sheet, rereadings), known.remembering(filled=tuple(dict.fromkeys([*known.remembered.filled, *names])))
+    return reread(sheet, rereadings), known.remembering(
+        checkboxes=tuple(dict.fromkeys([*known.remembered.checkboxes, *names]))
+    )
 
 
 def _unsettled(sheet: Sheet, columns: list[int], options: IngestOptions, known: Known) -> tuple[list[int], set[int]]:

@@ -12,7 +12,7 @@ from binsim_db.core.ingest_report import briefly
 from binsim_db.core.languages import is_denial
 from binsim_db.core.messages import counted, option, quoted
 from binsim_db.core.words import fold
-from binsim_db.ingest.inference.guesses import as_names, layout_guesses, shapes_of
+from binsim_db.ingest.inference.guesses import Shape, as_names, layout_guesses, shapes_of
 from binsim_db.ingest.inference.roles import Column
 from binsim_db.ingest.reading import CellRules
 from binsim_db.ingest.sheets.sheet import Page, Sheet
@@ -33,46 +33,47 @@ def no_attributes_error(sheet: Sheet, key: int | None) -> InputError:
 
 
 def check_sense(sheet: Sheet, key: int | None, columns: Sequence[Column], options: IngestOptions) -> None:
-    """A few columns that happen to look like yes/no must not stand in for a table of another layout."""
+    """A few columns that happen to look like attributes must not stand in for a table of another layout."""
+    is_told = options.symmetric or options.asymmetric or options.one_hot or options.filled or options.presence
     compared = [column.number for column in columns if column.role in ("yes_no", "labelled", "one_hot")]
     asked = {fold(name) for name in options.metadata}
     left = {c.number for c in columns if c.role == "metadata" and fold(sheet.names[c.number]) not in asked}
     left -= sheet.marks.keys()
-    # A lone attribute may be the answer of a molecule's test, or say whether a row's item is there.
-    may_be_pairs = len(compared) == 1 and fold(sheet.names[compared[0]]) in COUNT_HEADERS
-    may_be_molecules = len(compared) == 1 and any("smiles" in fold(sheet.names[c]) for c in sheet.columns)
-    may_be_items = len(compared) <= 2 and all(column.role in ("labelled", "metadata", "empty") for column in columns)
-    is_told = options.symmetric or options.asymmetric or options.one_hot or options.filled or options.presence
-    is_outnumbered = len(left) > FAR_MORE * len(compared)
-    if is_told or sheet.is_export or not (may_be_pairs or may_be_molecules or may_be_items or is_outnumbered):
+    if is_told or sheet.is_export or (len(compared) > 2 and len(left) <= FAR_MORE * len(compared)):
         return
+    are_labels = all(column.role != "yes_no" for column in columns)
     for shape in (shapes := shapes_of(sheet, key)):
-        passed_over, named = sorted(left.intersection(shape.columns)), shape.guess.options
-        if may_be_items and "items" in named and set(shape.columns) <= set(compared):
-            labelled = as_names(sheet, compared)
+        passed_over = [c for c in shape.columns if c in left or (c == key and not options.id)]
+        if are_labels and "items" in shape.guess.options and set(shape.columns) <= set(compared):
             raise InputError(
                 f"{sheet.source}: column {quoted(sheet.names[shape.columns[0]])} has only two values, and looks like "
                 f"items. If they are two labels, give it to {option('symmetric')}.",
-                [shape.guess, Guess("they are labels", {"symmetric": labelled})],
+                [shape.guess, Guess("they are labels", {"symmetric": as_names(sheet, compared)})],
             )
-        if "one_hot" in named and len(compared) > A_FEW:  # A survey has questions of many kinds.
-            continue
-        is_likelier = (may_be_pairs and "id" in named) or (may_be_molecules and "smiles" in named)
-        is_likelier |= may_be_items and "items" in named
-        if len(passed_over) > FAR_MORE * len(compared) or (passed_over and is_likelier):
-            as_it_is = Guess("they are only metadata", {"metadata": as_names(sheet, sorted(left))})
+        if passed_over and _outweighs(shape, passed_over, [sheet.names[c] for c in compared], are_labels):
+            as_it_is = Guess("they are only metadata", {"metadata": as_names(sheet, sorted({*left, *passed_over}))})
             raise InputError(
                 f"{sheet.source}: only {briefly([sheet.names[column] for column in compared], 60)} would be compared, "
                 f"and not {briefly([sheet.names[column] for column in passed_over], 60)}. "
                 f"If that is meant, give those to {option('metadata')}.",
-                [shape.guess, *(other.guess for other in shapes if other.columns == shape.columns), as_it_is],
+                [*(other.guess for other in shapes if other.columns == shape.columns), as_it_is],
             )
+
+
+def _outweighs(shape: Shape, passed_over: Sequence[int], compared: Sequence[str], are_labels: bool) -> bool:
+    """Whether the columns of another layout count for more than those that would be compared."""
+    options = shape.guess.options
+    if len(passed_over) > FAR_MORE * len(compared):
+        return "one_hot" not in options or len(compared) <= A_FEW  # A survey has questions of many kinds.
+    if "id" in options:  # In a table of pairs, a yes/no column may say whether the row's item is there.
+        return len(compared) <= 2 and (are_labels or any(fold(name) in COUNT_HEADERS for name in compared))
+    return len(compared) <= 2 and (shape.is_plain or "smiles" in options)
 
 
 def nulls_error(sheet: Sheet) -> InputError:
     """With nothing but yes and unknown, any two objects would be alike."""
     return InputError(
-        f"{sheet.source} has nulls, and no cell that says no. {option('blank')} says whether a null is absent or unknown.",
+        f"{sheet.source} has nulls, and no cell that says no. {option('blank')} says what a null means.",
         _BLANK_GUESSES,
     )
 
@@ -120,7 +121,7 @@ def _stray_guesses(
     meanings, are_few = sheet.meanings_of(first), len(words) <= MOST_STRAY_WORDS
     subject = quoted(sheet.names[first]) + (" is" if len(columns) == 1 else " and the columns like it are")
     as_metadata = Guess(f"{subject} not to be compared", {"metadata": as_names(sheet, columns)})
-    if not meanings & TEXT:
+    if not meanings & (TEXT | NEGATIVE):
         counts = [shape.guess for shape in shapes] or [Guess("every number above 0 means present", {"presence": True})]
         if not shapes or sum(bool(sheet.meanings_of(column) & POSITIVE) for column in shapes[0].columns) == 1:
             counts.insert(0 if len(columns) == 1 else len(counts), as_metadata)

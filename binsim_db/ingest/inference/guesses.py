@@ -19,6 +19,7 @@ from binsim_db.core.column_words import (
 from binsim_db.core.messages import quoted
 from binsim_db.core.safe_text import for_terminal
 from binsim_db.core.words import fold
+from binsim_db.formats.common.header import SAMPLE_ROWS, as_baskets
 from binsim_db.formats.table import LIST_SEPARATOR
 from binsim_db.ingest.inference.samples import PLACEHOLDER, Sample, likely_separator, recurring_share, samples_of
 from binsim_db.ingest.sheets.lists import are_written_lists
@@ -40,6 +41,7 @@ _BOOKKEEPING = re.compile(
 class Shape:
     guess: Guess
     columns: Sequence[int]  # those that the guess would compare
+    is_plain: bool = False  # The columns could hardly be anything else.
 
 
 def layout_guesses(sheet: Sheet, key: int | None, *, only_items: bool = False) -> list[Guess]:
@@ -54,7 +56,7 @@ def shapes_of(sheet: Sheet, key: int | None) -> list[Shape]:
     if not everything:
         return []
     if baskets := list(_baskets(sheet, everything)):
-        return [*_bit_strings(everything), *baskets]
+        return list(_bit_strings(everything)) or baskets
     lists, slots = list(_lists(sheet, filled)), list(_slots(sheet, samples))
     taken = {column for shape in (*lists, *slots) for column in shape.columns}
     rest = [sample for sample in samples if sample.column not in taken]
@@ -63,6 +65,7 @@ def shapes_of(sheet: Sheet, key: int | None) -> list[Shape]:
     blocks = blocks or list(_filled(sheet, samples))
     blocks.sort(key=lambda shape: -len(shape.columns) * (1 if shape in categories else 3))
     pairs = [] if slots else list(_pairs(sheet, everything, key, is_doubtful=bool(blocks)))
+    blocks = [shape for shape in blocks if not (pairs and len(everything) == 2 and shape in categories)]
     keys = [sample for sample in everything if sample.column == key and not is_key_header(sample.name)]
     return [*_bit_strings([*filled, *keys]), *pairs, *blocks, *([] if pairs else _words(sheet, filled))]
 
@@ -127,7 +130,11 @@ def _baskets(sheet: Sheet, samples: Sequence[Sample]) -> Iterator[Shape]:
         fold(sample.name) for sample in samples if sample.column not in sheet.unnamed and not sample.name.isdigit()
     ]
     if sheet.table.types is None and (len(sheet.names) == 1 or 2 * sum(name in values for name in named) > len(named)):
-        yield _shape("each line is a list of items", samples, format="baskets")
+        lines = zip(*(sample.rows[:SAMPLE_ROWS] for sample in samples), strict=True)
+        rows = [
+            cells[0].split() if len(samples) == 1 else cells for line in lines if (cells := list(filter(None, line)))
+        ]
+        yield Shape(as_baskets(list(filter(None, rows))), [sample.column for sample in samples])
 
 
 def _lists(sheet: Sheet, samples: Sequence[Sample]) -> Iterator[Shape]:
@@ -141,9 +148,17 @@ def _lists(sheet: Sheet, samples: Sequence[Sample]) -> Iterator[Shape]:
             if mark and recurring_share(sample.values, mark) >= 0.4:
                 groups[mark].append(sample)
     for separator, group in groups.items():
-        options = {"items": as_names(sheet, [sample.column for sample in group]), "item_separator": separator}
+        options: dict[str, Any] = {
+            "items": as_names(sheet, [sample.column for sample in group]),
+            "item_separator": separator,
+        }
+        questions = [sample.column for sample in samples if sample.is_yes_or_no]
+        options["asymmetric"] = questions and as_names(sheet, questions)
         subject = f"column {quoted(group[0].name)} holds" if len(group) == 1 else f"{len(group)} columns hold"
-        yield _shape(f"{subject} lists of items", group, **{name: value for name, value in options.items() if value})
+        shape = _shape(f"{subject} lists of items", group, **{name: value for name, value in options.items() if value})
+        # Names and addresses have commas too, but about as many in each cell.
+        lengths = {value.count(separator) for sample in group for value in sample.values if separator}
+        yield replace(shape, is_plain=len(lengths) > (2 if separator == "," else 1))
 
 
 def _words(sheet: Sheet, samples: Sequence[Sample]) -> Iterator[Shape]:
@@ -223,7 +238,7 @@ def _categories(sheet: Sheet, samples: Sequence[Sample], free: Sequence[Sample])
 
 
 def _pairs(sheet: Sheet, samples: Sequence[Sample], key: int | None, *, is_doubtful: bool) -> Iterator[Shape]:
-    """A row for each object and item. If another layout fits too, the headers must speak for this one."""
+    """A row for each object and item. If another layout fits too, the headers or the order must speak for this one."""
     owner = next((sample for sample in samples if sample.column == key), samples[0])
 
     def pairs(*others: Sample) -> int:
@@ -236,7 +251,8 @@ def _pairs(sheet: Sheet, samples: Sequence[Sample], key: int | None, *, is_doubt
         return
     item = max(items, key=lambda s: (bool(_ITEM_HEADER.search(fold(s.name))), bool(s.texts), len(s.values)))
     is_headed = is_key_header(owner.name) or _ITEM_HEADER.search(fold(item.name))
-    if 2 * pairs(item) < len(item.rows) or (is_doubtful and not is_headed):
+    is_grouped = len(list(groupby(owner.rows))) == pairs() and len(samples) <= 3
+    if 2 * pairs(item) < len(item.rows) or (is_doubtful and not is_headed and not is_grouped):
         return
     keys = [[owner], *([owner, day] for day in varying if day.is_dated and pairs(day) < len(day.rows))][:2]
     for parts in reversed(keys):

@@ -12,13 +12,14 @@ from binsim_db.core.remembered import Description, Traits
 from binsim_db.core.words import OPPOSITES, fold
 from binsim_db.formats.table import LIST_SEPARATOR, ItemTable
 from binsim_db.ingest.inference.bits import with_description, with_width
+from binsim_db.ingest.inference.checks import check_cells
 from binsim_db.ingest.inference.fields import fields_of, with_fields
 from binsim_db.ingest.inference.guesses import as_names, layout_guesses
 from binsim_db.ingest.inference.keys import key_column, with_key
 from binsim_db.ingest.inference.known import Known
 from binsim_db.ingest.inference.missing import check_missing_is_clear
 from binsim_db.ingest.inference.samples import likely_separator, stated_cells
-from binsim_db.ingest.reading import Field, ItemColumn, ItemColumnsLayout, ItemListLayout, Reading
+from binsim_db.ingest.reading import CellRules, Field, ItemColumn, ItemColumnsLayout, ItemListLayout, Reading
 from binsim_db.ingest.sheets.lists import are_written_lists
 from binsim_db.ingest.sheets.metadata import group_by_key
 from binsim_db.ingest.sheets.sheet import Sheet
@@ -54,8 +55,11 @@ def infer_item_columns(sheet: Sheet, columns: Sequence[int], options: IngestOpti
         _check_names(sheet, samples)
     count = None if options.count is None else sheet.require(options.count, "count")
     key = key_column(sheet.without([*columns, count]), options, known, keys_repeat=not holds_lists and not are_several)
-    others = [other for other in sheet.without([*columns, key]).columns if not sheet.is_empty(other)]
+    questions = tuple(sheet.require(name, "asymmetric") for name in options.asymmetric)
+    others = [other for other in sheet.without([*columns, *questions, key]).columns if not sheet.is_empty(other)]
     count = _count_column(sheet, others, key, options, known) if count is None else count
+    for question in questions:
+        check_cells(sheet, None, [question], CellRules(False, False, options.presence))
     if count is not None:
         _check_counts(sheet, count)
         layout = replace(layout, count=sheet.names[count])
@@ -63,7 +67,10 @@ def infer_item_columns(sheet: Sheet, columns: Sequence[int], options: IngestOpti
     kept = [other for other in others if other != count or sheet.names[other] in options.metadata]
     items = (ItemColumn(c, f"{sheet.names[c]}=" if are_several and holds_lists else "", c in written) for c in columns)
     notes = [] if count is None else [f"An item is absent where column {quoted(sheet.names[count])} is 0 or no."]
-    reading = Reading(ItemColumnsLayout(tuple(items), separator, count), _opened(known), notes=tuple(notes))
+    unasked = tuple(a.position for a in known.find(layout.questions) if a and sheet.find(a.name) not in questions)
+    reading = Reading(
+        ItemColumnsLayout(tuple(items), separator, count, questions, unasked), _opened(known), notes=tuple(notes)
+    )
     return with_fields(with_key(reading, sheet, key), sheet, fields_of(sheet, kept, known))
 
 

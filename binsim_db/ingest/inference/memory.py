@@ -18,7 +18,7 @@ from binsim_db.ingest.sheets.vocabulary import YES, Vocabulary
 
 _ABOUT_LAYOUT = (
     *("layout", "key", "key_parts", "words", "reversed_words", "one_hot", "ignored", "positional", "header_rows"),
-    *("transposed", "filled", "presence", "literal"),
+    *("transposed", "filled", "checkboxes", "presence", "literal"),
 )
 
 
@@ -78,7 +78,13 @@ def with_earlier_options(sheet: Sheet, options: IngestOptions, known: Known) -> 
         options = replace(
             options, item_separator=options.item_separator or earlier.separator, count=options.count or count
         )
-        earlier = replace(earlier, separator=options.item_separator, count=options.count or earlier.count)
+        named = {fold(name) for name in (*options.metadata, *options.ignore)}
+        questions = tuple(dict.fromkeys([*earlier.questions, *options.asymmetric]))
+        again = [name for name in _found(sheet, earlier.questions) if fold(name) not in named]
+        options = replace(options, asymmetric=[*again, *options.asymmetric])
+        earlier = replace(
+            earlier, questions=questions, separator=options.item_separator, count=options.count or earlier.count
+        )
     if options.layout:
         return options, known.remembering(layout=earlier)
     is_all_symmetric = remembered.all_symmetric or EVERY_COLUMN in options.symmetric
