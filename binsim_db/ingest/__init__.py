@@ -6,7 +6,7 @@ After an error, `trying` looks for options that work.
 """
 
 import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -50,28 +50,31 @@ class _Input:
         self.connection: Connection  # A query runs in the transaction that is reading.
         self.sources = sources_of(given) if options.query is None else [self._query]
         self.opened: list[Source] = []
+        self.tried: list[CodedRows] | None = None  # Only a trial keeps the objects.
+
+    def try_on(self, samples: Sequence[Source]) -> list[CodedRows]:
+        """From now on it reads these samples. It gives the list that will hold their objects."""
+        self.sources, self.tried = list(samples), []
+        return self.tried
 
     def _query(self, options: IngestOptions, expected: Expected) -> AbstractContextManager[Table]:
         return query_table(self.connection, options.query or "", options, expected)
 
     def steps(
-        self,
-        sources: Sequence[Source],
-        options: IngestOptions,
-        codebook: Codebook,
-        traits: Traits,
-        *,
-        for_queries: bool,
+        self, options: IngestOptions, codebook: Codebook, traits: Traits, *, for_queries: bool
     ) -> Generator[Reading | CodedRows | InvalidRows, None, None]:
         """Each source's reading, followed by its objects. A source meets the collection as those before left it."""
-        for source in sources:
+        for source in self.sources:
             self.opened.append(source)
             known = Known(codebook.collection, traits, codebook.width, codebook.find, for_queries)
             codebook.takes_new_names = known.takes_new_names
             try:
                 with inferred(source, options, known) as (table, reading):
                     yield reading
-                    yield from coded_rows(table, reading, codebook)
+                    for rows in coded_rows(table, reading, codebook):
+                        if self.tried is not None and isinstance(rows, CodedRows):
+                            self.tried.append(rows)
+                        yield rows
             except UnicodeError as error:  # JSON and Python can spell half of a surrogate pair.
                 raise InputError(f"The input holds text that is not Unicode: {error}.") from error
             traits = reading.traits
@@ -82,11 +85,11 @@ def ingest(session: Session, name: str, source: Any, options: IngestOptions) -> 
     given = _Input(source, options)
 
     def trial(samples: Sequence[Source], guessed: IngestOptions) -> tuple[str, list[CodedRows]]:
-        parts: list[CodedRows] = []
-        return _load(session, name, given, samples, replace(guessed, dry_run=True), parts.append).outcome(), parts
+        parts = given.try_on(samples)
+        return _load(session, name, given, replace(guessed, dry_run=True)).outcome(), parts
 
     with advising(trial, given.sources, given.opened, options):
-        return _load(session, name, given, given.sources, options)
+        return _load(session, name, given, options)
 
 
 def read_queries(session: Session, name: str, source: Any, options: IngestOptions) -> Queries:
@@ -94,22 +97,15 @@ def read_queries(session: Session, name: str, source: Any, options: IngestOption
     given = _Input(source, options)
 
     def trial(samples: Sequence[Source], guessed: IngestOptions) -> tuple[str, list[CodedRows]]:
-        parts: list[CodedRows] = []
-        count = sum(map(len, _queries(session, name, given, samples, guessed, parts.append).batches))
+        parts = given.try_on(samples)
+        count = sum(map(len, _queries(session, name, given, guessed).batches))
         return f"{count:,} {'query' if count == 1 else 'queries'}", parts
 
     with advising(trial, given.sources, given.opened, options):
-        return _queries(session, name, given, given.sources, options)
+        return _queries(session, name, given, options)
 
 
-def _load(
-    session: Session,
-    name: str,
-    given: _Input,
-    sources: Sequence[Source],
-    options: IngestOptions,
-    watch: Callable[[CodedRows], None] = lambda rows: None,
-) -> IngestReport:
+def _load(session: Session, name: str, given: _Input, options: IngestOptions) -> IngestReport:
     report = IngestReport(name, options.dry_run)
     if not options.dry_run:
         session.ensure_schema()
@@ -119,7 +115,7 @@ def _load(
         given.connection, codebook = connection, Codebook(connection, name, stored)
         with (
             closing(Loader(connection, stored, codebook, options, report)) as loader,
-            closing(given.steps(sources, options, codebook, loader.traits, for_queries=False)) as steps,
+            closing(given.steps(options, codebook, loader.traits, for_queries=False)) as steps,
         ):
             for step in steps:
                 if isinstance(step, Reading):
@@ -129,32 +125,23 @@ def _load(
                     report.note(_left_out(step))
                 else:
                     loader.add(step)
-                    watch(step)
             loader.finish()
     if report.symmetric and report.asymmetric and loader.traits.measure is None:
         report.note(f"The default measure leaves symmetric attributes out; {option('measure', 'mixed')} counts them.")
     return report
 
 
-def _queries(
-    session: Session,
-    name: str,
-    given: _Input,
-    sources: Sequence[Source],
-    options: IngestOptions,
-    watch: Callable[[CodedRows], None] = lambda rows: None,
-) -> Queries:
+def _queries(session: Session, name: str, given: _Input, options: IngestOptions) -> Queries:
     batches = []
     with session.transaction(snapshot=True) as connection:
         stored = catalog.require(connection, name)
         given.connection, codebook = connection, Codebook(connection, name, stored)
         numbering = Numbering(connection, None, options)
-        with closing(given.steps(sources, options, codebook, ingesting.traits_of(stored), for_queries=True)) as steps:
+        with closing(given.steps(options, codebook, ingesting.traits_of(stored), for_queries=True)) as steps:
             for step in steps:
                 if isinstance(step, CodedRows):
                     batches.append(step.batch(numbering.next_keys))
-                    watch(step)
-                elif isinstance(step, InvalidRows) and sources is given.sources:  # A trial warns of nothing.
+                elif isinstance(step, InvalidRows) and given.tried is None:
                     logging.getLogger(__name__).warning(_left_out(step))
     return Queries(batches, {at: item.name for at, item in codebook.in_input.items() if at >= codebook.first_new})
 

@@ -22,7 +22,7 @@ PAST_A_LIMIT = {
     "metadata": ("a.csv", f"id,a,note\nk,1,{'x' * limits.MAX_METADATA_BYTES}\n"),
     "nesting in a record": ("a.jsonl", f'{{"key": "k", "present": [], "metadata": {{"a": {NESTED}}}}}'),
     "nesting in a column": ("a.jsonl", f'{{"id": "k", "a": true, "b": {NESTED}}}'),
-    "endless nesting": ("a.jsonl", "[" * 100_000),
+    "endless nesting": ("a.jsonl", '{"a":' * 100_000),
 }
 
 

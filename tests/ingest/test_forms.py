@@ -60,6 +60,18 @@ def test_checkboxes_that_nobody_or_everybody_ticked(trial):
     assert trial.metadata()["k"] == {"remark": "call back"}
 
 
+def test_what_is_written_in_beside_checkboxes_is_kept(trial):
+    trial.load("id,Herbs - Basil,Herbs - Other (please specify)\nk,Basil,Lovage\nm,,\nn,Basil,\n")
+    assert (trial.names(), trial.metadata()["k"]) == (["Herbs - Basil"], {"Herbs - Other (please specify)": "Lovage"})
+    with pytest.raises(InputError, match="not a yes/no value"):
+        trial.load("id,Herbs - Basil\no,Basil\np,maybe\n")
+
+
+def test_a_single_row_shows_its_language(trial):
+    trial.load("id,a,b\nk,sí,no\n")
+    assert trial.bits() == {"k": "10"}
+
+
 def test_a_run_of_checkboxes_needs_no_labels_in_its_header(trial):
     trial.load("id,q1,q2,q3\nk,Basil,Dill,\nm,Basil,,Mint\nn,,Dill,\n")
     assert trial.bits() == {"k": "110", "m": "101", "n": "010"}

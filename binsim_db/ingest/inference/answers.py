@@ -9,7 +9,7 @@ from binsim_db.bits.arrays import texts_of
 from binsim_db.core.column_words import ANSWER_HEADERS, SEX_HEADERS, columns_named, common_start
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.languages import PAIRS, TICKED, UNTICKED
-from binsim_db.core.words import TICKS, YES_WORDS, fold
+from binsim_db.core.words import NO_WORDS, TICKS, YES_WORDS, fold
 from binsim_db.ingest.coding.labels import takes_yes_or_no
 from binsim_db.ingest.inference.keys import key_column
 from binsim_db.ingest.inference.known import Known
@@ -22,6 +22,8 @@ SHORTEST_RUN = 3
 # Under `filled`, a cell with one of these is not filled.
 NOTHING = UNTICKED | {".", "none", "not present", "not found"}
 _UNTICKED = f"(?i)^({'|'.join(sorted(UNTICKED))})$"
+# Beside its checkboxes, a form has a column for what people write in.
+_WRITE_IN = re.compile(r"specify|[ _]text$|comment|remark|\bnotes?$")
 
 Words = Mapping[int, frozenset[str]]  # the first few of each column
 
@@ -38,20 +40,18 @@ def with_answers_read(sheet: Sheet, options: IngestOptions, known: Known) -> tup
     filled |= remembered.intersection(free)
     profiles = profiles_of(sheet, [column for column in free if column not in filled])
     words = {column: frozenset(map(_word, profile.labels)) for column, profile in profiles.items()}
-    rereadings = _languages(words, stored)
+    rereadings = _languages(words, stored, sheet.pages.yes_or_no_words)
     others = {column: own for column, own in words.items() if column not in rereadings}
     checkboxes = set() if sheet.is_export else _checkboxes(sheet, others, profiles)
-    checkboxes |= boxes.intersection(words)
+    checkboxes |= {c for c in boxes.intersection(others) if len(others[c] - UNTICKED - NO_WORDS) <= 1}
+    names = dict.fromkeys([*known.remembered.checkboxes, *(sheet.names[column] for column in sorted(checkboxes))])
     if mixes_ticks:  # Beside columns that spell out yes, a column of ticks has no other way to say no.
         checkboxes |= {column for column, own in others.items() if own and own <= TICKS}
     for column in filled | checkboxes:
         says_no = sheet.meanings_of(column) & NO or column in sheet.pages.columns_matching(_UNTICKED)
         no = UNTICKED if column in checkboxes else NOTHING
         rereadings[column] = Rereading(no=no, rest_is_yes=True, blank_is_no=not says_no and options.blank != "unknown")
-    names = [sheet.names[column] for column in sorted(checkboxes)]
-    return reread(sheet, rereadings), known.remembering(
-        checkboxes=tuple(dict.fromkeys([*known.remembered.checkboxes, *names]))
-    )
+    return reread(sheet, rereadings), known.remembering(checkboxes=tuple(names))
 
 
 def _unsettled(sheet: Sheet, columns: list[int], options: IngestOptions, known: Known) -> tuple[list[int], set[int]]:
@@ -72,12 +72,13 @@ def _word(label: str) -> str:
     return str(spelling(texts_of([label[:100]]))[0])
 
 
-def _languages(words: Words, stored: set[int]) -> dict[int, Rereading]:
+def _languages(words: Words, stored: set[int], usual: set[str]) -> dict[int, Rereading]:
+    """`usual` has the sheet's usual words, of which `no` is also half of a pair."""
     rereadings = {}
     for pair in PAIRS:
         pure = {column: own for column, own in words.items() if own and own <= pair.yes | pair.no}
         in_use = frozenset[str]().union(*pure.values())
-        is_shown = pair.is_shown_by(in_use)
+        is_shown = pair.is_shown_by(in_use | usual)
         if all(re.fullmatch("[a-z]{2}", word) for word in in_use):  # One such column may be of languages or countries.
             is_shown = len(pure) > 1 and any(map(pair.is_shown_by, pure.values()))
         for column, own in words.items():
@@ -98,7 +99,8 @@ def _checkboxes(sheet: Sheet, words: Words, profiles: Mapping[int, Profile]) -> 
     with_blanks = {column for column in single if sheet.meanings_of(column) & (BLANK | NULL)}
     found = {column for column in single if words[column] & UNTICKED} | {c for c in with_blanks if words[c] & TICKED}
     found |= {column for column in with_blanks if _names_label(sheet.names[column], min(words[column]))}
-    for is_candidate, group in groupby(sheet.columns, lambda column: column in single or column in empty):
+    candidates = {column for column in single | empty if not _WRITE_IN.search(fold(sheet.names[column]))}
+    for is_candidate, group in groupby(sheet.columns, candidates.__contains__):
         run = list(group) if is_candidate else []
         sparse = [column for column in run if column in with_blanks]
         if len(sparse) >= SHORTEST_RUN and 2 * sum(profiles[column].cells > 1 for column in sparse) > len(sparse):

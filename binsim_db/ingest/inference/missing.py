@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
-import numpy as np
 import pyarrow.compute as pc
 
-from binsim_db.bits.arrays import mask_of, trimmed
+from binsim_db.bits.arrays import mask_of, texts_of, trimmed
 from binsim_db.core.advice import Guess
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
@@ -16,7 +16,7 @@ from binsim_db.ingest.inference.known import Known
 from binsim_db.ingest.inference.samples import stated_cells
 from binsim_db.ingest.sheets.rereading import Rereading
 from binsim_db.ingest.sheets.sheet import Sheet
-from binsim_db.ingest.sheets.vocabulary import MISSING, TEXT, UNSTATED, YES_OR_NO
+from binsim_db.ingest.sheets.vocabulary import MISSING, TEXT, YES_OR_NO
 
 
 def names_like_missing(
@@ -24,8 +24,10 @@ def names_like_missing(
 ) -> dict[int, Rereading]:
     """The columns in which such a text is plainly a name. `items` are the columns of items."""
     rereadings: dict[int, Rereading] = {}
-    for column in sheet.columns:
-        if sheet.meanings_of(column) & MISSING and (words := _words_like_missing(sheet, column)):
+    columns = [column for column in sheet.columns if sheet.meanings_of(column) & MISSING]
+    for column, attribute in zip(columns, known.find([sheet.names[column] for column in columns]), strict=True):
+        is_yes_or_no = takes_yes_or_no(attribute) if attribute else sheet.meanings_of(column) & YES_OR_NO == YES_OR_NO
+        if (column in items or not is_yes_or_no) and (words := _words_like_missing(sheet, column)):
             names = frozenset(word for word in words if _is_name(word, sheet, column, column in items, options, known))
             rereadings |= {column: Rereading(names=names)} if names else {}
     return rereadings
@@ -52,12 +54,8 @@ def check_missing_is_clear(sheet: Sheet, column: int, neighbours: Iterable[str] 
 
 def _words_like_missing(sheet: Sheet, column: int) -> list[str]:
     """Nobody takes a sign such as `?` or `N/A` for a name."""
-    words: dict[str, None] = {}
-    for page in sheet.pages:
-        candidates = np.flatnonzero(page.meanings == MISSING)
-        texts = trimmed(page.block.texts.take(candidates[np.isin(candidates, page.block.codes[column])]))
-        words |= dict.fromkeys(texts.filter(~sheet.vocabulary.is_surely_missing(texts)).to_pylist())
-    return [word for word in words if word.isalpha()]
+    words = sheet.pages.missing_words.get(column, [])
+    return list(compress(words, ~sheet.vocabulary.is_surely_missing(texts_of(words))))
 
 
 def _is_name(word: str, sheet: Sheet, column: int, holds_items: bool, options: IngestOptions, known: Known) -> bool:
@@ -65,11 +63,10 @@ def _is_name(word: str, sheet: Sheet, column: int, holds_items: bool, options: I
     if holds_items:
         return is_literal or word.istitle() or sheet.type_of(column) == "text" or known.find([word]) != [None]
     attribute, value = known.find([name, f"{name}={word}"])
-    if attribute and (takes_yes_or_no(attribute) or word in (attribute.present_label, attribute.absent_label)):
-        return not takes_yes_or_no(attribute)
-    stated = sheet.meanings_of(column) & ~UNSTATED
+    if attribute and word in (attribute.present_label, attribute.absent_label):
+        return True
     if name in options.one_hot or name in known.remembered.one_hot:
         return is_literal or word.istitle() or bool(value and value.name.endswith(word))
-    if (not stated & TEXT and not attribute) or stated & YES_OR_NO == YES_OR_NO:
+    if not sheet.meanings_of(column) & TEXT and not attribute:
         return False
     return is_literal or (word == "Na" and all(len(cell) <= 2 for cell in stated_cells(sheet, column)))

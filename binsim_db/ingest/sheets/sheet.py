@@ -1,6 +1,7 @@
 """A whole table of text, set aside so that what is inferred from it holds for its last line too."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +20,7 @@ from binsim_db.core.words import OUTER_SPACE, fold, suggestion
 from binsim_db.formats.common.spool import Spool
 from binsim_db.formats.table import CellType, TextBlock, TextTable, check_columns
 from binsim_db.ingest.sheets.totals import name_of_totals, repeats_header
-from binsim_db.ingest.sheets.vocabulary import BLANK, NULL, UNSTATED, YES_OR_NO, Vocabulary
+from binsim_db.ingest.sheets.vocabulary import BLANK, MISSING, NULL, UNSTATED, YES_OR_NO, Vocabulary
 
 MOST_WORDS = 200  # of a page's yes/no words, so many are noted
 
@@ -76,6 +77,17 @@ class Pages:
                 if (matches := matching(page.block.texts, pattern)).any():
                     columns.update(np.flatnonzero(matches[page.block.codes].any(axis=1)).tolist())
         return self._matching[pattern]
+
+    @cached_property
+    def missing_words(self) -> dict[int, list[str]]:
+        """For each column with any, its spellings of a missing value, such as NA and null."""
+        found: dict[int, list[str]] = defaultdict(list)
+        for page in self:
+            for code in np.flatnonzero(page.meanings == MISSING).tolist():
+                word = page.block.texts[code].as_py().strip(OUTER_SPACE)
+                for column in np.flatnonzero((page.block.codes == code).any(axis=1)).tolist() if word.isalpha() else ():
+                    found[column] += [] if word in found[column] else [word]
+        return dict(found)
 
     def __iter__(self) -> Iterator[Page]:
         return iter(self._spool)
