@@ -98,8 +98,9 @@ def test_the_bookkeeping_of_qualtrics_is_not_compared(trial):
     assert (report.asymmetric, report.symmetric) == (["Q1", "Q2"], [])
 
 
-def test_a_row_of_units_is_no_object(trial):
-    text = "plot,oak,elm,cover\n,-,-,%\np1,1,0,40\np2,0,1,55\n"
+@pytest.mark.parametrize("mark", ["", "#"])
+def test_a_row_of_units_is_no_object(trial, mark):
+    text = mark + "plot,oak,elm,cover\n,-,-,%\np1,1,0,40\np2,0,1,55\n"
     with pytest.raises(InputError, match="the header seems to go on") as refusal:
         trial.load(text)
     trial.load(text, **refusal.value.options)

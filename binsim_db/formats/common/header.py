@@ -78,7 +78,11 @@ def find_header(rows: Sequence[Row], locations: Sequence[str], options: IngestOp
     length = usual_length(body)
     if start and _is_marked_header(rows[start - 1], rows[start:], length):
         first, *others = rows[start - 1]
-        return Header([first.lstrip("# ") or first, *others], start)
+        marked = [[first.lstrip("# ") or first, *others], *rows[start:]]
+        count = options.header_rows or _with_units(marked, 1)
+        if count > 1 and not options.header_rows and count != expected.header_rows:
+            _check_header(marked, count, locations[start - 1])
+        return Header(_joined(marked[:count]), min(start - 1 + count, len(rows)))
     if start == len(rows):
         raise InputError(f"{locations[0]}: there are only comments, and no header.")
     used = min(length, len({column for row in body for column, cell in enumerate(row) if cell.strip()}))
@@ -87,7 +91,7 @@ def find_header(rows: Sequence[Row], locations: Sequence[str], options: IngestOp
     titles -= bool(is_lower_half)
     start += titles
     notes = [f"{locations[start]} is the header; what stands above it is left out."] if titles else []
-    found = 2 if is_lower_half else _header_rows(rows[start:])
+    found = _with_units(rows[start:], 2 if is_lower_half else _header_rows(rows[start:]))
     count = options.header_rows or found
     if not options.header_rows:
         _check_header(rows[start:], 1 if found == expected.header_rows else found, locations[start])
@@ -119,23 +123,23 @@ def _columns(rows: Sequence[Row]) -> list[list[str]]:
 
 
 def _header_rows(rows: Sequence[Row]) -> int:
-    """A further row of the header has text above the columns of values, or the options of a question, or units."""
+    """A further row of the header has text above the columns of values, or names the options of a question."""
     for count in range(min(MOST_HEADER_ROWS, len(rows) - 1), 1, -1):
         typed = [c for c, cells in enumerate(_columns(rows[count:])) if cells and all(map(is_value, set(cells)))]
         if all(_has_text_over(row, typed) and list(row) != list(rows[0]) for row in rows[1:count]):
             return count
-    if len(rows) <= 2:
-        return 1
-    names_options = _is_upper_half(rows[0], rows[1], None) and not _is_data(rows[1], rows[2:])
-    return 2 if names_options or _is_units(rows[1], rows[2:]) else 1
+    return 2 if len(rows) > 2 and _is_upper_half(rows[0], rows[1], None) and not _is_data(rows[1], rows[2:]) else 1
 
 
-def _is_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row has no key where the others do, and only signs such as - and % that no other row has."""
-    signs = {cell.strip() for cell in row} - {""}
-    if not signs or not all(re.fullmatch("[-%$€£°]", sign) for sign in signs):
-        return False
-    return all(other[0].strip() and signs.isdisjoint(map(str.strip, other)) for other in below)
+def _with_units(rows: Sequence[Row], header_rows: int) -> int:
+    """Counts one more row for the header if the next has only signs such as - and %, which no object has."""
+    if len(rows) < header_rows + 2:
+        return header_rows
+    signs, below = {cell.strip() for cell in rows[header_rows]} - {""}, rows[header_rows + 1 :]
+    are_units = signs and all(re.fullmatch("[-%$€£°]", sign) for sign in signs)
+    return header_rows + bool(
+        are_units and all(row[0].strip() and signs.isdisjoint(map(str.strip, row)) for row in below)
+    )
 
 
 def _has_text_over(row: Row, columns: Sequence[int]) -> bool:
