@@ -1,14 +1,15 @@
 """The commands that look at collections and look after them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from binsim_db import Database, Rows, connect
-from binsim_db.cli.option_sets import split_names
+from binsim_db.cli.option_sets import split_names, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
 from binsim_db.cli.output import print_result, print_rows, progress_bar, remark
 from binsim_db.core.messages import counted
+from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions
 
 BITS_SHOWN = 256
 
@@ -80,32 +81,55 @@ def alter(
     remark(f"Altered {collection}.")
 
 
+@takes("filters", SearchOptions, only=DELETING_OPTIONS, group="Or delete the objects that pass these")
 def delete(
     collection: CollectionArgument,
-    keys: Annotated[list[str], typer.Argument(metavar="KEY", help="The objects' keys.")],
+    keys: Annotated[list[str] | None, typer.Argument(metavar="KEY", help="The objects' keys.")] = None,
+    *,
+    filters: dict[str, Any],
     database: DatabaseOption = None,
 ) -> None:
-    """Delete objects: all of them, or none if a key is missing."""
+    """Delete objects by condition, or by key: all of them, or none if a key is missing."""
+    if bool(keys) == bool(filters):
+        raise typer.BadParameter("give either keys or a condition such as --where 'age<18'.")
     with connect(database) as db:
-        remark(f"Deleted {counted(db.collection(collection).delete(keys), 'object')}.")
+        remark(f"Deleted {counted(db.collection(collection).delete(*keys or (), **filters), 'object')}.")
+
+
+def rename(
+    collection: CollectionArgument,
+    new_name: Annotated[str, typer.Argument(metavar="NEW_NAME", help="The name that it gets.")],
+    attribute: Annotated[str | None, typer.Option(metavar="NAME", help="Rename this attribute instead.")] = None,
+    database: DatabaseOption = None,
+) -> None:
+    """Rename a collection, or one of its attributes."""
+    with connect(database) as db:
+        if attribute is None:
+            db.collection(collection).rename(new_name)
+        else:
+            db.collection(collection).rename_attribute(attribute, new_name)
+    remark(f"Renamed {attribute or collection} to {new_name}.")
 
 
 def drop(
     collection: CollectionArgument,
+    attribute: Annotated[str | None, typer.Option(metavar="NAME", help="Drop only this attribute.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     database: DatabaseOption = None,
 ) -> None:
-    """Delete a whole collection."""
+    """Delete a whole collection, or one of its attributes."""
     with connect(database) as db:
         target = db.collection(collection)
         if not yes:
-            typer.confirm(
-                f"Drop {collection!r} with its {counted(target.info().objects, 'object')}?",
-                abort=True,
-                err=True,
+            what = (
+                f"{collection!r} with" if attribute is None else f"the attribute {attribute!r} of {collection!r} from"
             )
-        target.drop()
-    remark(f"Dropped {collection}.")
+            typer.confirm(f"Drop {what} its {counted(target.info().objects, 'object')}?", abort=True, err=True)
+        if attribute is None:
+            target.drop()
+        else:
+            target.drop_attribute(attribute)
+    remark(f"Dropped {attribute or collection}.")
 
 
 def optimize(

@@ -34,6 +34,7 @@ COMMANDS: dict[str, dict[str, Any]] = {
     },
     "Look after": {
         "alter": contents.alter,
+        "rename": contents.rename,
         "export": ingest.export,
         "delete": contents.delete,
         "drop": contents.drop,

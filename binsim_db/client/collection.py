@@ -37,7 +37,7 @@ from binsim_db.core.results import (
     Vote,
     values_of,
 )
-from binsim_db.core.search_options import SearchOptions, bits_text, text_list
+from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions, bits_text, text_list
 from binsim_db.postgres.session import Session
 from binsim_db.store import catalog, contents, search
 
@@ -238,15 +238,34 @@ class Collection:
                 on_conflict=on_conflict,
             )
 
-    def delete(self, *keys: Key | Iterable[Key]) -> int:
-        """Delete all these objects, or none if a key is missing. Returns how many."""
+    def delete(self, *keys: Key | Iterable[Key], **filters: Any) -> int:
+        """Delete all these objects, or none if a key is missing; or else those that pass filters. Returns how many."""
+        options = _options(filters)
+        options.allow_only(() if keys else DELETING_OPTIONS, "deleting by key" if keys else "deleting")
         with self._session.transaction() as conn:
+            if filters and not keys:
+                return contents.delete_passing(conn, self.name, options)
             return contents.delete(conn, self.name, {text or "" for key in keys for text in text_list(key)})
 
     def alter(self, *, symmetric: Names = (), asymmetric: Names = (), measure: str | None = None) -> None:
         """Change the kinds of attributes ("*" is all of them), or the default measure."""
         with self._session.transaction() as conn:
             contents.alter(conn, self.name, text_list(symmetric), text_list(asymmetric), measure)
+
+    def rename(self, new_name: str) -> None:
+        """Give the collection another name, by which this handle then knows it."""
+        with self._session.transaction() as conn:
+            contents.rename(conn, self.name, new_name)
+        self.name = new_name
+
+    def rename_attribute(self, attribute: str, new_name: str) -> None:
+        with self._session.transaction() as conn:
+            contents.rename_attribute(conn, self.name, str(attribute), new_name)
+
+    def drop_attribute(self, attribute: str) -> None:
+        """Take an attribute out of the collection. That rewrites its objects and its index."""
+        with self._session.transaction() as conn:
+            contents.drop_attribute(conn, self.name, str(attribute))
 
     def optimize(self, *, full: bool = False) -> int:
         """Regroup what was written through SQL, or with `full` all objects. Returns how many it moved."""

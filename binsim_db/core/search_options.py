@@ -74,6 +74,7 @@ def _in_group(group: str) -> frozenset[str]:
 
 QUERY_OPTIONS = _in_group(QUERY) | {"key"}
 FILTER_OPTIONS = _in_group(FILTERS)
+DELETING_OPTIONS = FILTER_OPTIONS - {"among"}
 # What applies when every object is compared with every other, with a threshold, and with many queries.
 COMPARING_OPTIONS = FILTER_OPTIONS | {"measure", "min_known"}
 THRESHOLD_OPTIONS = COMPARING_OPTIONS | {"min_similarity", "max_distance"}

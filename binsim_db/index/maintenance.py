@@ -10,6 +10,7 @@ from binsim_db.index import building
 from binsim_db.postgres.session import Connection
 from binsim_db.store import catalog, segments, storage
 from binsim_db.store.catalog import StoredCollection
+from binsim_db.store.holes import with_holes
 from binsim_db.store.storage import Placement
 
 CHUNK_BYTES = 330_000_000
@@ -24,11 +25,14 @@ def rows_per_chunk(width: int) -> int:
 
 def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     """Store objects whose keys are new. The caller holds the index lock."""
+    batch = with_holes(batch, catalog.holes(conn, collection_id))
     step = rows_per_chunk(batch.width)
-    if len(batch) > step:
-        for part in batch.parts(step):
-            add_objects(conn, collection_id, part)
-    elif len(batch) >= DIRECT_ROWS:
+    for part in batch.parts(step) if len(batch) > step else [batch]:
+        _add_chunk(conn, collection_id, part)
+
+
+def _add_chunk(conn: Connection, collection_id: int, batch: Batch) -> None:
+    if len(batch) >= DIRECT_ROWS:
         placements = _new_segments(conn, collection_id, batch, has_metadata=batch.metadata is not None)
         storage.copy_objects(conn, collection_id, batch, placements)
         segments.analyze(conn, len(batch))

@@ -13,14 +13,16 @@ from binsim_db.core.words import state_label
 from binsim_db.postgres.session import Connection
 
 _COLLECTION = """
-    SELECT c.id, c.name, c.measure, c.is_open, width, left(binsim._fit(c.symmetric_mask, width)::text, width),
-        c.fingerprint_order, c.reading
+    SELECT c.id, c.name, c.measure, c.is_open, left(binsim._fit(c.symmetric_mask, width)::text, width),
+        c.fingerprint_order, c.reading, binsim._indexes_of_ones(binsim._holes(c, width))
     FROM {} c, binsim._width(c.id) width"""
 _ATTRIBUTES = """
-    SELECT a.position, a.name,
+    SELECT a.position - width_bucket(a.position, holes), a.name,
         CASE WHEN binsim._is_symmetric(c.symmetric_mask, a.position) THEN 'symmetric' ELSE 'asymmetric' END,
         a.present_label, a.absent_label
-    FROM binsim._attribute a, binsim._collection c WHERE c.id = %(id)s AND {} ORDER BY a.position"""
+    FROM binsim._attribute a, binsim._collection c,
+        coalesce(binsim._indexes_of_ones(binsim._holes(c, binsim._width(c.id)))::integer[], '{{}}') holes
+    WHERE c.id = %(id)s AND {} ORDER BY a.position"""
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,32 @@ class StoredCollection:
     symmetric_mask: str
     fingerprint_order: bool
     reading: dict[str, Any]
+    # Stored positions that have no attribute. The store leaves them out, so that the rest of the client never sees them.
+    holes: tuple[int, ...] = ()
+
+
+def _collection(row: tuple[Any, ...]) -> StoredCollection:
+    *facts, mask, fingerprint_order, reading, holes = row
+    for hole in reversed(holes or ()):
+        mask = mask[:hole] + mask[hole + 1 :]
+    values: list[Any] = [*facts, len(mask), mask, fingerprint_order, reading, tuple(holes or ())]
+    return StoredCollection(*values)
 
 
 def find(conn: Connection, name: str) -> StoredCollection | None:
     row = conn.execute(_COLLECTION.format("binsim._collection") + " WHERE c.name = %s", [name]).fetchone()
-    return StoredCollection(*row) if row else None
+    return _collection(row) if row else None
 
 
 def require(conn: Connection, name: str) -> StoredCollection:
-    return StoredCollection(*one_row(conn, _COLLECTION.format("binsim._find(%s)"), [name]))
+    return _collection(one_row(conn, _COLLECTION.format("binsim._find(%s)"), [name]))
+
+
+def holes(conn: Connection, collection_id: int) -> tuple[int, ...]:
+    query = (
+        "SELECT binsim._indexes_of_ones(binsim._holes(c, binsim._width(c.id))) FROM binsim._collection c WHERE id = %s"
+    )
+    return tuple(one_row(conn, query, [collection_id])[0] or ())
 
 
 def attributes(conn: Connection, collection_id: int) -> list[Attribute]:
@@ -99,8 +118,9 @@ def open_for_ingest(conn: Connection, name: str, *, replacing: bool) -> tuple[St
 
 def add_attributes(conn: Connection, collection_id: int, new: Sequence[Attribute], *, unknown_for_stored: bool) -> None:
     conn.execute("SELECT binsim._widen(%s, %s::text[], %s)", [collection_id, [a.name for a in new], unknown_for_stored])
-    if symmetric := [attribute.position for attribute in new if attribute.kind == "symmetric"]:
-        conn.execute("SELECT binsim._set_kind(%s, %s::integer[], true)", [collection_id, symmetric])
+    if symmetric := [attribute.name for attribute in new if attribute.kind == "symmetric"]:
+        positions = "ARRAY(SELECT (binsim._lookup(%(id)s, name)).position FROM unnest(%(names)s::text[]) name)"
+        conn.execute(f"SELECT binsim._set_kind(%(id)s, {positions}, true)", {"id": collection_id, "names": symmetric})
     set_labels(conn, collection_id, *(a for a in new if a.present_label or a.absent_label))
 
 
@@ -108,8 +128,8 @@ def set_labels(conn: Connection, collection_id: int, *labelled: Attribute) -> No
     if labelled:
         conn.cursor().executemany(
             "UPDATE binsim._attribute SET present_label = %s, absent_label = %s "
-            "WHERE collection_id = %s AND position = %s",
-            [(a.present_label, a.absent_label, collection_id, a.position) for a in labelled],
+            "WHERE lookup = %s::text || ':' || binsim._fold(%s)",
+            [(a.present_label, a.absent_label, collection_id, a.name) for a in labelled],
         )
 
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 from binsim_db.core.results import AttributeInfo, CollectionInfo, CollectionSummary, StoredObject
+from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
 from binsim_db.store.catalog import one_row
-from binsim_db.store.search import Query
+from binsim_db.store.search import Query, arguments, within
 
 Texts = list[str | None]
 
@@ -44,7 +45,7 @@ def attributes(query: Query, name: str) -> list[AttributeInfo]:
         FROM (
             SELECT f.objects, u.* FROM binsim._frequencies((binsim._find(%(name)s)).id) f,
                 unnest(f.possible, f.unknown) WITH ORDINALITY u (possible, unknown, nth)
-        ) n LEFT JOIN binsim.attributes a ON a.collection = %(name)s AND a.position = n.nth - 1
+        ) n JOIN binsim.attributes a ON a.collection = %(name)s AND a.position = n.nth - 1
         ORDER BY a.position""",
         {"name": name},
     )
@@ -107,6 +108,24 @@ def delete(conn: Connection, name: str, keys: set[str]) -> int:
     if missing := keys.difference(key for (key,) in deleted):
         conn.execute("SELECT binsim._find_object(binsim._find(%s), %s)", [name, min(missing)])
     return len(keys) - len(missing)
+
+
+def delete_passing(conn: Connection, name: str, options: SearchOptions) -> int:
+    sql, values = arguments(within(conn), name, options)
+    named = "".join(f", {option} => {argument}" for option, argument in sql.items())
+    return int(conn.execute(f"SELECT binsim.delete_where(%(collection)s{named})", values).fetchall()[0][0])
+
+
+def rename(conn: Connection, name: str, new_name: str) -> None:
+    conn.execute("SELECT binsim.rename_collection(%s, %s)", [name, new_name])
+
+
+def rename_attribute(conn: Connection, name: str, attribute: str, new_name: str) -> None:
+    conn.execute("SELECT binsim.rename_attribute(%s, %s, %s)", [name, attribute, new_name])
+
+
+def drop_attribute(conn: Connection, name: str, attribute: str | None) -> None:
+    conn.execute("SELECT binsim.drop_attribute(%s, %s)", [name, attribute])
 
 
 def alter(conn: Connection, name: str, symmetric: Texts, asymmetric: Texts, measure: str | None) -> None:

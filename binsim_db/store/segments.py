@@ -1,7 +1,7 @@
 """The index as it is stored: segments, their slices, and moving objects between them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +82,8 @@ def lock_objects(
 ) -> Iterator[tuple[Batch, list[str]]]:
     """The objects in some buckets with their row addresses, which the locks keep fixed. It waits for no writer."""
     ranges = " OR ".join(f"bucket BETWEEN {first} AND {last}" for first, last in stretches)
+    # Segments are made of the bits as they are stored.
+    collection = replace(collection, width=collection.width + len(collection.holes), holes=())
     # An object with items newer than `collection` could not be given a signature that covers it.
     condition = f"({ranges}) AND length(bits) <= {max(1, collection.width)} FOR NO KEY UPDATE SKIP LOCKED"
     for batch, addresses in storage.read_batches(conn, collection, condition, {}, metadata=False, extra="ctid::text"):

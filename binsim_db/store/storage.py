@@ -23,6 +23,7 @@ from binsim_db.store.binary_copy import (
     text_fields,
 )
 from binsim_db.store.catalog import StoredCollection, one_row
+from binsim_db.store.holes import with_holes, without_holes
 
 BYTES_AT_ONCE = 8 << 20
 
@@ -66,7 +67,7 @@ def read_snapshot(
         parts = list(read_batches(conn, collection, condition, params, metadata=metadata))
         # In a caller's READ COMMITTED transaction each statement has a snapshot of its own.
         earlier, collection = collection, catalog.require(conn, name)
-        if (earlier.id, earlier.symmetric_mask) == (collection.id, collection.symmetric_mask):
+        if earlier == collection:
             break
     if not parts:
         if options.filter is not None:
@@ -96,7 +97,7 @@ def read_batches(
     extra: str = "ordinal",
 ) -> Iterator[tuple[Batch, Sequence[Any]]]:
     """The objects that meet a condition, each batch with the values of one more column."""
-    width = collection.width
+    width = collection.width + len(collection.holes)
     size = bytes_for(width)
     query = f"""
         SELECT key, varbit_send(binsim._known_bits(bits, unknown, {width})),
@@ -113,7 +114,8 @@ def read_batches(
             all_known = bytes(size + 4)
             unknown_bits = packed(value or all_known for value in unknown) if any(unknown) else None
             stored = pa.array(texts, pa.large_string()) if any(texts) else None
-            yield Batch(pa.array(keys, pa.large_string()), width, packed(present), unknown_bits, stored), extras
+            batch = Batch(pa.array(keys, pa.large_string()), width, packed(present), unknown_bits, stored)
+            yield without_holes(batch, collection.holes), extras
 
 
 class Placement(NamedTuple):
@@ -124,7 +126,7 @@ class Placement(NamedTuple):
 
 
 def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements: Iterable[Placement]) -> None:
-    """Write new objects."""
+    """Write new objects, whose bits already have the collection's holes."""
     least_width = _least_width(conn, collection_id)
     width = max(1, batch.width, least_width)
     may_end_early = batch.width > least_width and batch.unknown is None
@@ -157,6 +159,7 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
 
 def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     """Overwrite the objects that have these keys. One that was deleted meanwhile is written anew."""
+    batch = with_holes(batch, catalog.holes(conn, collection_id))
     width = max(1, batch.width, _least_width(conn, collection_id))
 
     def as_hex(bits: PackedBits) -> list[str | None]:

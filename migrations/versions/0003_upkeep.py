@@ -47,6 +47,11 @@ STATEMENTS = (
         END LOOP;
     END $$""",
     "ALTER TABLE binsim._slice DROP id, ADD PRIMARY KEY (first_bucket, attribute)",
+    # Whoever sees an attribute also sees one at every position below this. Holes lie only above the highest such.
+    "ALTER TABLE binsim._attribute ADD dense_before integer",
+    "UPDATE binsim._attribute SET dense_before = position",
+    "ALTER TABLE binsim._attribute ALTER dense_before SET NOT NULL",
+    "CREATE INDEX _attribute_dense ON binsim._attribute (collection_id, dense_before)",
 )
 
 

@@ -4,7 +4,7 @@
 CREATE OR REPLACE VIEW binsim.collections WITH (security_invoker) AS
 SELECT c.name, binsim._default_measure(c.measure, c.symmetric_mask, width) AS measure,
     binsim._objects_between(binsim._base(c.id), binsim._top(c.id)) AS objects,
-    width::bigint AS attributes,
+    (width - binsim._hole_count(c, width))::bigint AS attributes,
     (SELECT count(*) FROM binsim._object o WHERE o.bucket = ANY (binsim._pending_buckets(c.id))) AS unindexed,
     (SELECT count(*) FROM binsim._edit e WHERE e.bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) AS edits,
     binsim._objects_between(binsim._tail(c.id), binsim._top(c.id)) AS ungrouped,
@@ -39,11 +39,12 @@ SELECT c.name AS collection, a.key AS a, b.key AS b, n.q, n.r, n.s, n.t, n.unkno
     n.similarity, n.distance, n.asymmetric_distance, n.symmetric_distance
 FROM binsim._collection c
 CROSS JOIN LATERAL binsim._width(c.id) width
+CROSS JOIN LATERAL binsim._hole_count(c, width) holes
 CROSS JOIN LATERAL binsim._parse_measure(binsim._default_measure(c.measure, c.symmetric_mask, width)) m
 JOIN binsim._object a ON a.collection_id = c.id
 JOIN binsim._object b ON b.collection_id = c.id AND b.key <> a.key
 CROSS JOIN LATERAL binsim._score_pair(m.number, m.weight_a, m.weight_b, m.counts_all,
-    binsim._fit(c.symmetric_mask, width), a.bits, a.unknown, b.bits, b.unknown) n;
+    binsim._fit(c.symmetric_mask, width), holes, a.bits, a.unknown, b.bits, b.unknown) n;
 COMMENT ON VIEW binsim.pairs IS
     'Every ordered pair under the collection''s measure. Put a condition on a or b, or a LIMIT: it is quadratic.';
 

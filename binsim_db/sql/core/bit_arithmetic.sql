@@ -13,6 +13,18 @@ CREATE OR REPLACE FUNCTION binsim._with_bit(bits varbit, bit_index integer, stat
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN set_bit(CASE WHEN bit_index < length(bits) THEN bits ELSE binsim._fit(bits, bit_index + 1) END, bit_index, state);
 
+CREATE OR REPLACE FUNCTION binsim._ones_at(indexes integer[], width integer) RETURNS varbit
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    bits varbit := binsim._zeros(width);
+    bit_index integer;
+BEGIN
+    FOREACH bit_index IN ARRAY indexes LOOP
+        bits := set_bit(bits, bit_index, 1);
+    END LOOP;
+    RETURN bits;
+END $$;
+
 -- The indexes of the ones, plus `base`, from byte `first_byte` on. Stops after the byte in which it reaches `most`.
 -- ltrim on the raw bytes is by far the quickest way past zeros that PostgreSQL has.
 CREATE OR REPLACE FUNCTION binsim._indexes_of_ones(

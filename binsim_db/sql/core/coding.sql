@@ -29,12 +29,15 @@ BEGIN
         binsim._suggestion(name, binsim._spellings(c.id)) USING ERRCODE = 'BS001';
 END $$;
 
+CREATE OR REPLACE FUNCTION binsim._require_attribute(c binsim._collection, name text) RETURNS integer
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN coalesce((binsim._lookup(c.id, name)).position, binsim._no_attribute(c, name));
+
 -- The positions of the named attributes. "*" stands for all of them.
 CREATE OR REPLACE FUNCTION binsim._positions(c binsim._collection, names text[]) RETURNS integer[]
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN CASE WHEN '*' = ANY (names) THEN ARRAY(SELECT generate_series(0, binsim._width(c.id) - 1)) ELSE ARRAY(
-    SELECT coalesce((binsim._lookup(c.id, name)).position, binsim._no_attribute(c, name)) FROM unnest(names) name
-) END;
+RETURN CASE WHEN '*' = ANY (names) THEN ARRAY(SELECT a.position FROM binsim._attribute a WHERE a.collection_id = c.id)
+    ELSE ARRAY(SELECT binsim._require_attribute(c, name) FROM unnest(names) name) END;
 
 -- The state, 1 or 0, that a label means for an attribute. A NULL label stands for the bare name.
 -- `new_label` is set when the label is new, and takes a state that has none yet.
@@ -186,6 +189,9 @@ BEGIN
     IF length(possible) <> width THEN
         RAISE 'These are % bits, but the collection % has %.', length(possible), binsim._quoted(c.name), width
             USING ERRCODE = 'BS002';
+    ELSIF c.is_open AND bit_count(possible & binsim._holes(c, width)) > 0 THEN
+        RAISE 'These bits have a 1 or a ? at a position where % has no attribute.', binsim._quoted(c.name)
+            USING ERRCODE = 'BS002';
     END IF;
 END $$;
 
@@ -224,7 +230,7 @@ BEGIN
             to_learn := to_learn || terms.new_items || terms.new_labels;
         END IF;
         IF partial OR absent IS NOT NULL THEN
-            unknown_bits := ~named;
+            unknown_bits := ~coalesce(named | binsim._holes(c, width), named);
         ELSIF bit_count(c.symmetric_mask) > 0 THEN
             unknown_bits := binsim._fit(c.symmetric_mask, width) & ~named;
         END IF;

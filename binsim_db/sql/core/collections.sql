@@ -13,7 +13,7 @@ CREATE OR REPLACE FUNCTION binsim._tail(collection_id integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN collection_id::bigint * {{BUCKETS_PER_COLLECTION}} + {{BUCKETS_PER_COLLECTION}} / 2;
 
--- The number of attributes. It is not stored, because updating one row for each new item would slow a long
+-- The number of positions, holes included. It is not stored, because updating one row for each new item would slow a long
 -- transaction more and more.
 CREATE OR REPLACE FUNCTION binsim._width(collection_id integer) RETURNS integer
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
@@ -24,6 +24,34 @@ BEGIN
     WHERE a.collection_id = _width.collection_id ORDER BY a.position DESC LIMIT 1;
     RETURN coalesce(width, 0);
 END $$;
+
+-- Every position below this one has an attribute.
+CREATE OR REPLACE FUNCTION binsim._dense_before(id integer) RETURNS integer
+LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
+BEGIN
+    RETURN (SELECT coalesce(max(a.dense_before), 0) FROM binsim._attribute a WHERE a.collection_id = id);
+END $$;
+
+-- Marks the positions that have no attribute, or is NULL if there are none. write/items.sql says how they come about.
+CREATE OR REPLACE FUNCTION binsim._holes(c binsim._collection, width integer) RETURNS varbit
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    first_unsure integer := CASE WHEN c.is_open THEN binsim._dense_before(c.id) ELSE width END;
+    taken integer[];
+BEGIN
+    IF first_unsure >= width - 1 THEN
+        RETURN NULL;
+    END IF;
+    taken := ARRAY(
+        SELECT a.position - first_unsure FROM binsim._attribute a
+        WHERE a.collection_id = c.id AND a.position BETWEEN first_unsure AND width - 1);
+    RETURN CASE WHEN cardinality(taken) < width - first_unsure
+        THEN binsim._zeros(first_unsure) || ~binsim._ones_at(taken, width - first_unsure) END;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._hole_count(c binsim._collection, width integer) RETURNS integer
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN CASE WHEN c.is_open THEN coalesce(bit_count(binsim._holes(c, width)), 0) ELSE 0 END;
 
 CREATE OR REPLACE FUNCTION binsim._is_symmetric(symmetric_mask varbit, attribute_at integer) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -51,6 +79,9 @@ BEGIN
     END IF;
     RETURN c;
 END $$;
+
+CREATE OR REPLACE FUNCTION binsim._find_to_change(collection text) RETURNS binsim._collection
+LANGUAGE sql STABLE RETURN binsim._find(collection);
 
 CREATE OR REPLACE FUNCTION binsim._find_object(c binsim._collection, key text) RETURNS binsim._object
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$

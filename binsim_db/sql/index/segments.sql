@@ -65,18 +65,6 @@ BEGIN
     RETURN rows;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._ones_at(indexes integer[], width integer) RETURNS varbit
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
-DECLARE
-    bits varbit := binsim._zeros(width);
-    bit_index integer;
-BEGIN
-    FOREACH bit_index IN ARRAY indexes LOOP
-        bits := set_bit(bits, bit_index, 1);
-    END LOOP;
-    RETURN bits;
-END $$;
-
 -- Writes a segment's slices, by transposing its signatures or, where the ones are few, by listing those.
 CREATE OR REPLACE FUNCTION binsim._write_slices(first bigint, buckets integer, width integer, ones bigint) RETURNS void
 LANGUAGE plpgsql AS $$

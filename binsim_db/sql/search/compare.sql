@@ -1,7 +1,7 @@
 -- Two stored objects, side by side.
 
 CREATE OR REPLACE FUNCTION binsim._pair_counts(
-    a_bits varbit, a_unknown varbit, b_bits varbit, b_unknown varbit, counted varbit,
+    a_bits varbit, a_unknown varbit, b_bits varbit, b_unknown varbit, counted varbit, holes integer,
     OUT q bigint, OUT r bigint, OUT s bigint, OUT t bigint, OUT unknown bigint
 ) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
@@ -17,24 +17,25 @@ BEGIN
     q := bit_count(a & b);
     r := bit_count(a) - q;
     s := bit_count(a # b) - r;
-    t := bit_count(known) - q - r - s;
+    t := bit_count(known) - holes - q - r - s;
     unknown := bit_count(counted) - bit_count(known);
 END $$;
 
 -- `symmetric_mask` is as wide as the collection.
 CREATE OR REPLACE FUNCTION binsim._score_pair(
-    measure integer, weight_a float8, weight_b float8, counts_all boolean, symmetric_mask varbit,
+    measure integer, weight_a float8, weight_b float8, counts_all boolean, symmetric_mask varbit, holes integer,
     a_bits varbit, a_unknown varbit, b_bits varbit, b_unknown varbit,
     OUT q bigint, OUT r bigint, OUT s bigint, OUT t bigint, OUT unknown bigint,
     OUT similarity float8, OUT distance float8, OUT asymmetric_distance float8, OUT symmetric_distance float8
 ) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 500 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    rare record := binsim._pair_counts(a_bits, a_unknown, b_bits, b_unknown, ~symmetric_mask);  -- asymmetric attributes
-    every record := rare;  -- all attributes
-    n record := rare;  -- those that the measure counts
+    -- The counts over the asymmetric attributes, over all of them, and over those that the measure counts.
+    rare record := binsim._pair_counts(a_bits, a_unknown, b_bits, b_unknown, ~symmetric_mask, holes);
+    every record := rare;
+    n record := rare;
 BEGIN
     IF bit_count(symmetric_mask) > 0 THEN
-        every := binsim._pair_counts(a_bits, a_unknown, b_bits, b_unknown, symmetric_mask | ~symmetric_mask);
+        every := binsim._pair_counts(a_bits, a_unknown, b_bits, b_unknown, symmetric_mask | ~symmetric_mask, holes);
     END IF;
     IF counts_all THEN n := every; END IF;
     q := n.q;
@@ -74,7 +75,7 @@ BEGIN
     FROM unnest(spellings) WITH ORDINALITY listed (spelling, nth),
         binsim._choose_measure(c, width, listed.spelling) m,
         binsim._score_pair(m.number, m.weight_a, m.weight_b, m.counts_all, binsim._fit(c.symmetric_mask, width),
-            one.bits, one.unknown, other.bits, other.unknown) n
+            binsim._hole_count(c, width), one.bits, one.unknown, other.bits, other.unknown) n
     ORDER BY listed.nth;
 END $$;
 COMMENT ON FUNCTION binsim.compare(text, text, text, text) IS

@@ -48,7 +48,9 @@ DECLARE
     m binsim._chosen_measure := binsim._choose_measure(c, width, measure);
     query record := binsim._read_query(c, width, key, present, absent, unknown, bits);
     possible varbit := query.possible;
+    holes integer := binsim._hole_count(c, width);
     known varbit;
+    left_out integer;  -- how many attributes the query does not know, or the measure does not count
     question binsim._question;
 BEGIN
     -- Items that no object has are extra attributes of this one search.
@@ -62,7 +64,7 @@ BEGIN
     END IF;
 
     known := binsim._counted(c.symmetric_mask, width, m.counts_all);
-    question.counted := bit_count(known);
+    question.counted := bit_count(known) - holes;
     known := coalesce(known & ~binsim._fit(query.unknown_bits, width), known);
     question.collection_id := c.id;
     question.measure := m.number;
@@ -72,8 +74,9 @@ BEGIN
     question.skip_key := key;
     question.ones_mask := possible & known;
     question.ones := bit_count(question.ones_mask);
-    question.known := bit_count(known);
-    question.known_mask := CASE WHEN question.known < width THEN known END;
+    question.known := bit_count(known) - holes;
+    left_out := width - holes - question.known;
+    question.known_mask := CASE WHEN left_out > 0 THEN known END;
     question.symmetric_zeros := 0;
     IF m.counts_all AND bit_count(c.symmetric_mask) > 0 THEN
         question.symmetric_zeros_mask := binsim._fit(c.symmetric_mask, width) & known & ~possible;
@@ -81,12 +84,12 @@ BEGIN
     END IF;
     -- An object's ones among the attributes that are left out cost it nothing. Where those attributes are few,
     -- counting them gives a tighter bound than assuming that the object has them all.
-    IF width - question.known BETWEEN 1 AND question.ones / 2 THEN
+    IF left_out BETWEEN 1 AND question.ones / 2 THEN
         question.probe := question.ones_mask | ~known;
         question.free_ones := 0;
     ELSE
         question.probe := question.ones_mask;
-        question.free_ones := width - question.known;
+        question.free_ones := left_out;
     END IF;
     question.ignore_t := false;
     IF {{MEASURE_FALLS_WITH_T}}[m.number] THEN

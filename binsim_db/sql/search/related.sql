@@ -75,6 +75,7 @@ SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_
 DECLARE
     c binsim._collection := binsim._find(collection COLLATE "C");
     width integer := binsim._width(c.id);
+    holes varbit := binsim._holes(c, width);
     base bigint := binsim._base(c.id);
     top bigint := binsim._top(c.id);
     m binsim._chosen_measure := binsim._parse_measure(coalesce(measure COLLATE "C", 'coherence'));
@@ -111,7 +112,7 @@ BEGIN
             sums.shared - sums.shared_unknown AS q, with_it.objects - sums.shared AS r,
             sums.apart - sums.apart_unknown AS s,
             everyone.objects - with_it.objects - unsure.objects - sums.apart AS t
-        FROM sums WHERE sums.attribute_at <> own_position
+        FROM sums WHERE sums.attribute_at <> own_position AND coalesce(get_bit(holes, sums.attribute_at), 0) = 0
     ), states AS (
         SELECT n.attribute_at, n.is_symmetric, 1 AS state, n.q, n.r, n.s, n.t FROM counts n
         WHERE NOT n.is_symmetric OR own_symmetric OR m.counts_all

@@ -5,6 +5,7 @@ CREATE OR REPLACE FUNCTION binsim._append_attributes(collection_id integer, name
 LANGUAGE plpgsql AS $$
 DECLARE
     width integer := binsim._width(collection_id);
+    first_hole integer := nullif((binsim._free_positions(collection_id, binsim._dense_before(collection_id), 1))[1], width);
     added integer;
 BEGIN
     IF width + cardinality(names) > {{MAX_WIDTH}} THEN
@@ -12,10 +13,10 @@ BEGIN
             width + cardinality(names) USING ERRCODE = 'BS004';
     END IF;
     -- Under REPEATABLE READ, DO NOTHING turns a clash with an unseen row into a failure that callers retry.
-    INSERT INTO binsim._attribute (collection_id, position, name, lookup)
+    INSERT INTO binsim._attribute (collection_id, position, name, lookup, dense_before)
     SELECT collection_id, width + n.nth - 1,
         binsim._check_name('An attribute name', btrim(n.name, {{OUTER_SPACE}}), {{MAX_NAME_BYTES}}),
-        collection_id || ':' || binsim._fold(n.name)
+        collection_id || ':' || binsim._fold(n.name), coalesce(first_hole, width + n.nth - 1)
     FROM unnest(names) WITH ORDINALITY n (name, nth)
     ON CONFLICT DO NOTHING;
     GET DIAGNOSTICS added = ROW_COUNT;
@@ -49,7 +50,7 @@ DECLARE
     now_symmetric integer[];
     now_asymmetric integer[];
 BEGIN
-    PERFORM binsim._exclude_writers((binsim._find(collection)).id);
+    PERFORM binsim._exclude_writers((binsim._find_to_change(collection)).id);
     c := binsim._find(collection);
     now_symmetric := binsim._positions(c, to_symmetric);
     now_asymmetric := binsim._positions(c, to_asymmetric);

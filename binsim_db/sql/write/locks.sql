@@ -14,9 +14,13 @@ BEGIN
     RETURN c;
 END $$;
 
--- Taken to add attributes or labels, and for a whole ingest. The first key is "bsa" and "bsi" in ASCII.
+-- An ingest has the attributes to itself. Writers that bring a new item or label share them. The first keys of the
+-- advisory locks are "bsa" and "bsi" in ASCII.
 CREATE OR REPLACE FUNCTION binsim._lock_attributes(collection_id integer) RETURNS void
 LANGUAGE sql RETURN pg_advisory_xact_lock(6452065, collection_id);
+
+CREATE OR REPLACE FUNCTION binsim._share_attributes(collection_id integer) RETURNS void
+LANGUAGE sql RETURN pg_advisory_xact_lock_shared(6452065, collection_id);
 
 -- Whoever changes a collection's segments holds the index's lock. Updating the row in _upkeep then fails if their snapshot
 -- is too old to see all the segments.

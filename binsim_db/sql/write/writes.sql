@@ -7,12 +7,13 @@ DECLARE
     term text;
     reading record;
 BEGIN
-    PERFORM binsim._lock_attributes(c.id);
+    PERFORM binsim._share_attributes(c.id);
     FOREACH term IN ARRAY terms LOOP
         reading := binsim._read_term(c, term);
         IF reading.attribute_at IS NULL THEN
-            PERFORM binsim._append_attributes(c.id, ARRAY[term]);
+            PERFORM binsim._add_items(c.id, ARRAY[term]);
         ELSIF reading.new_label IS NOT NULL THEN
+            -- If another writer gives the state a label first, this changes nothing, and the caller reads the term again.
             UPDATE binsim._attribute a SET
                 present_label = coalesce(a.present_label, CASE WHEN reading.state = 1 THEN reading.new_label
                     WHEN reading.new_label = {{NO_LABEL}} THEN {{YES_LABEL}} END),

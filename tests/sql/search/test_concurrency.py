@@ -169,18 +169,6 @@ def test_a_write_that_commits_after_optimize_is_found(make, database_url):
     assert [match.key for match in collection.search("a")] == ["b", "late", "prompt", "c"]
 
 
-def test_two_writers_add_different_items_at_once(db, database_url):
-    shop = db.create_collection("shop")
-    with psycopg.connect(database_url) as first, ThreadPoolExecutor() as pool:
-        first.execute("SELECT binsim.put('shop', 'a', '{milk,tea}')")
-        second = pool.submit(shop.put, "b", ["jam", "tea"])
-        wait_until(lambda: backends_waiting_for_a_lock(database_url))
-        assert shop.search(present="tea") == []
-        first.commit()
-        assert second.result() == "added"
-    assert [shop.show(key).present for key in "ab"] == [["milk", "tea"], ["tea", "jam"]]
-
-
 @pytest.mark.parametrize("stored_before", [False, True])
 def test_an_ingest_merges_with_a_write_that_commits_while_it_runs(db, database_url, stored_before):
     shop = db.create_collection("shop", ["a", "b", "c"])

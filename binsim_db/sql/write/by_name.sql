@@ -1,0 +1,85 @@
+-- Looking after a collection by name: renaming, dropping an attribute, and deleting by condition.
+
+CREATE OR REPLACE FUNCTION binsim.rename_collection(name text, new_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    c binsim._collection := binsim._find_to_change(name COLLATE "C");
+BEGIN
+    UPDATE binsim._collection renamed SET name = binsim._check_name('A collection name', new_name COLLATE "C", {{MAX_NAME_BYTES}})
+    WHERE renamed.id = c.id;
+EXCEPTION WHEN unique_violation THEN
+    RAISE 'The collection % exists already.', binsim._quoted(new_name) USING ERRCODE = 'BS003';
+END $$;
+COMMENT ON FUNCTION binsim.rename_collection IS 'Gives a collection another name.';
+
+CREATE OR REPLACE FUNCTION binsim.rename_attribute(collection text, attribute text, new_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    c binsim._collection := binsim._lock_for_writing(collection COLLATE "C");
+    trimmed text COLLATE "C" := btrim(new_name, {{OUTER_SPACE}});
+BEGIN
+    PERFORM binsim._share_attributes(c.id);
+    UPDATE binsim._attribute a
+    SET name = binsim._check_name('An attribute name', trimmed, {{MAX_NAME_BYTES}}), lookup = c.id || ':' || binsim._fold(trimmed)
+    WHERE a.collection_id = c.id AND a.position = (SELECT binsim._require_attribute(c, attribute COLLATE "C"));
+EXCEPTION WHEN exclusion_violation THEN
+    RAISE 'The collection % has an attribute % already.', binsim._quoted(c.name), binsim._quoted(trimmed)
+        USING ERRCODE = 'BS003';
+END $$;
+COMMENT ON FUNCTION binsim.rename_attribute IS 'Gives an attribute another name. No object is rewritten.';
+
+CREATE OR REPLACE FUNCTION binsim._without_bit(bits varbit, bit_index integer) RETURNS varbit
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN substring(bits FOR bit_index) || substring(bits FROM bit_index + 2);
+
+CREATE OR REPLACE FUNCTION binsim.drop_attribute(collection text, attribute text) RETURNS void
+LANGUAGE plpgsql {{PINNED}} AS $$
+DECLARE
+    id integer := binsim._lock_index_of(collection COLLATE "C");
+    c binsim._collection;
+    dropped integer;
+BEGIN
+    PERFORM binsim._lock_for_reshaping(id);
+    c := binsim._lock_for_writing(collection COLLATE "C");
+    dropped := binsim._require_attribute(c, attribute COLLATE "C");
+    IF (c.reading -> 'positional')::boolean THEN
+        RAISE 'The attributes of % are the bits of a hash or fingerprint, so none can be dropped.', binsim._quoted(c.name)
+            USING ERRCODE = 'BS002';
+    END IF;
+    -- Stored bits are never empty.
+    UPDATE binsim._object o SET bits = coalesce(nullif(binsim._without_bit(o.bits, dropped), B''), B'0'),
+        unknown = CASE WHEN bit_count(o.unknown) > get_bit(o.unknown, dropped) THEN binsim._without_bit(o.unknown, dropped) END,
+        ones = o.ones - coalesce(binsim._state(o.bits, o.unknown, dropped), 0)
+    WHERE o.collection_id = id AND length(o.bits) > dropped;
+    DELETE FROM binsim._attribute a WHERE a.collection_id = id AND a.position = dropped;
+    -- The key is checked row by row, so the later attributes step down by way of negative positions.
+    UPDATE binsim._attribute a SET position = CASE WHEN a.position > dropped THEN -a.position ELSE a.position END,
+        dense_before = a.dense_before - (a.dense_before > dropped)::integer
+    WHERE a.collection_id = id AND (a.position > dropped OR a.dense_before > dropped);
+    UPDATE binsim._attribute a SET position = -a.position - 1 WHERE a.collection_id = id AND a.position < 0;
+    UPDATE binsim._collection narrowed SET symmetric_mask = binsim._without_bit(symmetric_mask, dropped) WHERE narrowed.id = c.id;
+    PERFORM binsim._build_segment(s.first_bucket, s.buckets, s.frequencies IS NOT NULL) FROM binsim._segment s
+    WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id);
+    PERFORM binsim._alter(c.name, NULL, NULL, NULL);  -- This checks that the measure still has something to count.
+END $$;
+COMMENT ON FUNCTION binsim.drop_attribute IS 'Takes an attribute out of a collection. It rewrites the objects and the index.';
+
+CREATE OR REPLACE FUNCTION binsim.delete_where(
+    collection text, filter jsonpath DEFAULT 'true', require text[] DEFAULT '{}', exclude text[] DEFAULT '{}'
+) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    c binsim._collection := binsim._lock_for_writing(collection COLLATE "C");
+    narrowing binsim._narrowing := binsim._narrowing_of(c, filter, require COLLATE "C", exclude);
+    deleted bigint;
+BEGIN
+    IF filter::text COLLATE "C" = 'true' AND cardinality(require) + cardinality(exclude) = 0 THEN
+        RAISE 'Give a filter or a condition. To delete every object, drop the collection.' USING ERRCODE = 'BS002';
+    END IF;
+    -- A misspelt field under a negation would delete everything, so the fields are checked first.
+    PERFORM binsim._check_fields(c, filter);
+    DELETE FROM binsim._object o WHERE o.collection_id = c.id AND NOT narrowing.passes_nothing
+        AND binsim._passes(o.key, o.bits, o.unknown, o.metadata, narrowing);
+    GET DIAGNOSTICS deleted = ROW_COUNT;
+    RETURN deleted;
+END $$;
+COMMENT ON FUNCTION binsim.delete_where IS 'Deletes the objects that pass the filters of a search, and returns how many.';
