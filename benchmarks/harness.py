@@ -108,7 +108,7 @@ class Bench:
                 bits = (binary_copy.bit_fields(rows[ids], width) for rows in columns.values())
                 yield binary_copy.copy_rows(binary_copy.fixed_fields(head), *bits)
 
-        binary_copy.copy_into(self.sql, table, buffers())
+        binary_copy.copy_into(self.sql, table, ", ".join(["id", *columns]), buffers())
         if metadata:
             self.sql.execute(f"ALTER TABLE {table} ADD metadata jsonb")
             self.sql.execute(f"ALTER TABLE {table} ALTER metadata TYPE jsonb USING {metadata}")

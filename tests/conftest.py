@@ -201,6 +201,6 @@ def make(db):
 @pytest.fixture
 def small_blocks(db, monkeypatch):
     """Defines the SQL anew with small sizes, so that a few hundred objects meet every step of the index's upkeep."""
-    for name, value in {"BLOCK_BUCKETS": 10, "MOST_BUCKETS": 80, "FEWEST_GROUPED": 100}.items():
+    for name, value in {"BLOCK_BUCKETS": 10, "MOST_BUCKETS": 80, "FEWEST_GROUPED": 100, "FEWEST_REGROUPED": 40}.items():
         monkeypatch.setattr(f"binsim_db.core.buckets.{name}", value)
     db.upgrade()

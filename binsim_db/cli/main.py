@@ -13,13 +13,13 @@ from typing import Annotated, Any
 
 import typer
 
-from binsim_db.cli import analysis, contents, db, demo, ingest, search
+from binsim_db.cli import analysis, contents, db, demo, follow, ingest, search
 from binsim_db.cli.help_text import Command, Group
 from binsim_db.cli.output import Remarks, remark
 from binsim_db.core.errors import BinsimError
 
 COMMANDS: dict[str, dict[str, Any]] = {
-    "Start": {"demo": demo.demo, "ingest": ingest.ingest},
+    "Start": {"demo": demo.demo, "ingest": ingest.ingest, "follow": follow.follow},
     "Ask": {"search": search.search, "compare": search.compare, "related": search.related},
     "Whole collections": {
         command.__name__: command
@@ -38,6 +38,7 @@ COMMANDS: dict[str, dict[str, Any]] = {
         "export": ingest.export,
         "delete": contents.delete,
         "drop": contents.drop,
+        "unfollow": follow.unfollow,
         "optimize": contents.optimize,
     },
 }

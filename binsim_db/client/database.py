@@ -1,5 +1,7 @@
 """The way in: `connect`, and what concerns a whole database."""
 
+import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from binsim_db.client.collection import Collection
@@ -74,6 +76,31 @@ class Database:
             else:
                 contents.create_for_bits(conn, name, width, measure)
         return Collection(self._session, name)
+
+    def follow(
+        self,
+        collection: str,
+        source: str,
+        key: str | None = None,
+        items: str | Sequence[str] | None = None,
+        bits: str | None = None,
+        metadata: Names = (),
+        tenant: str | None = None,
+    ) -> Collection:
+        """Make a collection of a table's rows, and keep it in step with them. The other arguments name its columns."""
+        if items is not None and not isinstance(items, str):
+            items = "{" + ",".join(json.dumps(name, ensure_ascii=False) for name in items) + "}"
+        self._session.ensure_schema()
+        with self._session.transaction() as conn:
+            contents.follow(
+                conn, collection, source, key=key, items=items, bits=bits, metadata=text_list(metadata), tenant=tenant
+            )
+        return Collection(self._session, collection)
+
+    def unfollow(self, collection: str) -> None:
+        """Stop keeping a collection in step with its table. The collection stays."""
+        with self._session.transaction() as conn:
+            contents.unfollow(conn, collection)
 
     def drop(self, name: str) -> None:
         Collection(self._session, name).drop()

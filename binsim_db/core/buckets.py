@@ -10,3 +10,4 @@ MOST_BUCKETS = 64_000  # in a segment; a slice of this many bits fills one page
 BLOCK_BUCKETS = 1_000  # The tail is filled and indexed in blocks of this many.
 FEWEST_GROUPED = 64_000  # Fewer objects than this are counted quickly enough with a bucket each.
 CHUNK_ROWS = 1_024_000  # At most this many objects are laid out together, which bounds the memory that it takes.
+FEWEST_REGROUPED = 4_000  # A writer that writes this many objects at once sorts them into shared buckets.

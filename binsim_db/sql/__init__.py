@@ -20,10 +20,12 @@ TOPICS = (
     *(f"core/{name}" for name in ("coding", "decoding")),
     "write/locks",
     *(f"index/{name}" for name in ("segments", "field_index", "layout", "upkeep", "optimize")),
-    *(f"write/{name}" for name in ("items", "lifecycle", "writes")),
+    *(f"write/{name}" for name in ("items", "lifecycle", "writes", "bulk")),
     *(f"search/{name}" for name in ("question", "conditions", "narrowing", "bounds", "scoring", "index_search")),
     *(f"search/{name}" for name in ("field_search", "nearest", "compare", "explain", "related")),
     "write/by_name",
+    *(f"follow/{name}" for name in ("source", "tenants", "changes", "setup")),
+    *(f"access/{name}" for name in ("policies", "visibility")),
     "access/views",
     "write/view_triggers",
     *(f"access/{name}" for name in ("wide_view", "any_key", "roles")),
@@ -105,6 +107,7 @@ def _placeholders() -> dict[str, str]:
             if name.isupper() and (literal := _literal(value))
         },
         "DEFAULT_K": str(DEFAULT_K),
+        "FIRST_USER_OID": "16384",  # PostgreSQL's own types have lower ones.
         "NO_LIMIT": str(2**31 - 1),
         # The default of `among`. No caller's array of keys starts at the subscript 0.
         "EVERY_KEY": "'[0:0]={*}'",

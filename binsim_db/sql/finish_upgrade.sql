@@ -1,5 +1,14 @@
 -- The last step of an upgrade, once every function and view has been defined anew.
 
+-- Roles that were given access get it on whatever is new, too. A role whose privileges a restore left out gets none.
+SELECT binsim._set_privileges(r.rolname) FROM pg_roles r
+WHERE r.rolname IN (SELECT role FROM binsim._grant)
+    AND r.oid IN (SELECT a.grantee FROM pg_class t, aclexplode(t.relacl) a WHERE t.oid = 'binsim._object'::regclass AND a.grantee <> t.relowner);
+
+-- Policies stand on functions, so they are written anew too.
+SELECT binsim._secure_tables(anew => true) FROM binsim._secret;
+SELECT binsim._write_policies(c) FROM binsim._collection c WHERE c.follows IS NOT NULL;
+
 -- A revision cannot drop a private function or type while our public views, and so users' own, still stand on it. It
 -- renames it to _retired_... instead, and by now nothing uses it.
 DO $$
@@ -17,10 +26,3 @@ BEGIN
         EXECUTE format('DROP %s %s', retired.kind, retired.names);
     END LOOP;
 END $$;
-
--- Roles that were given access get it on whatever is new, too.
-SELECT CASE WHEN bool_or(a.privilege_type = 'INSERT') THEN binsim.grant_write(r.rolname) ELSE binsim.grant_read(r.rolname) END
-FROM pg_class t, aclexplode(t.relacl) a, pg_roles r
-WHERE t.oid = 'binsim._object'::regclass AND r.oid = a.grantee AND r.oid <> t.relowner
-    AND a.privilege_type IN ('SELECT', 'INSERT')
-GROUP BY r.rolname;

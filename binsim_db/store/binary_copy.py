@@ -22,8 +22,19 @@ def array_text(numbers: Indices) -> str:
     return "{" + str(numbers.tolist())[1:-1] + "}"
 
 
-def copy_into(conn: Connection, table: str, buffers: Iterable[pa.Buffer]) -> None:
-    with conn.cursor() as cursor, cursor.copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
+def copy_into(conn: Connection, table: str, columns: str, buffers: Iterable[pa.Buffer]) -> None:
+    if conn.execute("SELECT row_security_active(%s)", [table]).fetchone() != (True,):
+        _copy(conn, f"{table} ({columns})", buffers)
+        return
+    # PostgreSQL refuses COPY under row-level security, so the rows go by way of a table that has none.
+    conn.execute(f"CREATE TEMPORARY TABLE binsim_inlet AS SELECT {columns} FROM {table} WITH NO DATA")
+    _copy(conn, "pg_temp.binsim_inlet", buffers)
+    conn.execute(f"INSERT INTO {table} ({columns}) TABLE pg_temp.binsim_inlet")
+    conn.execute("DROP TABLE pg_temp.binsim_inlet")
+
+
+def _copy(conn: Connection, target: str, buffers: Iterable[pa.Buffer]) -> None:
+    with conn.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN (FORMAT binary)") as copy:
         copy.write(COPY_HEADER)
         for buffer in buffers:
             copy.write(memoryview(buffer).cast("B"))

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from psycopg.errors import UndefinedTable
+
+from binsim_db.core.errors import NotFoundError
+from binsim_db.core.messages import quoted
 from binsim_db.core.results import AttributeInfo, CollectionInfo, CollectionSummary, StoredObject
 from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
@@ -134,3 +138,16 @@ def alter(conn: Connection, name: str, symmetric: Texts, asymmetric: Texts, meas
 
 def drop(conn: Connection, name: str) -> None:
     conn.execute("SELECT binsim.drop_collection(%s)", [name])
+
+
+def follow(conn: Connection, name: str, source: str, **columns: Any) -> int:
+    statement = """SELECT binsim.follow(%(name)s, %(source)s::regclass, %(key)s, %(items)s, %(bits)s,
+        %(metadata)s::text[], %(tenant)s)"""
+    try:
+        return int(conn.execute(statement, {"name": name, "source": source, **columns}).fetchall()[0][0])
+    except UndefinedTable:
+        raise NotFoundError(f"There is no table {quoted(source)}.") from None
+
+
+def unfollow(conn: Connection, name: str) -> None:
+    conn.execute("SELECT binsim.unfollow(%s)", [name])

@@ -74,7 +74,7 @@ def write(conn: Connection, segment: NewSegment, slices: Iterable[tuple[Indices,
         head["f0"], head["f1"], head["f2"], head["f3"], head["f4"] = 3, 8, segment.first_bucket, 4, attributes
         return binary_copy.copy_rows(binary_copy.fixed_fields(head), binary_copy.bit_fields(bits, len(segment.floors)))
 
-    binary_copy.copy_into(conn, "binsim._slice (first_bucket, attribute, bits)", (rows(*part) for part in slices))
+    binary_copy.copy_into(conn, "binsim._slice", "first_bucket, attribute, bits", (rows(*part) for part in slices))
 
 
 def lock_objects(

@@ -26,6 +26,7 @@ from binsim_db.store.catalog import StoredCollection, one_row
 from binsim_db.store.holes import with_holes, without_holes
 
 BYTES_AT_ONCE = 8 << 20
+_COLUMNS = "bucket, ordinal, collection_id, ones, bits, metadata, unknown, key"
 
 _cursor_numbers = count()
 
@@ -154,7 +155,7 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
 
     for order, buckets in placements:
         cuts = range(step, len(order), step)
-        copy_into(conn, "binsim._object", map(encode, np.split(order, cuts), np.split(buckets, cuts)))
+        copy_into(conn, "binsim._object", _COLUMNS, map(encode, np.split(order, cuts), np.split(buckets, cuts)))
 
 
 def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
@@ -168,8 +169,12 @@ def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     step = max(1, BYTES_AT_ONCE // (bytes_for(width) + 200))
     for part in batch.parts(step):
         conn.execute(
-            "SELECT binsim._overwrite_all(%(id)s, %(width)s, %(keys)b::text[], %(bits)b::text[], %(unknown)b::text[], "
-            "%(metadata)b::text[])",
+            """SELECT binsim._write_all(%(id)s, array_agg(key), array_agg(possible),
+                array_agg(nullif(unknown_bits, binsim._zeros(%(width)s))), array_agg(metadata::jsonb))
+            FROM unnest(%(keys)b::text[], %(bits)b::text[], %(unknown)b::text[], %(metadata)b::text[])
+                    given (key, bits, unknown, metadata),
+                binsim._fit(('x' || bits)::varbit, %(width)s) possible,
+                binsim._fit(('x' || unknown)::varbit, %(width)s) unknown_bits""",
             {
                 "id": collection_id,
                 "width": width,

@@ -34,11 +34,17 @@ END $$;
 
 -- Marks the positions that have no attribute, or is NULL if there are none. write/items.sql says how they come about.
 CREATE OR REPLACE FUNCTION binsim._holes(c binsim._collection, width integer) RETURNS varbit
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    first_unsure integer := CASE WHEN c.is_open THEN binsim._dense_before(c.id) ELSE width END;
+    first_unsure integer;
     taken integer[];
 BEGIN
+    IF NOT c.is_open OR width = 0 THEN
+        RETURN NULL;
+    ELSIF c.follows IS NOT NULL AND binsim._is_partly_hidden(c) THEN
+        RETURN ~binsim._fit(binsim._visible_items(c), width);  -- To the role, an item that it may not see is no attribute.
+    END IF;
+    first_unsure := binsim._dense_before(c.id);
     IF first_unsure >= width - 1 THEN
         RETURN NULL;
     END IF;
@@ -50,7 +56,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._hole_count(c binsim._collection, width integer) RETURNS integer
-LANGUAGE sql STABLE PARALLEL SAFE
+LANGUAGE sql STABLE
 RETURN CASE WHEN c.is_open THEN coalesce(bit_count(binsim._holes(c, width)), 0) ELSE 0 END;
 
 CREATE OR REPLACE FUNCTION binsim._is_symmetric(symmetric_mask varbit, attribute_at integer) RETURNS boolean
@@ -72,6 +78,10 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     c binsim._collection;
 BEGIN
+    IF NOT has_table_privilege('binsim._collection'::regclass, 'SELECT') THEN
+        RAISE 'permission denied for binsim''s collections' USING ERRCODE = 'insufficient_privilege',
+            HINT = format('The owner of the schema gives access with SELECT binsim.grant_read(%L).', current_user);
+    END IF;
     SELECT * INTO c FROM binsim._collection WHERE name = collection COLLATE "C";
     IF NOT FOUND THEN
         RAISE 'There is no collection %.%', coalesce(binsim._quoted(collection), 'named NULL'),
@@ -80,8 +90,23 @@ BEGIN
     RETURN c;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._find_to_change(collection text) RETURNS binsim._collection
-LANGUAGE sql STABLE RETURN binsim._find(collection);
+-- Row-level security would make a role's changes to a collection that it may only read vanish without a word.
+CREATE OR REPLACE FUNCTION binsim._find_to_change(collection text) RETURNS binsim._collection LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    c binsim._collection := binsim._find(collection);
+BEGIN
+    IF row_security_active('binsim._collection'::regclass) AND NOT c.id <@ binsim._accessible(to_write => true) THEN
+        RAISE 'permission denied to change the collection %', binsim._quoted(c.name) USING ERRCODE = 'insufficient_privilege';
+    END IF;
+    RETURN c;
+END $$;
+
+-- Whether the current role sees only part of a collection. access/visibility.sql says which.
+CREATE OR REPLACE FUNCTION binsim._is_partly_hidden(c binsim._collection) RETURNS boolean
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN c.follows IS NOT NULL AND row_security_active('binsim._object'::regclass) AND binsim._is_guarded(c);
+END $$;
 
 CREATE OR REPLACE FUNCTION binsim._find_object(c binsim._collection, key text) RETURNS binsim._object
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$

@@ -1,56 +1,66 @@
 -- Choosing which objects share a bucket, and moving them there. The client lays objects out better, with a greedy search
 -- that SQL cannot do quickly. This is a plain sort.
 
--- From a sample of some objects: the attributes that split them most evenly, and how many of them should share a bucket.
--- `others` is how many more objects the collection has.
-CREATE OR REPLACE FUNCTION binsim._plan_layout(addresses tid[], others bigint, OUT attributes integer[], OUT bucket_size integer)
+-- From a sample of some objects: the attributes that split them most evenly, and how many of them should share a bucket in
+-- a collection of so many `objects`.
+CREATE OR REPLACE FUNCTION binsim._plan_layout(sample varbit[], objects bigint, OUT attributes integer[], OUT bucket_size integer)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    sample_size CONSTANT integer := 500;
     sorted_attributes CONSTANT integer := 48;
     fullest_signature CONSTANT float8 := 0.16;  -- A signature with a larger share of ones rules too little out.
     largest_bucket CONSTANT integer := 8;
-    sample varbit[] := ARRAY(
-        SELECT o.bits FROM generate_series(1, cardinality(addresses), 1 + cardinality(addresses) / sample_size) nth,
-            binsim._object o WHERE o.ctid = addresses[nth]);
     share float8 := (SELECT avg(bit_count(bits)) / max(length(bits)) FROM unnest(sample) bits);
 BEGIN
-    bucket_size := CASE WHEN cardinality(addresses) + others < {{FEWEST_GROUPED}} THEN 1
+    bucket_size := CASE WHEN objects < {{FEWEST_GROUPED}} THEN 1
         ELSE greatest(1, least(largest_bucket, floor(fullest_signature / nullif(share, 0)))) END;
     attributes := ARRAY(
         SELECT attribute FROM unnest(sample) bits, unnest(binsim._indexes_of_ones(bits)) attribute WHERE bucket_size > 1
         GROUP BY attribute ORDER BY abs(2 * count(*) - cardinality(sample)), attribute LIMIT sorted_attributes);
 END $$;
 
--- The objects at some row addresses in their new order, and the number of each one's bucket, from 0. Similar objects share
--- a bucket, and the buckets ascend by their floors.
-CREATE OR REPLACE FUNCTION binsim._lay_out(addresses tid[], others bigint, OUT ordered tid[], OUT slots bigint[])
-LANGUAGE plpgsql STABLE {{BY_ADDRESS}} SET work_mem = '64MB' AS $$
+-- The number of each object's bucket, from 0. Similar objects share a bucket, and the buckets ascend by their floors.
+-- `objects` are bit strings, or the row addresses of stored objects. `others` is how many more the collection has.
+CREATE OR REPLACE FUNCTION binsim._lay_out(objects anyarray, others bigint) RETURNS bigint[]
+LANGUAGE plpgsql STABLE {{BY_ADDRESS}} SET work_mem = '128MB' AS $$
 DECLARE
-    plan record := binsim._plan_layout(addresses, others);
-    -- One number that holds an object's states of those attributes, the first as its highest bit.
-    sort_key text := coalesce((
-        SELECT string_agg(format('(get_bit(bits, %s)::bigint << %s)', attribute, 62 - nth), ' | ')
-        FROM unnest(plan.attributes) WITH ORDINALITY chosen (attribute, nth)), '0');
+    sample_size CONSTANT integer := 500;
+    numbered text := '(SELECT unnest($1), generate_subscripts($1, 1)) given (object, nth)';
+    each_with_bits text := CASE WHEN pg_typeof(objects) = 'tid[]'::regtype
+        THEN format('SELECT nth, (SELECT o.bits FROM binsim._object o WHERE o.ctid = object) AS bits FROM %s', numbered)
+        ELSE format('SELECT nth, object AS bits FROM %s', numbered) END;
+    sample varbit[];
+    plan record;
+    sort_key text;
+    slots bigint[];
 BEGIN
+    EXECUTE format('SELECT array_agg(bits) FROM (%s WHERE nth %% $2 = 0) sampled', each_with_bits)
+    INTO sample USING objects, 1 + cardinality(objects) / sample_size;
+    plan := binsim._plan_layout(sample, cardinality(objects) + others);
+    -- One number holds an object's states of those attributes, the first as its highest bit.
+    SELECT coalesce(string_agg(format('(get_bit(bits, %s)::bigint << %s)', attribute, 62 - nth), ' | '), '0') INTO sort_key
+    FROM unnest(plan.attributes) WITH ORDINALITY chosen (attribute, nth);
     EXECUTE format($query$
-        SELECT array_agg(address), array_agg(slot) FROM (
-            SELECT address, dense_rank() OVER (ORDER BY floor, bucket) - 1 AS slot FROM (
-                SELECT address, bucket, min(ones) OVER (PARTITION BY bucket) AS floor FROM (
-                    SELECT address, ones, (row_number() OVER (ORDER BY (%s)::bigint, ones) - 1) / $2 AS bucket FROM (
-                        SELECT address, o.ones, binsim._fit(o.bits, $3) AS bits
-                        FROM unnest($1) address JOIN binsim._object o ON o.ctid = address OFFSET 0) objects
-                ) sorted) floored
-            ORDER BY floor, bucket) numbered$query$, sort_key)
-    INTO ordered, slots
-    USING addresses, plan.bucket_size, (SELECT coalesce(max(attribute), 0) + 1 FROM unnest(plan.attributes) attribute);
+        SELECT array_agg(slot ORDER BY nth) FROM (
+            SELECT nth, dense_rank() OVER (ORDER BY floor, bucket) - 1 AS slot FROM (
+                SELECT nth, bucket, min(ones) OVER (PARTITION BY bucket) AS floor FROM (
+                    SELECT nth, ones, (row_number() OVER (ORDER BY sort_key, ones) - 1) / $2 AS bucket FROM (
+                        SELECT nth, ones, (%s)::bigint AS sort_key FROM (
+                            SELECT nth, bit_count(bits) AS ones, binsim._fit(bits, $3) AS bits FROM (%s OFFSET 0) whole
+                            OFFSET 0) fitted
+                        OFFSET 0) keyed) sorted) floored) ranked$query$, sort_key, each_with_bits)
+    INTO slots
+    USING objects, plan.bucket_size, (SELECT coalesce(max(attribute), 0) + 1 FROM unnest(plan.attributes) attribute);
+    RETURN slots;
 END $$;
 
--- Rows are rewritten in the order given, which puts a bucket's members together on disk. The caller has locked them.
+CREATE OR REPLACE FUNCTION binsim._indexed_objects(id integer) RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT coalesce(sum(s.objects), 0) FROM binsim._segment s WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id));
+
+-- Rows are rewritten in the order of their new buckets, which puts a bucket's members together on disk. The caller has locked them.
 CREATE OR REPLACE FUNCTION binsim._move(addresses tid[], buckets bigint[]) RETURNS void LANGUAGE plpgsql {{BY_ADDRESS}} AS $$
 BEGIN
     UPDATE binsim._object o SET bucket = moved.bucket
-    FROM unnest(addresses, buckets) moved (address, bucket) WHERE o.ctid = moved.address;
+    FROM (SELECT unnest(addresses), unnest(buckets) ORDER BY 2 OFFSET 0) moved (address, bucket) WHERE o.ctid = moved.address;
 END $$;
 
 -- Brings the planner's statistics up to date after a large change, since autovacuum would do so only a minute later.

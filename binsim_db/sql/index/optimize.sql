@@ -57,7 +57,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._finish_optimize(id integer, moved bigint) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
 BEGIN
     -- An object that a writer has locked was left where it is, and keeps its segment.
-    PERFORM binsim._drop_what_is_empty(id);
+    PERFORM binsim._drop_what_is_empty(id), binsim._unite_tenants(id);
     PERFORM binsim._index_edits(id, {{NO_LIMIT}}), binsim._analyze(objects => moved);
 END $$;
 
@@ -65,13 +65,13 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._make_segments(id integer, addresses tid[], others bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    laid record := binsim._lay_out(addresses, others);
-    buckets integer := laid.slots[cardinality(laid.slots)] + 1;
+    slots bigint[] := binsim._lay_out(addresses, others);
+    buckets integer := (SELECT max(slot) + 1 FROM unnest(slots) slot);
     firsts bigint[] := binsim._free_segments(id, (buckets - 1) / {{MOST_BUCKETS}} + 1);
     buckets_each integer := (buckets - 1) / cardinality(firsts) + 1;
 BEGIN
-    PERFORM binsim._move(laid.ordered,
-        ARRAY(SELECT firsts[slot / buckets_each + 1] + slot % buckets_each FROM unnest(laid.slots) slot));
+    PERFORM binsim._move(addresses,
+        ARRAY(SELECT firsts[slot / buckets_each + 1] + slot % buckets_each FROM unnest(slots) slot));
     FOR nth IN 1 .. cardinality(firsts) LOOP
         PERFORM binsim._build_segment(firsts[nth], least(buckets_each, buckets - (nth - 1) * buckets_each), true);
     END LOOP;
@@ -86,7 +86,8 @@ DECLARE
     moved bigint := 0;
 BEGIN
     IF collection IS NULL THEN
-        RETURN (SELECT coalesce(sum(binsim.optimize(c.name, everything)), 0) FROM (SELECT name FROM binsim._collection ORDER BY 1) c);
+        RETURN (SELECT coalesce(sum(binsim.optimize(c.name, everything)), 0)
+            FROM (SELECT name FROM binsim._collection WHERE _collection.id <@ binsim._accessible(to_write => true) ORDER BY 1) c);
     END IF;
     id := binsim._lock_index_of(collection COLLATE "C");
     -- The locks keep the row addresses fixed. An object that a writer holds is left for next time.

@@ -39,27 +39,25 @@ RETURN (
 -- Gives the objects that this transaction wrote one by one new buckets, shared with similar ones, if they are many.
 CREATE OR REPLACE FUNCTION binsim._regroup_own_writes(id integer) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    fewest CONSTANT integer := 4 * {{BLOCK_BUCKETS}};
     own text[];
-    laid record;
+    addresses tid[];
+    buckets bigint[];
     first bigint;
 BEGIN
     LOOP
         own := ARRAY(
             SELECT p.key FROM binsim._pending p
             WHERE p.bucket BETWEEN binsim._tail(id) AND binsim._top(id) AND p.writer = pg_current_xact_id() LIMIT {{CHUNK_ROWS}});
-        EXIT WHEN cardinality(own) < fewest;
-        laid := binsim._lay_out(
-            ARRAY(SELECT o.ctid FROM binsim._object o WHERE o.collection_id = id AND o.key = ANY (own)),
-            others => (SELECT coalesce(sum(s.objects), 0) FROM binsim._segment s
-                WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id)));
+        EXIT WHEN cardinality(own) < {{FEWEST_REGROUPED}};
+        addresses := ARRAY(SELECT o.ctid FROM binsim._object o WHERE o.collection_id = id AND o.key = ANY (own));
         DELETE FROM binsim._pending p WHERE p.ctid = ANY (ARRAY(
             SELECT listed.ctid FROM binsim._pending listed
             WHERE listed.bucket BETWEEN binsim._tail(id) AND binsim._top(id) AND listed.writer = pg_current_xact_id()
                 AND listed.key IN (SELECT unnest(own))));
         first := binsim._open_block(id);
-        PERFORM binsim._move(laid.ordered, ARRAY(SELECT first + unnest(laid.slots)));
-        INSERT INTO binsim._pending SELECT first + generate_series(0, laid.slots[cardinality(laid.slots)]);
+        buckets := ARRAY(SELECT first + unnest(binsim._lay_out(addresses, binsim._indexed_objects(id))));
+        PERFORM binsim._move(addresses, buckets);
+        INSERT INTO binsim._pending SELECT DISTINCT unnest(buckets);
         PERFORM binsim._cover_pending(id, most_merged => {{NO_LIMIT}}), binsim._analyze(objects => cardinality(own));
     END LOOP;
 END $$;
@@ -134,7 +132,9 @@ BEGIN
     IF current_setting('transaction_isolation') = 'serializable' THEN
         RETURN;
     END IF;
-    many_pending := cardinality(binsim._pending_buckets(id, most_behind)) = most_behind;
+    -- A writer that sorts its objects notes each bucket once, however many objects share it.
+    many_pending := cardinality(binsim._pending_buckets(id, most_behind)) = most_behind OR EXISTS (
+        SELECT FROM binsim._object o WHERE o.bucket BETWEEN binsim._open_block(id) AND binsim._top(id) OFFSET most_behind - 1);
     many_edits := EXISTS (
         SELECT FROM binsim._edit e WHERE e.bucket BETWEEN binsim._base(id) AND binsim._top(id) OFFSET most_behind - 1);
     IF NOT (many_pending OR many_edits) THEN
@@ -155,7 +155,7 @@ BEGIN
             IF cardinality(binsim._pending_buckets(id, most_behind)) >= most_behind / 2 THEN
                 PERFORM binsim._cover_late_arrivals(id, affordable);
             END IF;
-            PERFORM binsim._drop_what_is_empty(id);
+            PERFORM binsim._drop_what_is_empty(id), binsim._unite_tenants(id);
         END IF;
         IF many_edits THEN
             PERFORM binsim._index_edits(id, affordable);

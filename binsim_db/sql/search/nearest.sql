@@ -6,6 +6,7 @@ CREATE OR REPLACE FUNCTION binsim._search(
 ) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     too_few_to_plan_a_scan CONSTANT integer := 4000;
+    too_few_to_use_the_index CONSTANT integer := 12000;  -- A tenant of this size is scored sooner than it is searched.
     objects_scanned_per_fetch CONSTANT integer := 64;  -- Fetching one bucket costs as much as scanning this many.
     largest_sampled_k CONSTANT integer := 200;
     first_unsearched bigint := binsim._base(question.collection_id);
@@ -18,10 +19,19 @@ DECLARE
 BEGIN
     IF among IS NOT NULL THEN
         RETURN binsim._best_by_scan(question, narrowing, cap, k, keys => among);
+    ELSIF narrowing.tenants IS NOT NULL THEN
+        IF NOT EXISTS (
+            SELECT FROM binsim._object o WHERE o.collection_id = question.collection_id AND o.tenant = ANY (narrowing.tenants)
+            OFFSET too_few_to_use_the_index
+        ) THEN
+            RETURN binsim._best_of_tenants(question, narrowing, cap, k, most_ones => NULL);
+        END IF;
     END IF;
 
     by_index := binsim._search_index(question, narrowing, cap, k);
-    IF NOT by_index.finished AND tests_metadata THEN
+    IF NOT by_index.finished AND narrowing.tenants IS NOT NULL THEN
+        RETURN binsim._best_of_tenants(question, narrowing, cap, k, by_index.most_ones);
+    ELSIF NOT by_index.finished AND tests_metadata THEN
         passing := binsim._buckets_passing(
             question.collection_id, narrowing, most => 256 + by_index.indexed / objects_scanned_per_fetch);
         IF passing IS NOT NULL THEN
@@ -92,10 +102,10 @@ BEGIN
     among := CASE WHEN among COLLATE "C" <> {{EVERY_KEY}} THEN among END;
     k := coalesce(k, CASE WHEN NOT has_threshold THEN {{DEFAULT_K}} END);
 
-    hits := binsim._search(question, narrowing, among COLLATE "C", cap, k);
+    hits := binsim._search_visible(c, question, narrowing, among COLLATE "C", cap, k);
     IF with_ties AND cardinality(hits) = k THEN
         last_distance := round((hits[k]).distance * {{TIE_SCALE}});
-        hits := binsim._search(question, narrowing, among COLLATE "C", least(cap, (hits[k]).distance + {{TOLERANCE}}), NULL);
+        hits := binsim._search_visible(c, question, narrowing, among COLLATE "C", least(cap, (hits[k]).distance + {{TOLERANCE}}), NULL);
     END IF;
     -- This is checked only now, because a filter may rightly ask that a field be missing.
     IF cardinality(hits) = 0 AND narrowing.filter IS NOT NULL THEN

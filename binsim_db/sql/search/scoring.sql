@@ -5,7 +5,7 @@
 -- because a bare 0 would hold a cast, and that rules out a parallel plan.
 
 -- The objects that are within the bound and pass the filters. `source` must be a constant, so that the other sources
--- fold away. It is 'buckets' for those listed, 'range' for all from buckets[1] to buckets[2], or 'keys'.
+-- fold away. It is 'buckets' for those listed, 'range' for all from buckets[1] to buckets[2], 'keys', or 'tenants'.
 -- `probe`, `may_end_early` and `is_narrowed` repeat the question's fields, which would be slow to take out for each row.
 CREATE OR REPLACE FUNCTION binsim._candidates(
     source text, buckets bigint[], keys text[], collection_id integer, ceiling integer,
@@ -17,9 +17,12 @@ BEGIN ATOMIC
     WHERE CASE source
             WHEN 'buckets' THEN o.bucket = ANY (buckets) AND o.ones <= ceiling
             WHEN 'keys' THEN o.collection_id = _candidates.collection_id AND o.key = ANY (keys)
+            WHEN 'tenants' THEN o.collection_id = _candidates.collection_id AND o.tenant = ANY (keys)
             ELSE o.bucket BETWEEN buckets[1] AND buckets[2] END
         AND binsim._is_within_bound(o.key, o.bits, o.ones, probe, may_end_early, most_ones, last_key)
-        AND (NOT is_narrowed OR binsim._passes(o.key, o.bits, o.unknown, o.metadata, narrowing));
+        AND CASE WHEN NOT is_narrowed THEN true
+            WHEN narrowing.tenants IS NULL OR o.tenant = ANY (narrowing.tenants)
+            THEN binsim._passes(o.key, o.bits, o.unknown, o.metadata, narrowing) END;
 END;
 
 -- The k best of some candidates and of the `earlier` hits, within `cap`. This is the one place where objects are scored.
@@ -51,8 +54,8 @@ BEGIN ATOMIC
         FROM overlaps_counted
     ), scored AS NOT MATERIALIZED (
         SELECT
-            CASE source
-                WHEN 'buckets' THEN binsim._admitted_distance_call(question.measure, question.weight_a,
+            CASE
+                WHEN source IN ('buckets', 'tenants') THEN binsim._admitted_distance_call(question.measure, question.weight_a,
                     question.weight_b, q, r, s, t, t_symmetric, question.min_similarity)
                 ELSE binsim._admitted_distance(question.measure, question.weight_a,
                     question.weight_b, q, r, s, t, t_symmetric, question.min_similarity)
@@ -90,6 +93,19 @@ BEGIN
     RETURN ARRAY(
         SELECT hit FROM binsim._best('buckets', question, narrowing, cap, k, probe, may_end_early, is_narrowed,
             most_ones, last_key, buckets, ceiling => ceiling, sample => sample, earlier => earlier) hit);
+END $$;
+
+-- The k best of all the objects of the narrowing's tenants, under one cached plan.
+CREATE OR REPLACE FUNCTION binsim._best_of_tenants(
+    question binsim._question, narrowing binsim._narrowing, cap float8, k bigint, most_ones integer[]
+) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    probe varbit := question.probe;
+    tenants text[] := narrowing.tenants;
+BEGIN
+    RETURN ARRAY(
+        SELECT hit FROM binsim._best('tenants', question, narrowing, cap, k, probe, may_end_early => true, is_narrowed => true,
+            most_ones => most_ones, last_key => NULL, buckets => NULL, keys => tenants) hit);
 END $$;
 
 -- The k best of some keys, or else of a range of buckets. `rivals` are some hits in order, which only tighten the bound.

@@ -80,6 +80,10 @@ DECLARE
     c binsim._collection;
 BEGIN
     new_name := binsim._check_name('A collection name', new_name, {{MAX_NAME_BYTES}});
+    IF row_security_active('binsim._collection'::regclass) AND NOT upper_inf(binsim._granted(to_write => true))
+        AND NOT EXISTS (SELECT FROM binsim._collection WHERE name = new_name COLLATE "C") THEN
+        RAISE 'permission denied to create a collection' USING ERRCODE = 'insufficient_privilege';
+    END IF;
     -- Logical replication does not carry sequences. So after a cutover the next ids may be taken, and are stepped over.
     WHILE c.id IS NULL AND NOT EXISTS (SELECT FROM binsim._collection WHERE name = new_name COLLATE "C") LOOP
         INSERT INTO binsim._collection (name, is_open) VALUES (new_name, is_open) ON CONFLICT DO NOTHING RETURNING * INTO c;
@@ -164,6 +168,7 @@ BEGIN
     PERFORM binsim._drop_segments(binsim._base(collection_id), binsim._top(collection_id));
     PERFORM binsim._forget_writes(binsim._base(collection_id), binsim._top(collection_id));
     DELETE FROM binsim._attribute a WHERE a.collection_id = _clear.collection_id;
+    DELETE FROM binsim._tenant t WHERE t.collection_id = _clear.collection_id;
     DELETE FROM binsim._field f WHERE f.collection_id = _clear.collection_id;
     UPDATE binsim._collection c SET symmetric_mask = B'' WHERE c.id = collection_id;
 END $$;
@@ -173,6 +178,9 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     dropped integer := binsim._lock_index_of(name COLLATE "C");
 BEGIN
+    IF (SELECT c.follows ? 'kind' FROM binsim._collection c WHERE c.id = dropped) THEN
+        PERFORM binsim.unfollow(name);
+    END IF;
     PERFORM binsim._clear(dropped);
     DELETE FROM binsim._upkeep u WHERE u.collection_id = dropped;
     DELETE FROM binsim._collection c WHERE c.id = dropped;

@@ -9,8 +9,12 @@ BEGIN
     LOOP
         c := held FROM binsim._collection held WHERE held.name = collection COLLATE "C" FOR KEY SHARE;
         EXIT WHEN c.id IS NOT NULL;
-        c := binsim._find(collection);  -- This raises, unless the collection was made anew just now.
+        c := binsim._find_to_change(collection);  -- This raises, unless the collection was made anew just now.
     END LOOP;
+    IF c.follows ? 'kind' THEN
+        RAISE 'The collection % follows the table %. Write to that instead, or call binsim.unfollow.',
+            binsim._quoted(c.name), binsim._quoted(c.follows ->> 'table') USING ERRCODE = 'BS002';
+    END IF;
     RETURN c;
 END $$;
 
@@ -39,7 +43,7 @@ DECLARE
     id integer;
 BEGIN
     LOOP
-        id := (binsim._find(collection)).id;
+        id := (binsim._find_to_change(collection)).id;
         PERFORM pg_advisory_xact_lock(6452073, id);
         -- The collection may have been dropped, and made anew, during the wait.
         EXIT WHEN binsim._try_lock_index(id);

@@ -117,31 +117,6 @@ BEGIN
     END IF;
 END $$;
 
--- The same for many objects that an ingest has found to differ, with their bits in hex. One that was deleted meanwhile
--- is written anew.
-CREATE OR REPLACE FUNCTION binsim._overwrite_all(
-    id integer, width integer, keys text[], bits_hex text[], unknown_hex text[], metadata_texts text[]
-) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    open_block bigint := binsim._open_block(id);
-BEGIN
-    WITH written AS (
-        INSERT INTO binsim._object AS o
-        SELECT binsim._bucket_in(open_block, given.key), binsim._next_ordinal(), id, binsim._ones(possible, unknown_bits),
-            possible, given.metadata::jsonb, nullif(unknown_bits, binsim._zeros(width)), given.key
-        FROM unnest(keys, bits_hex, unknown_hex, metadata_texts) given (key, bits, unknown, metadata),
-            binsim._fit(('x' || given.bits)::varbit, width) possible,
-            binsim._fit(('x' || given.unknown)::varbit, width) unknown_bits
-        ON CONFLICT (collection_id, key) DO UPDATE SET
-            bucket = CASE WHEN binsim._has_bits(o, excluded.bits, excluded.unknown) THEN o.bucket ELSE excluded.bucket END,
-            ones = excluded.ones, bits = excluded.bits, unknown = excluded.unknown, metadata = excluded.metadata
-        RETURNING o.bucket, o.bucket = binsim._bucket_in(open_block, o.key) AS is_pending
-    ), edits AS (
-        INSERT INTO binsim._edit SELECT bucket FROM written WHERE NOT is_pending
-    )
-    INSERT INTO binsim._pending SELECT bucket FROM written WHERE is_pending;
-END $$;
-
 -- Adds an object, or settles its conflict with the stored one. An ingest merges by the same rules in Python, and
 -- tests/ingest/test_same_as_put.py holds the two equal.
 CREATE OR REPLACE FUNCTION binsim._store(

@@ -1,0 +1,58 @@
+-- Writing many objects in one statement, for an ingest and for a followed table.
+
+-- A bucket for each of some objects that are about to be written. Many are laid out together, past all that is pending.
+CREATE OR REPLACE FUNCTION binsim._buckets_for(id integer, keys text[], bits varbit[]) RETURNS bigint[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    first bigint := binsim._open_block(id);
+    past_pending bigint;
+    others bigint;
+BEGIN
+    IF cardinality(keys) < {{FEWEST_REGROUPED}} THEN
+        RETURN ARRAY(SELECT binsim._bucket_in(first, key) FROM unnest(keys) key);
+    END IF;
+    SELECT max(p.bucket) + 1, count(*) INTO past_pending, others FROM binsim._pending p
+    WHERE p.bucket BETWEEN first AND binsim._top(id) - 2 * {{CHUNK_ROWS}};
+    first := coalesce(past_pending, first);
+    RETURN ARRAY(SELECT first + unnest(binsim._lay_out(bits, others + binsim._indexed_objects(id))));
+END $$;
+
+-- Adds objects, or overwrites those of the same keys. Their items and fields are in the collection already.
+CREATE OR REPLACE FUNCTION binsim._write_all(
+    id integer, keys text[], possible varbit[], unknown_bits varbit[], metadata jsonb[], tenants text[] DEFAULT NULL
+) RETURNS void LANGUAGE plpgsql SET work_mem = '256MB' AS $$
+DECLARE
+    buckets bigint[] := binsim._buckets_for(id, keys, possible);
+    arrival bigint := binsim._next_ordinal();
+BEGIN
+    WITH written AS (
+        INSERT INTO binsim._object AS o
+        SELECT given.bucket, arrival + given.nth, id, binsim._ones(given.bits, given.unknown), given.bits, given.metadata,
+            given.unknown, given.key, given.tenant
+        FROM (
+            SELECT unnest(buckets), unnest(keys), unnest(possible), unnest(unknown_bits), unnest(metadata), unnest(tenants),
+                generate_subscripts(keys, 1)) given (bucket, key, bits, unknown, metadata, tenant, nth)
+        ORDER BY given.bucket
+        ON CONFLICT (collection_id, key) DO UPDATE SET
+            bucket = CASE WHEN binsim._has_bits(o, excluded.bits, excluded.unknown) THEN o.bucket ELSE excluded.bucket END,
+            ones = excluded.ones, bits = excluded.bits, unknown = excluded.unknown, metadata = excluded.metadata,
+            tenant = excluded.tenant
+        RETURNING o.bucket
+    ), touched AS (
+        -- An object that kept a bucket which another has just been given counts as pending, and that covers its edit too.
+        SELECT bucket, bucket IN (SELECT unnest(buckets)) AS is_pending FROM written GROUP BY bucket
+    ), edits AS (
+        INSERT INTO binsim._edit SELECT bucket FROM touched WHERE NOT is_pending
+    )
+    INSERT INTO binsim._pending SELECT bucket FROM touched WHERE is_pending;
+END $$;
+
+-- Gives stored objects new metadata.
+CREATE OR REPLACE FUNCTION binsim._edit_all(id integer, keys text[], new_metadata jsonb[]) RETURNS void
+LANGUAGE plpgsql {{BY_ADDRESS}} AS $$
+BEGIN
+    WITH edited AS (
+        UPDATE binsim._object o SET metadata = given.metadata FROM (SELECT unnest(keys), unnest(new_metadata)) given (key, metadata)
+        WHERE o.collection_id = id AND o.key = given.key COLLATE "C" RETURNING o.bucket)
+    INSERT INTO binsim._edit SELECT DISTINCT bucket FROM edited;
+END $$;
