@@ -1,8 +1,10 @@
 """The manual's examples run as written, and it leaves out nothing public."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psycopg
 import pytest
 import typer
 
@@ -24,7 +26,9 @@ def follow(run_examples):
     return lambda page: run_examples(ROOT, page)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/python.md", "docs/sql.md", "docs/molecules.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{name}.md" for name in ("cli", "python", "sql", "molecules", "following"))]
+)
 def test_the_examples_run(follow, db, page):
     follow(page)
     assert db.collections()
@@ -49,9 +53,22 @@ def test_the_how_to_keeps_its_view_in_step(follow, sql):
     sql.execute("UPDATE products SET in_stock = true, sku = 'waders' WHERE sku = 'wader'")
     sql.execute("DELETE FROM products WHERE sku = 'shoe'")
     assert similar() == ["sandal", "waders"]
-    assert sql.execute("SELECT objects FROM binsim.collections").fetchone() == (3,)
+    sizes = "SELECT objects FROM binsim.collections ORDER BY name"
+    assert sql.execute(sizes).fetchall() == [(3,), (2,)]
     sql.execute("TRUNCATE products")
-    assert sql.execute("SELECT objects FROM binsim.collections").fetchone() == (0,)
+    assert sql.execute(sizes).fetchall() == [(0,), (2,)]
+
+
+def test_the_how_to_stores_one_of_many_near_duplicates_that_come_at_once(follow, database_url):
+    def upload(bit):
+        with psycopg.connect(database_url) as conn:
+            (seen,) = conn.execute("SELECT store_unless_seen(%s, %s)", [f"copy{bit}", 1 << bit]).fetchone()
+            conn.execute("SELECT pg_sleep(0.05)")
+            return seen
+
+    follow("docs/sql-how-to.md")
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(upload, range(6))).count(None) == 1
 
 
 def commands(group=None, prefix="binsim"):

@@ -38,10 +38,8 @@ class ManyQueries:
         progress: Callable[[int], None] | None,
     ) -> None:
         self.session, self.name, self._progress = session, name, progress
-        self._batches, self._new_items = read_queries(session, name, source, IngestOptions.of(reading or {}))
-        with session.transaction(snapshot=True) as conn:
-            self._collection = catalog.require(conn, name)
-            self._items = catalog.attributes(conn, self._collection.id) if self._collection.is_open else None
+        queries = read_queries(session, name, source, IngestOptions.of(reading or {}))
+        self._batches, self._new_items, self._collection, self._items = queries
 
     def answers(self, options: SearchOptions) -> Iterator[Answer]:
         """Each query's key and its matches, in the order of the source."""
@@ -78,6 +76,9 @@ class ManyQueries:
         if not options.has_threshold:
             list(self._by_sql([queries.take(np.flatnonzero(only_new))], options))
         with self.session.transaction(snapshot=True) as conn:
+            now = catalog.require(conn, self.name)
+            if (now.width, now.holes) != (self._collection.width, self._collection.holes):
+                return self._by_sql(self._batches, options)  # Items have come since, so the bits no longer fit.
             snapshot = take_snapshot(conn, self.name, options, metadata=True)
         return answers(snapshot, queries, options.with_ties)
 

@@ -39,6 +39,8 @@ __all__ = ["ingest", "read_queries"]
 class Queries(NamedTuple):
     batches: list[Batch]
     new_items: dict[int, str]  # the names that an open collection lacks, by their positions past its last
+    collection: StoredCollection  # as it was when they were coded
+    items: list[catalog.Attribute] | None  # an open collection's attributes at that time
 
 
 class _Input:
@@ -143,7 +145,9 @@ def _queries(session: Session, name: str, given: _Input, options: IngestOptions)
                     batches.append(step.batch(numbering.next_keys))
                 elif isinstance(step, InvalidRows) and given.tried is None:
                     logging.getLogger(__name__).warning(_left_out(step))
-    return Queries(batches, {at: item.name for at, item in codebook.in_input.items() if at >= codebook.first_new})
+        items = catalog.attributes(connection, stored.id) if stored.is_open else None
+    new_items = {at: item.name for at, item in codebook.in_input.items() if at >= codebook.first_new}
+    return Queries(batches, new_items, stored, items)
 
 
 def _left_out(rows: InvalidRows) -> str:

@@ -22,7 +22,7 @@ TOPICS = (
     *(f"index/{name}" for name in ("segments", "field_index", "layout", "upkeep", "optimize")),
     *(f"write/{name}" for name in ("items", "lifecycle", "writes", "bulk")),
     *(f"search/{name}" for name in ("question", "conditions", "narrowing", "bounds", "scoring", "index_search")),
-    *(f"search/{name}" for name in ("field_search", "nearest", "compare", "explain", "related")),
+    *(f"search/{name}" for name in ("field_search", "nearest", "containing", "compare", "explain", "related")),
     "write/by_name",
     *(f"follow/{name}" for name in ("source", "tenants", "changes", "setup")),
     *(f"access/{name}" for name in ("policies", "visibility")),

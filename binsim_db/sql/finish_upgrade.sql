@@ -6,7 +6,7 @@ WHERE r.rolname IN (SELECT role FROM binsim._grant)
     AND r.oid IN (SELECT a.grantee FROM pg_class t, aclexplode(t.relacl) a WHERE t.oid = 'binsim._object'::regclass AND a.grantee <> t.relowner);
 
 -- Policies stand on functions, so they are written anew too.
-SELECT binsim._secure_tables(anew => true) FROM binsim._secret;
+SELECT binsim._secure_tables(anew => true) FROM pg_class WHERE oid = 'binsim._secret'::regclass AND relrowsecurity;
 SELECT binsim._write_policies(c) FROM binsim._collection c WHERE c.follows IS NOT NULL;
 
 -- A revision cannot drop a private function or type while our public views, and so users' own, still stand on it. It

@@ -50,7 +50,7 @@ class StoredCollection:
     symmetric_mask: str
     fingerprint_order: bool
     reading: dict[str, Any]
-    # Stored positions that have no attribute. The store leaves them out, so that the rest of the client never sees them.
+    # Stored positions that have no attribute. The store leaves them out, so the rest of the client never sees them.
     holes: tuple[int, ...] = ()
 
 

@@ -42,7 +42,8 @@ STATEMENTS = (
     """
     CREATE TYPE binsim._change AS (
         action text,  -- write, edit (of metadata alone) or delete
-        key text COLLATE "C", items text[] COLLATE "C", bits varbit, unknown varbit, metadata jsonb, tenant text COLLATE "C"
+        key text COLLATE "C", items text[] COLLATE "C", bits varbit, unknown varbit, metadata jsonb,
+        tenant text COLLATE "C"
     )""",
 )
 

@@ -255,6 +255,21 @@ def test_many_queries_equal_single_ones(db, patients, monkeypatch, in_process):
     assert [row[1:] for row in found.tuples()] == [row for rows in singles for row in rows.tuples()]
 
 
+@pytest.mark.parametrize("in_process", [False, True])
+def test_many_queries_while_a_writer_brings_an_item(db, monkeypatch, in_process):
+    def read_and_then_write(*arguments):
+        queries = read_queries(*arguments)
+        shop.put("c", present=["milk", "late"])
+        return queries
+
+    db.ingest("shop", {"a": ["milk", "tea"], "b": ["jam"]})
+    shop, read_queries = db.collection("shop"), many.read_queries
+    monkeypatch.setattr(many, "KERNEL_QUERIES", 0 if in_process else 10**9)
+    monkeypatch.setattr(many, "read_queries", read_and_then_write)
+    found = shop.search_many({"x": ["milk", "new"], "y": ["jam"]}, k=2)
+    assert [(match.key, match.q) for match in found if match.query == "x"] == [("a", 1), ("c", 1)]
+
+
 def test_coherence_in_the_textbook(patients):
     first = patients.related("fever")[0]
     assert (first.attribute, first.similarity) == ("test-1", pytest.approx(2 / 3))

@@ -1,20 +1,17 @@
 -- Carrying each statement's changes from a followed table to its collection.
 
 -- The bits of a list of items, as far as the last. `positions` maps each item, as it is spelt, to its position.
-CREATE OR REPLACE FUNCTION binsim._bits_of_items(items text[], positions jsonb) RETURNS varbit
+CREATE OR REPLACE FUNCTION binsim._bits_of_items(items text[], positions jsonb, zeros varbit) RETURNS varbit
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
-    bits varbit := B'0';
+    bits varbit := zeros;
     item text;
-    attribute_at integer;
 BEGIN
     FOREACH item IN ARRAY coalesce(items, '{}') LOOP
-        attribute_at := positions -> item;
-        IF attribute_at IS NOT NULL THEN
-            bits := binsim._with_bit(bits, attribute_at, 1);
-        END IF;
+        bits := coalesce(set_bit(bits, (positions -> item)::integer, 1), bits);
     END LOOP;
-    RETURN bits;
+    -- Four bytes of length come before the bits.
+    RETURN substring(bits FOR greatest(1, 8 * (length(rtrim(varbit_send(bits), decode('00', 'hex'))) - 4)));
 END $$;
 
 -- The position of each item in some changes, by its spelling there. New items become attributes.
@@ -46,12 +43,13 @@ DECLARE
     most_bits_at_once CONSTANT bigint := 2000000000;
     positions jsonb := CASE WHEN c.is_open THEN binsim._positions_of_items(c.id, changes) END;
     width integer := binsim._width(c.id);
+    zeros varbit := binsim._zeros(greatest(width, 1));
     step integer := least(cardinality(changes), most_bits_at_once / greatest(width, 1));
     part record;
 BEGIN
     FOR start IN 1 .. cardinality(changes) BY step LOOP
         SELECT array_agg(binsim._check_name('A key', change.key, {{MAX_KEY_BYTES}})) AS keys,
-            array_agg(CASE WHEN c.is_open THEN binsim._bits_of_items(change.items, positions)
+            array_agg(CASE WHEN c.is_open THEN binsim._bits_of_items(change.items, positions, zeros)
                 WHEN length(change.bits) = width THEN change.bits
                 ELSE (binsim._read_bits(c, width, change.bits)).possible END) AS bits,  -- This raises.
             array_agg(change.unknown) AS unknown, array_agg(change.metadata) AS metadata, array_agg(change.tenant) AS tenants

@@ -73,7 +73,7 @@ BEGIN
     PERFORM binsim._move(addresses,
         ARRAY(SELECT firsts[slot / buckets_each + 1] + slot % buckets_each FROM unnest(slots) slot));
     FOR nth IN 1 .. cardinality(firsts) LOOP
-        PERFORM binsim._build_segment(firsts[nth], least(buckets_each, buckets - (nth - 1) * buckets_each), true);
+        PERFORM binsim._build_segment(firsts[nth], least(buckets_each, buckets - (nth - 1) * buckets_each));
     END LOOP;
 END $$;
 

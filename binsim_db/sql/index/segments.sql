@@ -107,7 +107,7 @@ END;
 
 -- What a segment over these buckets holds. It is STABLE so that all of it comes from one snapshot.
 CREATE OR REPLACE FUNCTION binsim._survey(
-    first bigint, buckets integer, with_frequencies boolean,
+    first bigint, buckets integer,
     OUT objects bigint, OUT width integer, OUT ones bigint, OUT has_unknown boolean, OUT has_metadata boolean,
     OUT floors integer[], OUT frequencies bigint[]
 ) LANGUAGE plpgsql STABLE AS $$
@@ -119,14 +119,14 @@ BEGIN
         SELECT count(*), max(length(o.bits)), sum(bit_count(o.bits)::integer), bool_or(o.unknown IS NOT NULL),
             bool_or(o.metadata IS NOT NULL), min(o.ones)
         FROM binsim._object o WHERE o.bucket = first + slot) b (objects, width, ones, has_unknown, has_metadata, floor);
-    IF with_frequencies AND objects > 0 THEN
+    -- Frequencies make `related` and `attributes` quicker. A single block is soon counted when they are asked for.
+    IF objects > 0 AND buckets > {{BLOCK_BUCKETS}} THEN
         frequencies := (binsim._column_sums(first, first + buckets - 1, width, true, NULL, NULL)).sums;
     END IF;
 END $$;
 
--- Makes one segment of a stretch of buckets, in place of those that lie in it. Frequencies only make `related` and
--- `attributes` quicker, and would double a writer's work, so they are optional.
-CREATE OR REPLACE FUNCTION binsim._build_segment(first bigint, buckets integer, with_frequencies boolean) RETURNS void
+-- Makes one segment of a stretch of buckets, in place of those that lie in it.
+CREATE OR REPLACE FUNCTION binsim._build_segment(first bigint, buckets integer) RETURNS void
 LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     common_share CONSTANT real := 0.6;
@@ -134,7 +134,7 @@ DECLARE
     facts record;
 BEGIN
     PERFORM binsim._forget_writes(first, last), binsim._drop_segments(first, last);
-    facts := binsim._survey(first, buckets, with_frequencies);
+    facts := binsim._survey(first, buckets);
     IF facts.objects > 0 THEN
         PERFORM binsim._add_segment(first, facts.floors, facts.objects, facts.has_unknown, common_share, facts.frequencies);
         PERFORM binsim._write_slices(first, buckets, facts.width, facts.ones);

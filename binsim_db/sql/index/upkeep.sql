@@ -94,7 +94,7 @@ BEGIN
             EXIT WHEN merged > most_merged OR earlier.buckets > last + 1 - first AND last + 1 < shelf + {{MOST_BUCKETS}};
             first := earlier.first_bucket;
         END LOOP;
-        PERFORM binsim._build_segment(first, (last + 1 - first)::integer, with_frequencies => false);
+        PERFORM binsim._build_segment(first, (last + 1 - first)::integer);
         done := last;
     END LOOP;
 END $$;
@@ -102,7 +102,7 @@ END $$;
 -- Builds anew the segments in which objects arrived late, from transactions that were still open when they were built.
 CREATE OR REPLACE FUNCTION binsim._cover_late_arrivals(id integer, most_objects bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM binsim._build_segment(s.first_bucket, s.buckets, with_frequencies => false) FROM binsim._segment s
+    PERFORM binsim._build_segment(s.first_bucket, s.buckets) FROM binsim._segment s
     WHERE s.first_bucket BETWEEN binsim._tail(id) AND binsim._top(id) AND s.objects <= most_objects
         AND (SELECT true FROM binsim._pending p WHERE p.bucket BETWEEN s.first_bucket AND binsim._last_bucket(s) LIMIT 1);
 END $$;
@@ -124,6 +124,7 @@ CREATE OR REPLACE FUNCTION binsim._keep_up(id integer) RETURNS void LANGUAGE plp
 DECLARE
     most_behind CONSTANT integer := {{BLOCK_BUCKETS}};
     objects_per_millisecond CONSTANT integer := 10;  -- This leaves most of a statement_timeout to the statement itself.
+    most_merged CONSTANT integer := 2 * {{MOST_BUCKETS}};  -- objects; this bounds the pause that falls on one writer
     affordable bigint;
     many_pending boolean;
     many_edits boolean;
@@ -151,7 +152,7 @@ BEGIN
             IF affordable >= {{CHUNK_ROWS}} THEN
                 PERFORM binsim._regroup_own_writes(id);
             END IF;
-            PERFORM binsim._cover_pending(id, affordable);
+            PERFORM binsim._cover_pending(id, least(affordable, most_merged));
             IF cardinality(binsim._pending_buckets(id, most_behind)) >= most_behind / 2 THEN
                 PERFORM binsim._cover_late_arrivals(id, affordable);
             END IF;

@@ -7,6 +7,14 @@ BEGIN ATOMIC
     WHERE s.first_bucket = _slices.first_bucket AND s.attribute = ANY (attributes::integer[]);
 END;
 
+-- The buckets of a segment that may hold all of some attributes, or NULL if one of those is nowhere in it.
+CREATE OR REPLACE FUNCTION binsim._slice_of_all(first_bucket bigint, attributes bigint[]) RETURNS SETOF varbit
+LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
+BEGIN ATOMIC
+    SELECT CASE WHEN count(*) = cardinality(attributes) THEN bit_and(slice) END
+    FROM binsim._slices(first_bucket, attributes) slice;
+END;
+
 -- What it costs to score one object, to visit one bucket, and to scan all the indexed objects. The figures are
 -- nanoseconds as measured, but only their ratios matter. All but `per_object` are NULL if there is no index.
 CREATE OR REPLACE FUNCTION binsim._costs(
@@ -65,8 +73,7 @@ DECLARE
 BEGIN
     eligible := ~binsim._zeros(buckets);
     IF required IS NOT NULL THEN
-        SELECT CASE WHEN count(*) = cardinality(required) THEN bit_and(slice) END INTO eligible
-        FROM binsim._slices(first_bucket, required) slice;
+        SELECT mask INTO eligible FROM binsim._slice_of_all(first_bucket, required) mask;
         IF eligible IS NULL THEN
             RETURN;
         END IF;

@@ -1,7 +1,7 @@
 -- The transposed table: how often attributes occur, alone and together.
 
 -- The column sums of the objects in a range of buckets: of their bits, or else of their unknowns. With
--- `attribute_at`, it sums only the objects that have that attribute in `state`, where NULL stands for unknown.
+-- `attribute_at`, it sums those objects of the collection that have that attribute in `state`, where NULL is unknown.
 CREATE OR REPLACE FUNCTION binsim._column_sums(
     first_bucket bigint, last_bucket bigint, width integer, of_bits boolean, attribute_at integer, state integer,
     OUT objects bigint, OUT sums bigint[]
@@ -10,10 +10,15 @@ DECLARE
     strings refcursor;
     total record;
     one bigint;
+    buckets bigint[] := CASE WHEN attribute_at IS NOT NULL AND state IS DISTINCT FROM 0
+        THEN binsim._buckets_with((first_bucket / {{BUCKETS_PER_COLLECTION}})::integer, ARRAY[attribute_at]) END;
 BEGIN
     OPEN strings NO SCROLL FOR
-        SELECT binsim._fit(CASE WHEN of_bits THEN o.bits ELSE o.unknown END, width) FROM binsim._object o
-        WHERE o.bucket BETWEEN first_bucket AND last_bucket AND (of_bits OR o.unknown IS NOT NULL)
+        SELECT binsim._fit(CASE WHEN of_bits THEN o.bits ELSE o.unknown END, width) FROM (
+            SELECT * FROM binsim._object WHERE bucket = ANY (buckets)
+            UNION ALL
+            SELECT * FROM binsim._object WHERE buckets IS NULL AND bucket BETWEEN first_bucket AND last_bucket) o
+        WHERE (of_bits OR o.unknown IS NOT NULL)
             AND (attribute_at IS NULL OR binsim._state(o.bits, o.unknown, attribute_at) IS NOT DISTINCT FROM state);
     total := binsim._add_up(strings, NULL);
     objects := total.added;

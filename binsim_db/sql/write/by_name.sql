@@ -58,7 +58,7 @@ BEGIN
     WHERE a.collection_id = id AND (a.position > dropped OR a.dense_before > dropped);
     UPDATE binsim._attribute a SET position = -a.position - 1 WHERE a.collection_id = id AND a.position < 0;
     UPDATE binsim._collection narrowed SET symmetric_mask = binsim._without_bit(symmetric_mask, dropped) WHERE narrowed.id = c.id;
-    PERFORM binsim._build_segment(s.first_bucket, s.buckets, s.frequencies IS NOT NULL) FROM binsim._segment s
+    PERFORM binsim._build_segment(s.first_bucket, s.buckets) FROM binsim._segment s
     WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id);
     PERFORM binsim._alter(c.name, NULL, NULL, NULL);  -- This checks that the measure still has something to count.
 END $$;

@@ -25,7 +25,8 @@ BY_SHOP = f"""CREATE TABLE product ({COLUMNS}, PRIMARY KEY (id, shop)) PARTITION
 ROWS = "SELECT n, 1 + n % 3, ARRAY['t' || n % 7, 'u' || n % 11], n FROM generate_series({}, {}) n"
 STATEMENTS = (
     f"INSERT INTO product {ROWS.format(51, 400)}",
-    """INSERT INTO product VALUES (401, 1, NULL, NULL), (402, 1, '{NULL," ",t1,t1}', 2.50), (403, 2, '{a=yes,a,""}', 1)""",
+    """INSERT INTO product VALUES (401, 1, NULL, NULL),
+        (402, 1, '{NULL," ",t1,t1}', 2.50), (403, 2, '{a=yes,a,""}', 1)""",
     "UPDATE product SET price = price + 1 WHERE id % 2 = 0",
     "UPDATE product SET note = 'nothing that is followed'",
     "UPDATE product SET tags = tags || '{new}', price = 0 WHERE id % 5 = 0",
@@ -35,8 +36,10 @@ STATEMENTS = (
     """MERGE INTO product p USING generate_series(380, 420) n ON p.id = n
         WHEN MATCHED AND n % 2 = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET tags = '{merged}'
         WHEN NOT MATCHED THEN INSERT (id, tags) VALUES (n, '{inserted}')""",
-    "INSERT INTO product VALUES (3, 2, '{x}'), (700, 1, '{y}') ON CONFLICT ON CONSTRAINT product_pkey DO UPDATE SET tags = '{z}'",
-    "WITH gone AS (DELETE FROM product WHERE id = 7 RETURNING *) INSERT INTO product SELECT id, shop, '{again}' FROM gone",
+    """INSERT INTO product VALUES (3, 2, '{x}'), (700, 1, '{y}')
+        ON CONFLICT ON CONSTRAINT product_pkey DO UPDATE SET tags = '{z}'""",
+    """WITH gone AS (DELETE FROM product WHERE id = 7 RETURNING *)
+        INSERT INTO product SELECT id, shop, '{again}' FROM gone""",
     "TRUNCATE product",
     f"INSERT INTO product {ROWS.format(1, 200)}",
 )

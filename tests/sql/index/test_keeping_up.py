@@ -60,7 +60,7 @@ def test_sql_writes_the_segments_that_the_client_does(db, sql, width, share):
     table = np.where(random.random((2100, width)) < share / 20, np.nan, random.random((2100, width)) < share)
     db.ingest("c", table)
     by_client = sql.execute(SEGMENTS).fetchall()
-    sql.execute("SELECT binsim._build_segment(first_bucket, buckets, true) FROM binsim._segment")
+    sql.execute("SELECT binsim._build_segment(first_bucket, buckets) FROM binsim._segment")
     assert sql.execute(SEGMENTS).fetchall() == by_client
 
 

@@ -1,0 +1,51 @@
+-- The objects that have certain attributes, found through the slices as a GIN index would find them.
+
+-- Buckets that hold every object which has, or does not know, each of some attributes. It is NULL if a scan is quicker,
+-- or if the role cannot see the index.
+CREATE OR REPLACE FUNCTION binsim._buckets_with(id integer, attributes bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql STABLE {{BY_INDEX}} AS $$
+DECLARE
+    largest_share_fetched CONSTANT float8 := 0.25;
+    firsts bigint[];
+    masks varbit[];
+    share float8;
+BEGIN
+    IF attributes IS NULL OR (SELECT binsim._is_partly_hidden(c) FROM binsim._collection c WHERE c.id = _buckets_with.id) THEN
+        RETURN NULL;
+    END IF;
+    SELECT array_agg(s.first_bucket), array_agg(mask), sum(bit_count(mask)) / sum(s.buckets) INTO firsts, masks, share
+    FROM binsim._segment s, binsim._slice_of_all(s.first_bucket, attributes) mask
+    WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id);
+    IF share > largest_share_fetched THEN
+        RETURN NULL;
+    END IF;
+    RETURN binsim._pending_buckets(id) || ARRAY(
+        SELECT unnest(binsim._indexes_of_ones(mask, first)) FROM unnest(firsts, masks) each_segment (first, mask));
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim.objects_with(
+    collection text, require text[] DEFAULT '{}', exclude text[] DEFAULT '{}', filter jsonpath DEFAULT 'true'
+) RETURNS TABLE (key text, metadata jsonb) LANGUAGE plpgsql STABLE ROWS 100 COST 10000 {{PINNED}} AS $$
+DECLARE
+    c binsim._collection := binsim._find(collection COLLATE "C");
+    narrowing binsim._narrowing := binsim._narrowing_of(c, filter, require COLLATE "C", exclude);
+    buckets bigint[] := binsim._buckets_with(c.id, binsim._indexes_of_ones(narrowing.required_ones));
+    required varbit := coalesce(narrowing.required_ones, B'0');
+BEGIN
+    IF narrowing.passes_nothing THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
+    SELECT o.key COLLATE "default", coalesce(o.metadata, '{}') FROM (
+        SELECT * FROM binsim._object WHERE bucket = ANY (buckets)
+        UNION ALL
+        SELECT * FROM binsim._object WHERE buckets IS NULL AND bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) o
+    -- The first test is a quick one that most of a bucket's other members fail.
+    WHERE CASE WHEN required & binsim._fit(o.bits, length(required)) = required
+        THEN binsim._passes(o.key, o.bits, o.unknown, o.metadata, narrowing) END;
+    IF NOT FOUND AND narrowing.filter IS NOT NULL THEN
+        PERFORM binsim._check_fields(c, filter);
+    END IF;
+END $$;
+COMMENT ON FUNCTION binsim.objects_with IS
+    'The objects that pass the filters of a search, in no order. Required attributes are found through the index.';
