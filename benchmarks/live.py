@@ -61,6 +61,7 @@ def shop(bench):
     containment(bench, queries[:15])
     self_kept(bench, queries)
     both_tables(bench, "`UPDATE` of a tenth of the prices", 4, "UPDATE {} SET price = price + 1 WHERE id % 10 = 0")
+    both_tables(bench, "`UPDATE` of every price", 4, "UPDATE {} SET price = price + 1")
 
 
 def both_tables(bench, task, most_slower, statement):
@@ -140,6 +141,7 @@ def optimized_in_sql(bench):
         contests.append(Contest(bench, LABEL, name, rows, 2048, bench.queries(queries, 90)))
     seconds, _ = timed(lambda: bench.sql.execute("SELECT binsim.optimize('by_sql', everything => true)"))
     bench.rest()
-    ours, peer = map(statistics.median, contests[0].run([each.ours("asymmetric") for each in contests], "asymmetric"))
+    sides = [contest.ours("asymmetric", k=10) for contest in contests]
+    ours, peer = map(statistics.median, contests[0].run(sides, "asymmetric", k=10))
     bench.report(LABEL, "k = 10 after `binsim.optimize()`", ours, "the client's build", peer, 1 / 2.5)
     bench.note(LABEL, "`binsim.optimize()` in SQL", duration(seconds))

@@ -36,14 +36,15 @@ BEGIN
     EXECUTE format('SELECT array_agg(bits) FROM (%s WHERE nth %% $2 = 0) sampled', each_with_bits)
     INTO sample USING objects, 1 + cardinality(objects) / sample_size;
     plan := binsim._plan_layout(sample, cardinality(objects) + others);
-    -- One number holds an object's states of those attributes, the first as its highest bit.
+    -- One number holds an object's states of those attributes, the first as its highest bit. The count of ones is sorted by
+    -- before it, because a single member with few ones would lower the floor of a whole bucket.
     SELECT coalesce(string_agg(format('(get_bit(bits, %s)::bigint << %s)', attribute, 62 - nth), ' | '), '0') INTO sort_key
     FROM unnest(plan.attributes) WITH ORDINALITY chosen (attribute, nth);
     EXECUTE format($query$
         SELECT array_agg(slot ORDER BY nth) FROM (
             SELECT nth, dense_rank() OVER (ORDER BY floor, bucket) - 1 AS slot FROM (
                 SELECT nth, bucket, min(ones) OVER (PARTITION BY bucket) AS floor FROM (
-                    SELECT nth, ones, (row_number() OVER (ORDER BY sort_key, ones) - 1) / $2 AS bucket FROM (
+                    SELECT nth, ones, (row_number() OVER (ORDER BY ones, sort_key) - 1) / $2 AS bucket FROM (
                         SELECT nth, ones, (%s)::bigint AS sort_key FROM (
                             SELECT nth, bit_count(bits) AS ones, binsim._fit(bits, $3) AS bits FROM (%s OFFSET 0) whole
                             OFFSET 0) fitted

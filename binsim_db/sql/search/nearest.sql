@@ -6,7 +6,7 @@ CREATE OR REPLACE FUNCTION binsim._search(
 ) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     too_few_to_plan_a_scan CONSTANT integer := 4000;
-    too_few_to_use_the_index CONSTANT integer := 12000;  -- A tenant of this size is scored sooner than it is searched.
+    too_few_to_use_the_index CONSTANT integer := 8000;  -- A tenant of this size is scored sooner than it is searched.
     objects_scanned_per_fetch CONSTANT integer := 64;  -- Fetching one bucket costs as much as scanning this many.
     largest_sampled_k CONSTANT integer := 200;
     first_unsearched bigint := binsim._base(question.collection_id);
