@@ -145,7 +145,8 @@ def test_the_documented_dump_and_restore(servers, fingerprints, expected_answers
 def test_plpgsql_check_finds_no_error(servers):
     with scratch_database(servers[15].url) as url, binsim_db.connect(url) as db:
         db.upgrade()
-        execute(url, "CREATE EXTENSION plpgsql_check")
+        execute(url, "CREATE EXTENSION plpgsql_check; CREATE TABLE followed (id integer PRIMARY KEY, tags text[])")
+        db.follow("followed", "followed", items="tags")
         findings = execute(
             url,
             """
@@ -160,3 +161,14 @@ def test_plpgsql_check_finds_no_error(servers):
         )
     assert findings, "no function was checked"
     assert [finding for finding in findings if finding[2] == "error"] == []
+
+
+def test_no_function_that_may_run_in_parallel_calls_one_that_may_not(sql):
+    calls = sql.execute(
+        """SELECT caller.proname, called.proname FROM pg_proc caller JOIN pg_proc called USING (pronamespace)
+        WHERE pronamespace = 'binsim'::regnamespace AND caller.proparallel = 's' AND called.proparallel <> 's'
+            AND called.proname <> 'grant_read'  -- A hint names it.
+            AND CASE WHEN caller.pronamespace = 'binsim'::regnamespace
+                THEN strpos(pg_get_functiondef(caller.oid), 'binsim.' || called.proname || '(') > 0 END"""
+    )
+    assert calls.fetchall() == []

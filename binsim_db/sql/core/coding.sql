@@ -168,7 +168,7 @@ END $$;
 -- Reads a bit string, a bigint hash, or text of 0, 1 and ?.
 CREATE OR REPLACE FUNCTION binsim._read_bits(
     c binsim._collection, width integer, bits anycompatible, OUT possible varbit, OUT unknown_bits varbit
-) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF pg_typeof(bits) IN ('bit'::regtype, 'varbit'::regtype) THEN
         possible := bits;
@@ -202,7 +202,7 @@ CREATE OR REPLACE FUNCTION binsim._encode(
     c binsim._collection, width integer, present text[], absent text[], unknown text[],
     bits anycompatible, partial boolean,
     OUT possible varbit, OUT unknown_bits varbit, OUT new_items text[], OUT to_learn text[]
-) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     named varbit;
     clash varbit;

@@ -53,7 +53,7 @@ BEGIN
         DELETE FROM binsim._pending p WHERE p.ctid = ANY (ARRAY(
             SELECT listed.ctid FROM binsim._pending listed
             WHERE listed.bucket BETWEEN binsim._tail(id) AND binsim._top(id) AND listed.writer = pg_current_xact_id()
-                AND listed.key IN (SELECT unnest(own))));
+                AND (listed.key IN (SELECT unnest(own))) IS TRUE));  -- IS TRUE makes it a hash, and never a nested loop.
         first := binsim._open_block(id);
         buckets := ARRAY(SELECT first + unnest(binsim._lay_out(addresses, binsim._indexed_objects(id))));
         PERFORM binsim._move(addresses, buckets);

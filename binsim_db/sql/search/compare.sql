@@ -54,7 +54,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim.compare(collection text, a text, b text, measure text DEFAULT NULL)
-RETURNS SETOF binsim.comparison LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 15
+RETURNS SETOF binsim.comparison LANGUAGE plpgsql STABLE ROWS 15
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     c binsim._collection := binsim._find(collection COLLATE "C");

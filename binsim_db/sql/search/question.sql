@@ -5,7 +5,7 @@
 CREATE OR REPLACE FUNCTION binsim._read_query(
     c binsim._collection, width integer, key text, present text[], absent text[], unknown text[], bits anycompatible,
     OUT possible varbit, OUT unknown_bits varbit, OUT new_items text[]
-) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     stored binsim._object;
     coded record;
@@ -42,7 +42,7 @@ RETURN ARRAY(
 -- It is NULL for a collection that has no attributes yet.
 CREATE OR REPLACE FUNCTION binsim._question_of(
     c binsim._collection, measure text, key text, present text[], absent text[], unknown text[], bits anycompatible
-) RETURNS binsim._question LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+) RETURNS binsim._question LANGUAGE plpgsql STABLE AS $$
 DECLARE
     width integer := binsim._width(c.id);
     m binsim._chosen_measure := binsim._choose_measure(c, width, measure);

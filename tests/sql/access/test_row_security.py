@@ -45,6 +45,9 @@ def role_url(database_url, role):
 @pytest.fixture
 def reader(role_url):
     with psycopg.connect(role_url, autocommit=True) as conn:
+        for setting in ("setup_cost", "tuple_cost"):  # A large collection would get parallel plans too.
+            conn.execute(f"SET parallel_{setting} = 0")
+        conn.execute("SET min_parallel_table_scan_size = 0; SET min_parallel_index_scan_size = 0")
         yield conn
 
 

@@ -89,7 +89,7 @@ def test_any_mix_of_writes_stays_exact_and_leaves_few_segments(small_blocks, col
         if step % 8 == 7:
             assert_exact(collection, objects)
     (buckets,) = sql.execute("SELECT sum(buckets) FROM binsim._segment").fetchone()
-    assert collection.info().segments <= buckets // 80 + 3
+    assert collection.info().segments <= buckets // 40
     assert sql.execute("SELECT binsim.optimize()").fetchone() == (len(objects),)
     assert sql.execute("SELECT unindexed, edits, ungrouped, departed FROM binsim.collections").fetchone() == (
         0,

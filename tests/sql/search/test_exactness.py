@@ -155,7 +155,7 @@ def test_the_index_answers_without_reading_most_objects(server, small_segments):
     assert db.collection("clustered").info().segments > 10
 
     def rows_read():
-        query = "SELECT relname, seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables"
+        query = "SELECT relname, seq_tup_read + coalesce(idx_tup_fetch, 0) FROM pg_stat_xact_user_tables"
         return Counter(dict(sql.execute(query).fetchall()))
 
     objects = {str(number): row.astype(int) for number, row in enumerate(table, 1)}
