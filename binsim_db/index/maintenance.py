@@ -37,7 +37,7 @@ def _add_chunk(conn: Connection, collection_id: int, batch: Batch) -> None:
         storage.copy_objects(conn, collection_id, batch, placements)
         segments.analyze(conn, len(batch))
     elif len(batch):
-        buckets = segments.pending_buckets(conn, collection_id, batch.keys.to_pylist())
+        buckets = segments.pending_buckets(conn, collection_id, len(batch))
         storage.copy_objects(conn, collection_id, batch, [Placement(np.arange(len(batch)), buckets)])
 
 

@@ -1,9 +1,8 @@
 -- The last step of an upgrade, once every function and view has been defined anew.
 
--- Roles that were given access get it on whatever is new, too. A role whose privileges a restore left out gets none.
-SELECT binsim._set_privileges(r.rolname) FROM pg_roles r
-WHERE r.rolname IN (SELECT role FROM binsim._grant)
-    AND r.oid IN (SELECT a.grantee FROM pg_class t, aclexplode(t.relacl) a WHERE t.oid = 'binsim._object'::regclass AND a.grantee <> t.relowner);
+-- Roles that were given access get it on whatever is new, too.
+SELECT binsim._set_privileges(role) FROM (SELECT DISTINCT role FROM binsim._grant) given
+WHERE binsim._has_privileges(role);
 
 -- Policies stand on functions, so they are written anew too.
 SELECT binsim._secure_tables(anew => true) FROM pg_class WHERE oid = 'binsim._secret'::regclass AND relrowsecurity;

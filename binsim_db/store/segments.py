@@ -54,11 +54,11 @@ def stretches_to_lay_out(conn: Connection, collection_id: int, *, full: bool) ->
     return conn.execute("SELECT * FROM binsim._stretches_to_lay_out(%s, %s)", [collection_id, full]).fetchall()
 
 
-def pending_buckets(conn: Connection, collection_id: int, keys: list[str]) -> NDArray[np.int64]:
-    """Buckets in the tail for new objects, which it notes as pending."""
-    query = """INSERT INTO binsim._pending SELECT binsim._bucket_in(open_block, key)
-        FROM binsim._open_block(%s) open_block, unnest(%b::text[]) key RETURNING bucket"""
-    return np.array([bucket for (bucket,) in conn.execute(query, [collection_id, keys])], np.int64)
+def pending_buckets(conn: Connection, collection_id: int, objects: int) -> NDArray[np.int64]:
+    """Buckets in the tail for so many new objects, which it notes as pending."""
+    query = """INSERT INTO binsim._pending SELECT binsim._bucket_in(open_block)
+        FROM binsim._open_block(%s) open_block, generate_series(1, %s::integer) RETURNING bucket"""
+    return np.array([bucket for (bucket,) in conn.execute(query, [collection_id, objects])], np.int64)
 
 
 def write(conn: Connection, segment: NewSegment, slices: Iterable[tuple[Indices, PackedBits]]) -> None:

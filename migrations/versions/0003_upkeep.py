@@ -11,6 +11,7 @@ STATEMENTS = (
     'CREATE TABLE binsim._pending (bucket bigint NOT NULL, writer xid8, key text COLLATE "C")',
     "CREATE INDEX _pending_bucket ON binsim._pending (bucket)",
     "ALTER TABLE binsim._pending REPLICA IDENTITY FULL",
+    "CREATE SEQUENCE binsim._turn",  # It spreads writes over the buckets of a block. Any value will do.
     # Every search steps over the dead rows of these two.
     *(
         f"ALTER TABLE binsim.{table} SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000)"

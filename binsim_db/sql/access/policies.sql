@@ -1,6 +1,6 @@
--- Row-level security on our own tables. It keeps a role to the collections that it was given, and to the objects that it may
--- see in them. It stays off until the first right for one collection is given or the first table is followed. The schema's
--- owner is never subject to it.
+-- Row-level security on our own tables. It keeps a role to the collections that it was given, and to the objects that
+-- it may see in them. It stays off until the first right for one collection is given or the first table is followed.
+-- The schema's owner is never subject to it.
 
 -- The ids of the collections that the current role was given.
 CREATE OR REPLACE FUNCTION binsim._granted(to_write boolean) RETURNS int4multirange
@@ -40,8 +40,8 @@ BEGIN
     IF NOT anew AND (SELECT relrowsecurity FROM pg_class WHERE oid = 'binsim._secret'::regclass) THEN
         RETURN;
     END IF;
-    -- Each table, how a row tells its collection, who may read it, and what else must hold so that a row which is written
-    -- cannot turn up in another collection.
+    -- Each table, how a row tells its collection, who may read it, and what else must hold so that a row which is
+    -- written cannot turn up in another collection.
     FOR t IN SELECT * FROM (VALUES
         ('_collection', 'id', '_granted', 'true'),
         ('_attribute', 'collection_id', '_accessible', $x$starts_with(lookup, collection_id || ':')$x$),
@@ -49,7 +49,8 @@ BEGIN
         ('_object', 'collection_id', '_accessible', 'bucket / {{BUCKETS_PER_COLLECTION}} = collection_id'),
         ('_tenant', 'collection_id', '_accessible', 'true'),
         ('_upkeep', 'collection_id', '_accessible', 'true'),
-        ('_segment', 'first_bucket', '_accessible', 'first_bucket + buckets <= binsim._top((first_bucket / {{BUCKETS_PER_COLLECTION}})::integer)'),
+        ('_segment', 'first_bucket', '_accessible',
+            'first_bucket + buckets <= binsim._top((first_bucket / {{BUCKETS_PER_COLLECTION}})::integer)'),
         ('_slice', 'first_bucket', '_accessible', 'true'),
         ('_run', 'first_bucket', '_accessible', 'true'),
         ('_pending', 'bucket', '_accessible', 'true'),
@@ -67,14 +68,15 @@ BEGIN
         EXECUTE format('ALTER TABLE binsim.%I ENABLE ROW LEVEL SECURITY', t.name);
     END LOOP;
     PERFORM binsim._replace_policy('_grant', 'reads',
-        $x$FOR SELECT USING (coalesce(pg_has_role(to_regrole(quote_ident(role))::oid, 'USAGE'), false))$x$);
+        $x$FOR SELECT USING (CASE WHEN pg_has_role(to_regrole(quote_ident(role))::oid, 'USAGE')
+            THEN binsim._has_privileges(role) END)$x$);
     ALTER TABLE binsim._grant ENABLE ROW LEVEL SECURITY;
     ALTER TABLE binsim._secret ENABLE ROW LEVEL SECURITY;
     INSERT INTO binsim._secret SELECT gen_random_uuid()::text || gen_random_uuid() WHERE NOT EXISTS (SELECT FROM binsim._secret);
 END $$;
 
--- The policies that show a role its part of a guarded collection. Each collection has its own, so that a statement asks only
--- the tables whose objects it meets, and each of them once.
+-- The policies that show a role its part of a guarded collection. Each collection has its own, so that a statement asks
+-- only the tables whose objects it meets, and each of them once.
 CREATE OR REPLACE FUNCTION binsim._write_policies(c binsim._collection) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     policy text := 'follows_' || c.id;

@@ -1,12 +1,20 @@
--- Rights for other roles, on one collection or on all. A role gets privileges on our tables, and a row in _grant that says
--- which collections those reach.
+-- Rights for other roles, on one collection or on all. A role gets privileges on our tables, and a row in _grant that
+-- says which collections those reach.
+
+-- Whether a role has our privileges. If not, its rows in _grant are left from a restore, or from a role of the same name
+-- that was dropped, and count for nothing.
+CREATE OR REPLACE FUNCTION binsim._has_privileges(role name) RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE
+RETURN EXISTS (
+    SELECT FROM pg_class t, aclexplode(t.relacl) a
+    WHERE t.oid = 'binsim._object'::regclass AND a.grantee = to_regrole(quote_ident(role)) AND a.grantee <> t.relowner);
 
 -- Gives a role the privileges on our tables that its rows in _grant call for.
 CREATE OR REPLACE FUNCTION binsim._set_privileges(role text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     can_write boolean := (SELECT bool_or(g.can_write) FROM binsim._grant g WHERE g.role = _set_privileges.role);
 BEGIN
-    EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA binsim FROM %1$I; REVOKE ALL ON ALL SEQUENCES IN SCHEMA binsim FROM %1$I;'
+    EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA binsim FROM %1$I;'
+        'REVOKE ALL ON ALL SEQUENCES IN SCHEMA binsim FROM %1$I;'
         'REVOKE ALL ON ALL FUNCTIONS IN SCHEMA binsim FROM %1$I; REVOKE ALL ON SCHEMA binsim FROM %1$I', role);
     IF can_write IS NOT NULL THEN
         EXECUTE format('GRANT USAGE ON SCHEMA binsim TO %1$I; GRANT SELECT ON ALL TABLES IN SCHEMA binsim TO %1$I;'
@@ -35,6 +43,7 @@ BEGIN
         END IF;
         RETURN;
     END IF;
+    DELETE FROM binsim._grant g WHERE NOT binsim._has_privileges(g.role);
     IF collections IS NOT NULL THEN
         id := (binsim._find(collections[1])).id;
         PERFORM binsim._secure_tables();
@@ -42,7 +51,8 @@ BEGIN
     IF rights <> 'none' THEN
         INSERT INTO binsim._grant AS g VALUES (role, id, rights = 'write')
         ON CONFLICT ON CONSTRAINT _grant_role_collection_id_key DO UPDATE SET can_write = g.can_write OR excluded.can_write;
-    ELSIF id IS NOT NULL AND EXISTS (SELECT FROM binsim._grant g WHERE g.role = _change_rights.role AND g.collection_id IS NULL) THEN
+    ELSIF id IS NOT NULL
+        AND EXISTS (SELECT FROM binsim._grant g WHERE g.role = _change_rights.role AND g.collection_id IS NULL) THEN
         RAISE 'The role % has rights on every collection. Revoke those, and then grant the ones that it should keep.',
             binsim._quoted(role) USING ERRCODE = 'BS002';
     ELSE

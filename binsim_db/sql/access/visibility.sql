@@ -1,7 +1,8 @@
 -- What the current role may see of a collection that follows a table with row-level security.
 --
--- Such a collection is "guarded" for a role that the table's policies apply to. The role then sees it as if it held only the
--- rows that they show: their objects, and in an open collection only the items that those have had. The index is hidden.
+-- Such a collection is "guarded" for a role that the table's policies apply to. The role then sees it as if it held
+-- only the rows that they show: their objects, and in an open collection only the items that those have had. The index
+-- is hidden.
 --
 -- The functions that ask the table run as the role itself, so the policies decide. They set search_path because our own
 -- policies call them under whatever path the role chose.
@@ -28,7 +29,8 @@ BEGIN
             AND has_schema_privilege(t.relnamespace, 'USAGE') AND has_column_privilege(source, a.attnum, 'SELECT'));
 END $$;
 
--- Whether the table's policies look at no other column than the tenant. A role that sees one row of a tenant then sees all.
+-- Whether the table's policies look at no other column than the tenant. A role that sees one row of a tenant then sees
+-- all.
 CREATE OR REPLACE FUNCTION binsim._policies_go_by_tenant(source regclass, tenant name) RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 BEGIN
@@ -95,8 +97,8 @@ BEGIN
     RETURN (SELECT coalesce(bit_or(binsim._fit(bits, width)), B'0') FROM unnest(seen) bits);
 END $$;
 
--- A pass proves to _search_with_pass, for the length of one statement, that the role sees some tenants. A view reads its
--- tables with its owner's rights, but calls its functions as the role. So only here can the two be put together.
+-- A pass proves to _search_with_pass, for the length of one statement, that the role sees some tenants. A view reads
+-- its tables with its owner's rights, but calls its functions as the role. So only here can the two be put together.
 CREATE OR REPLACE FUNCTION binsim._signature(secret text, id integer, tenants text[]) RETURNS bytea
 LANGUAGE sql STABLE
 RETURN sha256(convert_to(
@@ -107,8 +109,8 @@ SELECT c.id, tenants, binsim._signature(s.secret, c.id, tenants) AS signature
 FROM binsim._secret s, binsim._collection c, binsim._visible_tenants(c) tenants
 WHERE c.id <@ binsim._granted(to_write => false);
 
--- A search among the tenants of a pass, with our owner's rights, so that it can use the index. The caller may have made up
--- every other argument. Whatever they are, only those tenants' objects are scored.
+-- A search among the tenants of a pass, with our owner's rights, so that it can use the index. The caller may have made
+-- up every other argument. Whatever they are, only those tenants' objects are scored.
 CREATE OR REPLACE FUNCTION binsim._search_with_pass(
     pass binsim._pass, question binsim._question, narrowing binsim._narrowing, among text[], cap float8, k bigint
 ) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE SECURITY DEFINER {{PINNED}} AS $$
@@ -139,7 +141,8 @@ BEGIN
     IF NOT binsim._is_guarded(c) THEN
         RETURN binsim._search(question, narrowing, among, cap, k);
     END IF;
-    question.ignore_t := {{MEASURE_FALLS_WITH_T}}[question.measure];  -- The role cannot see whether any object has unknowns.
+    -- The role cannot see whether any object has unknowns.
+    question.ignore_t := {{MEASURE_FALLS_WITH_T}}[question.measure];
     SELECT * INTO pass FROM binsim._pass WHERE id = c.id;
     IF pass.tenants IS NOT NULL THEN
         RETURN binsim._search_with_pass(pass, question, narrowing, among, cap, k);

@@ -56,8 +56,8 @@ BEGIN
     RETURN indexes;
 END $$;
 
--- Adds the cursor's equally long strings bit by bit, with carry-save adders: five bit operations a string.
--- planes[1] holds the lowest bit of every sum. It reads a cursor, because gathering the strings first costs a third more.
+-- Adds the cursor's equally long strings bit by bit, with carry-save adders: five bit operations a string. planes[1]
+-- holds the lowest bit of every sum. It reads a cursor, because gathering the strings first costs a third more.
 --
 -- Strings with more than `common` ones are first ANDed together until they have fewer, at one operation each.
 -- A bit that some of them lack then loses only 1 for the whole group, so the sum plus `merged` is an upper bound.

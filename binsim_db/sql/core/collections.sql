@@ -13,8 +13,8 @@ CREATE OR REPLACE FUNCTION binsim._tail(collection_id integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN collection_id::bigint * {{BUCKETS_PER_COLLECTION}} + {{BUCKETS_PER_COLLECTION}} / 2;
 
--- The number of positions, holes included. It is not stored, because updating one row for each new item would slow a long
--- transaction more and more.
+-- The number of positions, holes included. It is not stored, because updating one row for each new item would slow a
+-- long transaction more and more.
 CREATE OR REPLACE FUNCTION binsim._width(collection_id integer) RETURNS integer
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 DECLARE
@@ -42,7 +42,8 @@ BEGIN
     IF NOT c.is_open OR width = 0 THEN
         RETURN NULL;
     ELSIF c.follows IS NOT NULL AND binsim._is_partly_hidden(c) THEN
-        RETURN ~binsim._fit(binsim._visible_items(c), width);  -- To the role, an item that it may not see is no attribute.
+        -- To the role, an item that it may not see is no attribute.
+        RETURN ~binsim._fit(binsim._visible_items(c), width);
     END IF;
     first_unsure := binsim._dense_before(c.id);
     IF first_unsure >= width - 1 THEN

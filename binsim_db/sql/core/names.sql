@@ -23,8 +23,8 @@ CREATE OR REPLACE FUNCTION binsim._quoted(name text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN '"' || left(name, 120) || CASE WHEN length(name) > 120 THEN '..."' ELSE '"' END;
 
--- A sentence that names the nearest of `names`, or '' if none is near. It ranks them by the letters and pairs of letters
--- that they share with the wrong name, as `suggestion` in core/words.py does.
+-- A sentence that names the nearest of `names`, or '' if none is near. It ranks them by the letters and pairs of
+-- letters that they share with the wrong name, as `suggestion` in core/words.py does.
 CREATE OR REPLACE FUNCTION binsim._suggestion(wrong text, names text[], least_likeness numeric DEFAULT {{LEAST_LIKENESS}})
 RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE

@@ -150,8 +150,10 @@ SET extra_float_digits = 1 SET bytea_output = 'hex' SET work_mem = '256MB' AS $$
 DECLARE
     c binsim._collection;
     source regclass;
-    old_rows text := CASE WHEN TG_OP IN ('UPDATE', 'DELETE') THEN CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($1).*)' ELSE 'old_rows' END END;
-    new_rows text := CASE WHEN TG_OP IN ('UPDATE', 'INSERT') THEN CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($2).*)' ELSE 'new_rows' END END;
+    old_rows text := CASE WHEN TG_OP IN ('UPDATE', 'DELETE')
+        THEN CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($1).*)' ELSE 'old_rows' END END;
+    new_rows text := CASE WHEN TG_OP IN ('UPDATE', 'INSERT')
+        THEN CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($2).*)' ELSE 'new_rows' END END;
     last_statement text := 'binsim.last_followed_' || TG_ARGV[0]::integer;
     this_statement text := extract(epoch FROM statement_timestamp());
     query text;
@@ -172,8 +174,8 @@ BEGIN
         PERFORM binsim._follow_truncate(c, source, TG_RELID);
         RETURN NULL;
     END IF;
-    -- Within one statement, such as a MERGE or one with triggers of its own, changes can reach us out of order. So from the
-    -- second time on, the table itself is read. That also finds a key that two partitions share, and fails on it.
+    -- Within one statement, such as a MERGE or one with triggers of its own, changes can reach us out of order. So from
+    -- the second time on, the table itself is read. That also finds a key that two partitions share, and fails on it.
     IF (current_setting(last_statement, true) = this_statement OR NOT (c.follows -> 'is_key_unique')::boolean)
         AND binsim._can_read_whole(source) THEN
         query := binsim._current_rows_query(c, source, old_rows, new_rows);

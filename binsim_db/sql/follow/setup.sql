@@ -1,8 +1,9 @@
 -- Starting and ending the following of a table.
 --
--- `_collection.follows` names the table (`oid`, `schema`, `table`) and its columns: `key`, `metadata`, perhaps `tenant`, and
--- the `columns` that hold the attributes, whose `kind` is items, bits, bigint or booleans. `search_path` is for the table's
--- policies. Without a `kind` the following has ended, and the rest remains only to keep the objects hidden.
+-- `_collection.follows` names the table (`oid`, `schema`, `table`) and its columns: `key`, `metadata`, perhaps
+-- `tenant`, and the `columns` that hold the attributes, whose `kind` is items, bits, bigint or booleans. `search_path`
+-- is for the table's policies. Without a `kind` the following has ended, and the rest remains only to keep the objects
+-- hidden.
 
 CREATE OR REPLACE FUNCTION binsim._require_owner(what text) RETURNS void LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -100,8 +101,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- A statement's triggers fire only on the table that it names, so each partition gets its own. A partition that is added
--- later inherits only row triggers. So there is one of those too, which is turned off wherever it is not needed.
+-- A statement's triggers fire only on the table that it names, so each partition gets its own. A partition that is
+-- added later inherits only row triggers. So there is one of those too, which is turned off wherever it is not needed.
 CREATE OR REPLACE FUNCTION binsim._create_triggers(id integer, source regclass) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     call text := format('EXECUTE FUNCTION binsim._follow_changes(%s)', id);

@@ -1,11 +1,12 @@
--- A followed table and its columns. The statements on it are made from the catalog each time, so that they fit the table
--- as it is now.
+-- A followed table and its columns. The statements on it are made from the catalog each time, so that they fit the
+-- table as it is now.
 
 CREATE OR REPLACE FUNCTION binsim._trigger_name(id integer, event text) RETURNS name
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN 'binsim_' || id::text || '_' || event;
 
--- The table that a collection follows, or NULL if it is gone. Its OID outlasts a change of name, and its name a restore.
+-- The table that a collection follows, or NULL if it is gone. Its OID outlasts a change of name, and its name a
+-- restore.
 CREATE OR REPLACE FUNCTION binsim._source_of(c binsim._collection) RETURNS regclass
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE

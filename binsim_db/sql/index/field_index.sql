@@ -49,8 +49,8 @@ BEGIN
     FROM placed GROUP BY run, field, kind, is_nested, holds_dates;
 END $$;
 
--- Brings the runs up to date with edited metadata. A segment gets further runs for its edited buckets until those make up
--- a tenth of it. Then all its runs are written anew, unless it has more than `most_objects`.
+-- Brings the runs up to date with edited metadata. A segment gets further runs for its edited buckets until those make
+-- up a tenth of it. Then all its runs are written anew, unless it has more than `most_objects`.
 CREATE OR REPLACE FUNCTION binsim._index_edits(id integer, most_objects bigint) RETURNS void
 LANGUAGE plpgsql {{BY_INDEX}} AS $$
 DECLARE

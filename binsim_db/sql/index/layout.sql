@@ -1,8 +1,8 @@
--- Choosing which objects share a bucket, and moving them there. The client lays objects out better, with a greedy search
--- that SQL cannot do quickly. This is a plain sort.
+-- Choosing which objects share a bucket, and moving them there. The client lays objects out better, with a greedy
+-- search that SQL cannot do quickly. This is a plain sort.
 
--- From a sample of some objects: the attributes that split them most evenly, and how many of them should share a bucket in
--- a collection of so many `objects`.
+-- From a sample of some objects: the attributes that split them most evenly, and how many of them should share a bucket
+-- in a collection of so many `objects`.
 CREATE OR REPLACE FUNCTION binsim._plan_layout(sample varbit[], objects bigint, OUT attributes integer[], OUT bucket_size integer)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -36,8 +36,8 @@ BEGIN
     EXECUTE format('SELECT array_agg(bits) FROM (%s WHERE nth %% $2 = 0) sampled', each_with_bits)
     INTO sample USING objects, 1 + cardinality(objects) / sample_size;
     plan := binsim._plan_layout(sample, cardinality(objects) + others);
-    -- One number holds an object's states of those attributes, the first as its highest bit. The count of ones is sorted by
-    -- before it, because a single member with few ones would lower the floor of a whole bucket.
+    -- One number holds an object's states of those attributes, the first as its highest bit. The count of ones is
+    -- sorted by before it, because a single member with few ones would lower the floor of a whole bucket.
     SELECT coalesce(string_agg(format('(get_bit(bits, %s)::bigint << %s)', attribute, 62 - nth), ' | '), '0') INTO sort_key
     FROM unnest(plan.attributes) WITH ORDINALITY chosen (attribute, nth);
     EXECUTE format($query$
@@ -55,9 +55,12 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._indexed_objects(id integer) RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE
-RETURN (SELECT coalesce(sum(s.objects), 0) FROM binsim._segment s WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id));
+RETURN (
+    SELECT coalesce(sum(s.objects), 0) FROM binsim._segment s
+    WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id));
 
--- Rows are rewritten in the order of their new buckets, which puts a bucket's members together on disk. The caller has locked them.
+-- Rows are rewritten in the order of their new buckets, which puts a bucket's members together on disk. The caller has
+-- locked them.
 CREATE OR REPLACE FUNCTION binsim._move(addresses tid[], buckets bigint[]) RETURNS void LANGUAGE plpgsql {{BY_ADDRESS}} AS $$
 BEGIN
     UPDATE binsim._object o SET bucket = moved.bucket

@@ -31,9 +31,9 @@ END $$;
 
 -- The slices of `size` attributes from `first_attribute` on, where `size` is a power of two.
 --
--- Row i starts as the signatures of the buckets i, size + i, 2 * size + i, ..., joined. The rows are then a line of square
--- blocks. Swapping the upper right and lower left quarters of each block, then of each quarter, and so on, transposes them
--- all at once. Row i is then the slice of attribute i.
+-- Row i starts as the signatures of the buckets i, size + i, 2 * size + i, ..., joined. The rows are then a line of
+-- square blocks. Swapping the upper right and lower left quarters of each block, then of each quarter, and so on,
+-- transposes them all at once. Row i is then the slice of attribute i.
 CREATE OR REPLACE FUNCTION binsim._transposed(first_bucket bigint, buckets integer, first_attribute integer, size integer)
 RETURNS varbit[] LANGUAGE plpgsql STABLE AS $$
 DECLARE

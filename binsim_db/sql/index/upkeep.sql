@@ -1,8 +1,8 @@
 -- How the index keeps itself. docs/search-index.md explains the method.
 --
--- A write puts its object in the open block of the tail, and notes the bucket as pending. Now and then a writer finds that
--- many are pending, and builds a segment over them. It changes no other writer's rows and waits for no lock, so it cannot
--- hold anyone up.
+-- A write puts its object in the open block of the tail, and notes the bucket as pending. Now and then a writer finds
+-- that many are pending, and builds a segment over them. It changes no other writer's rows and waits for no lock, so it
+-- cannot hold anyone up.
 
 -- The first bucket of the block that follows the tail's last segment.
 CREATE OR REPLACE FUNCTION binsim._open_block(collection_id integer) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
@@ -17,10 +17,11 @@ BEGIN
     RETURN CASE WHEN after_last < top - 2 * {{CHUNK_ROWS}} THEN after_last ELSE tail END;
 END $$;
 
--- A bucket of the open block. Writers need not agree on who takes which, because a bucket can hold several objects.
-CREATE OR REPLACE FUNCTION binsim._bucket_in(open_block bigint, key text) RETURNS bigint
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN open_block + (hashtext(key COLLATE "C") & {{NO_LIMIT}}) % {{BLOCK_BUCKETS}};
+-- A bucket of the open block. A bucket can hold several objects, so any would do, but unlike objects that share one make
+-- it a candidate for many searches. So writers take them in turn. The cycle has a prime length, which keeps that true when
+-- several collections are written by turns.
+CREATE OR REPLACE FUNCTION binsim._bucket_in(open_block bigint) RETURNS bigint LANGUAGE sql VOLATILE
+RETURN open_block + nextval('binsim._turn') % ({{BLOCK_BUCKETS}} - 3);
 
 CREATE OR REPLACE FUNCTION binsim._pending_buckets(collection_id integer, most bigint DEFAULT NULL) RETURNS bigint[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
@@ -53,7 +54,8 @@ BEGIN
         DELETE FROM binsim._pending p WHERE p.ctid = ANY (ARRAY(
             SELECT listed.ctid FROM binsim._pending listed
             WHERE listed.bucket BETWEEN binsim._tail(id) AND binsim._top(id) AND listed.writer = pg_current_xact_id()
-                AND (listed.key IN (SELECT unnest(own))) IS TRUE));  -- IS TRUE makes it a hash, and never a nested loop.
+                -- IS TRUE makes it a hash, and never a nested loop.
+                AND (listed.key IN (SELECT unnest(own))) IS TRUE));
         first := binsim._open_block(id);
         buckets := ARRAY(SELECT first + unnest(binsim._lay_out(addresses, binsim._indexed_objects(id))));
         PERFORM binsim._move(addresses, buckets);
@@ -63,7 +65,8 @@ BEGIN
 END $$;
 
 -- Builds segments over the pending buckets that none covers. A new segment takes in the one before it while that is no
--- larger, as the digits of a binary counter carry. So there are few small segments, and each object is read a few times.
+-- larger, as the digits of a binary counter carry. So there are few small segments, and each object is read a few
+-- times.
 CREATE OR REPLACE FUNCTION binsim._cover_pending(id integer, most_merged bigint) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     tail bigint := binsim._tail(id);

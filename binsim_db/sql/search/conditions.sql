@@ -18,7 +18,8 @@ COMMENT ON FUNCTION binsim.condition IS
 -- The field, operator and value of a term that binsim.condition made, or NULL for any other term.
 CREATE OR REPLACE FUNCTION binsim._parts_of_condition(term text) RETURNS text[]
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN starts_with(term, '["') AND term ~ ('^[[]' || {{JSON_STRING}} || ', "(?:[<>!]?=|[<>])", ' || {{JSON_STRING}} || ']$')
+RETURN CASE WHEN starts_with(term, '["')
+    AND term ~ ('^[[]' || {{JSON_STRING}} || ', "(?:[<>!]?=|[<>])", ' || {{JSON_STRING}} || ']$')
     THEN ARRAY[term::jsonb ->> 0, term::jsonb ->> 1, term::jsonb ->> 2] END;
 
 -- Whether an operator accepts a value that is below (-1), at (0) or above (1) the condition's.

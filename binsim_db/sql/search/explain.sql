@@ -39,7 +39,8 @@ BEGIN
             || new_items;
         only_other := binsim._terms(c.id, symmetric_mask, theirs, known & (ours # theirs) & (theirs | either_state));
         IF name_all THEN
-            neither := array_remove(binsim._terms(c.id, symmetric_mask, ours, known & ~(ours | theirs)), NULL);  -- holes
+            -- holes
+            neither := array_remove(binsim._terms(c.id, symmetric_mask, ours, known & ~(ours | theirs)), NULL);
             not_known := binsim._names(c.id, counted & ~known);
             left_out := binsim._names(c.id, ~counted);
             t_symmetric := bit_count(known & symmetric_mask & ~(ours | theirs));

@@ -53,9 +53,9 @@ CREATE OR REPLACE FUNCTION binsim._worth_counting(probed integer, misses integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN least(probed, 8 + 6 * misses);
 
--- Counts, for every bucket of a segment at once, how many of the probe's attributes its signature may hold. The count is
--- `assumed` plus a number whose bits are in `planes`, lowest first. `eligible` marks the buckets that may hold all the
--- required attributes, and is NULL if none does.
+-- Counts, for every bucket of a segment at once, how many of the probe's attributes its signature may hold. The count
+-- is `assumed` plus a number whose bits are in `planes`, lowest first. `eligible` marks the buckets that may hold all
+-- the required attributes, and is NULL if none does.
 CREATE OR REPLACE FUNCTION binsim._count_segment(
     first_bucket bigint, buckets integer, common_share real, attributes bigint[], required bigint[], misses integer, k bigint,
     OUT planes varbit[], OUT assumed integer, OUT eligible varbit
@@ -86,8 +86,9 @@ BEGIN
     assumed := probed - counted + sums.merged;
 END $$;
 
--- The k best indexed objects within the cap, in order. If a scan turns out to be cheaper, it stops with `finished` false
--- and the best that it has seen. `most_ones` is the bound for the last cap, and `indexed` how many objects the index has.
+-- The k best indexed objects within the cap, in order. If a scan turns out to be cheaper, it stops with `finished`
+-- false and the best that it has seen. `most_ones` is the bound for the last cap, and `indexed` how many objects the
+-- index has.
 --
 -- The visit stays in this one function, because its arrays would be copied at every call of another.
 CREATE OR REPLACE FUNCTION binsim._search_index(

@@ -105,7 +105,8 @@ BEGIN
     hits := binsim._search_visible(c, question, narrowing, among COLLATE "C", cap, k);
     IF with_ties AND cardinality(hits) = k THEN
         last_distance := round((hits[k]).distance * {{TIE_SCALE}});
-        hits := binsim._search_visible(c, question, narrowing, among COLLATE "C", least(cap, (hits[k]).distance + {{TOLERANCE}}), NULL);
+        hits := binsim._search_visible(
+            c, question, narrowing, among COLLATE "C", least(cap, (hits[k]).distance + {{TOLERANCE}}), NULL);
     END IF;
     -- This is checked only now, because a filter may rightly ask that a field be missing.
     IF cardinality(hits) = 0 AND narrowing.filter IS NOT NULL THEN

@@ -56,7 +56,8 @@ BEGIN
         ) blocks (block) WHERE binsim._segment_of(block) IS NULL
         UNION ALL
         SELECT binsim._base(c.id), binsim._top(c.id), 0, NULL, true FROM binsim._collection c
-        WHERE c.id = collection_id AND binsim._is_partly_hidden(c)  -- Then the role sees no segment and nothing pending.
+        -- Then the role sees no segment and nothing pending.
+        WHERE c.id = collection_id AND binsim._is_partly_hidden(c)
     LOOP
         SELECT part.objects::bigint, part.sums[:width] AS sums INTO counted;
         IF part.sums IS NULL OR part.objects <> binsim._objects_between(part.first_bucket, part.last_bucket) THEN

@@ -6,7 +6,8 @@
 
 -- The objects that are within the bound and pass the filters. `source` must be a constant, so that the other sources
 -- fold away. It is 'buckets' for those listed, 'range' for all from buckets[1] to buckets[2], 'keys', or 'tenants'.
--- `probe`, `may_end_early` and `is_narrowed` repeat the question's fields, which would be slow to take out for each row.
+-- `probe`, `may_end_early` and `is_narrowed` repeat the question's fields, which would be slow to take out for each
+-- row.
 CREATE OR REPLACE FUNCTION binsim._candidates(
     source text, buckets bigint[], keys text[], collection_id integer, ceiling integer,
     probe varbit, may_end_early boolean, most_ones integer[], last_key text,
@@ -25,8 +26,8 @@ BEGIN ATOMIC
             THEN binsim._passes(o.key, o.bits, o.unknown, o.metadata, narrowing) END;
 END;
 
--- The k best of some candidates and of the `earlier` hits, within `cap`. This is the one place where objects are scored.
--- Only the first `sample` candidates are looked at, if that is given.
+-- The k best of some candidates and of the `earlier` hits, within `cap`. This is the one place where objects are
+-- scored. Only the first `sample` candidates are looked at, if that is given.
 CREATE OR REPLACE FUNCTION binsim._best(
     source text, question binsim._question, narrowing binsim._narrowing, cap float8, k bigint,
     probe varbit, may_end_early boolean, is_narrowed boolean, most_ones integer[], last_key text, buckets bigint[],
@@ -108,8 +109,8 @@ BEGIN
             most_ones => most_ones, last_key => NULL, buckets => NULL, keys => tenants) hit);
 END $$;
 
--- The k best of some keys, or else of a range of buckets. `rivals` are some hits in order, which only tighten the bound.
--- The scan is planned for this one question, so it may run in parallel.
+-- The k best of some keys, or else of a range of buckets. `rivals` are some hits in order, which only tighten the
+-- bound. The scan is planned for this one question, so it may run in parallel.
 CREATE OR REPLACE FUNCTION binsim._best_by_scan(
     question binsim._question, narrowing binsim._narrowing, cap float8, k bigint,
     keys text[] DEFAULT NULL, bucket_range bigint[] DEFAULT NULL, rivals binsim._hit[] DEFAULT NULL

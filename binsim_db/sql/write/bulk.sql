@@ -1,15 +1,14 @@
 -- Writing many objects in one statement, for an ingest and for a followed table.
 
 -- A bucket for each of some objects that are about to be written. Many are laid out together, past all that is pending.
-CREATE OR REPLACE FUNCTION binsim._buckets_for(id integer, keys text[], bits varbit[]) RETURNS bigint[]
-LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION binsim._buckets_for(id integer, bits varbit[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     first bigint := binsim._open_block(id);
     past_pending bigint;
     others bigint;
 BEGIN
-    IF cardinality(keys) < {{FEWEST_REGROUPED}} THEN
-        RETURN ARRAY(SELECT binsim._bucket_in(first, key) FROM unnest(keys) key);
+    IF cardinality(bits) < {{FEWEST_REGROUPED}} THEN
+        RETURN ARRAY(SELECT binsim._bucket_in(first) FROM generate_subscripts(bits, 1));
     END IF;
     SELECT max(p.bucket) + 1, count(*) INTO past_pending, others FROM binsim._pending p
     WHERE p.bucket BETWEEN first AND binsim._top(id) - 2 * {{CHUNK_ROWS}};
@@ -22,7 +21,7 @@ CREATE OR REPLACE FUNCTION binsim._write_all(
     id integer, keys text[], possible varbit[], unknown_bits varbit[], metadata jsonb[], tenants text[] DEFAULT NULL
 ) RETURNS void LANGUAGE plpgsql SET work_mem = '256MB' AS $$
 DECLARE
-    buckets bigint[] := binsim._buckets_for(id, keys, possible);
+    buckets bigint[] := binsim._buckets_for(id, possible);
     arrival bigint := binsim._next_ordinal();
 BEGIN
     WITH written AS (
@@ -39,7 +38,8 @@ BEGIN
             tenant = excluded.tenant
         RETURNING o.bucket
     ), touched AS (
-        -- An object that kept a bucket which another has just been given counts as pending, and that covers its edit too.
+        -- An object that kept a bucket which another has just been given counts as pending, and that covers its edit
+        -- too.
         SELECT bucket, bucket IN (SELECT unnest(buckets)) AS is_pending FROM written GROUP BY bucket
     ), edits AS (
         INSERT INTO binsim._edit SELECT bucket FROM touched WHERE NOT is_pending

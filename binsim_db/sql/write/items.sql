@@ -1,8 +1,8 @@
 -- Giving an open collection's new items their positions, without making writers wait for each other.
 --
--- The positions are cut into blocks, and a writer takes free ones only in a block that it can lock at once. So a position
--- may stay empty for a while: another writer has it but has not committed, or rolled back. Such a hole is no attribute. Every
--- object has 0 there, no measure counts it, and the next new item fills it.
+-- The positions are cut into blocks, and a writer takes free ones only in a block that it can lock at once. So a
+-- position may stay empty for a while: another writer has it but has not committed, or rolled back. Such a hole is no
+-- attribute. Every object has 0 there, no measure counts it, and the next new item fills it.
 
 -- Blocks grow with the position. That keeps both the holes and the number of locks small: a million items take 620.
 CREATE OR REPLACE FUNCTION binsim._block_of(attribute_at integer) RETURNS integer
@@ -19,7 +19,8 @@ BEGIN
         LIMIT wanted);
 END $$;
 
--- Stores items at some positions. It gives false if a position was taken by a transaction that this snapshot cannot see.
+-- Stores items at some positions. It gives false if a position was taken by a transaction that this snapshot cannot
+-- see.
 CREATE OR REPLACE FUNCTION binsim._place_items(id integer, items text[], positions integer[], first_hole integer)
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
@@ -28,7 +29,8 @@ DECLARE
         FROM unnest(items, positions) given (item, attribute_at));
 BEGIN
     IF current_setting('transaction_isolation') IN ('read committed', 'read uncommitted') THEN
-        INSERT INTO binsim._attribute SELECT * FROM unnest(placed) ON CONFLICT DO NOTHING;  -- Another writer had that item.
+        -- Another writer had that item.
+        INSERT INTO binsim._attribute SELECT * FROM unnest(placed) ON CONFLICT DO NOTHING;
         RETURN true;
     END IF;
     BEGIN
@@ -64,9 +66,11 @@ BEGIN
             RAISE 'A collection may have at most {{MAX_WIDTH}} attributes.' USING ERRCODE = 'BS004';
         END IF;
         IF pg_try_advisory_xact_lock(block_locks + binsim._block_of(candidate), id) THEN
-            -- The block's last holder may have committed just before the lock was free, so its positions are read again.
+            -- The block's last holder may have committed just before the lock was free, so its positions are read
+            -- again.
             positions := ARRAY(
-                SELECT free FROM unnest(binsim._free_positions(id, candidate, least(cardinality(items) - done, 2 + candidate / 64))) free
+                SELECT free FROM unnest(
+                    binsim._free_positions(id, candidate, least(cardinality(items) - done, 2 + candidate / 64))) free
                 WHERE binsim._block_of(free) = binsim._block_of(candidate));
             IF binsim._place_items(id, items[done + 1:done + cardinality(positions)], positions, first_hole) THEN
                 done := done + cardinality(positions);

@@ -26,8 +26,8 @@ LANGUAGE sql RETURN pg_advisory_xact_lock(6452065, collection_id);
 CREATE OR REPLACE FUNCTION binsim._share_attributes(collection_id integer) RETURNS void
 LANGUAGE sql RETURN pg_advisory_xact_lock_shared(6452065, collection_id);
 
--- Whoever changes a collection's segments holds the index's lock. Updating the row in _upkeep then fails if their snapshot
--- is too old to see all the segments.
+-- Whoever changes a collection's segments holds the index's lock. Updating the row in _upkeep then fails if their
+-- snapshot is too old to see all the segments.
 CREATE OR REPLACE FUNCTION binsim._try_lock_index(id integer) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT pg_try_advisory_xact_lock(6452073, id) THEN
@@ -57,8 +57,8 @@ BEGIN ATOMIC
     UPDATE binsim._collection c SET generation = c.generation + 1 WHERE c.id = collection_id;
 END;
 
--- Waits for every writer, and keeps new ones out. It needs READ COMMITTED: an older snapshot would miss the objects that
--- were committed since, and those would outlive the attributes that give their bits meaning.
+-- Waits for every writer, and keeps new ones out. It needs READ COMMITTED: an older snapshot would miss the objects
+-- that were committed since, and those would outlive the attributes that give their bits meaning.
 CREATE OR REPLACE FUNCTION binsim._lock_for_reshaping(collection_id integer) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('transaction_isolation') NOT IN ('read committed', 'read uncommitted') AND NOT EXISTS (

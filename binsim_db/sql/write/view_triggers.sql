@@ -9,8 +9,8 @@ BEGIN
     END IF;
 END $$;
 
--- Upkeep waits for the end of the statement, when all its objects can be laid out together. Until then, a setting that lasts
--- for the transaction lists the collections whose turn it is.
+-- Upkeep waits for the end of the statement, when all its objects can be laid out together. Until then, a setting that
+-- lasts for the transaction lists the collections whose turn it is.
 CREATE OR REPLACE FUNCTION binsim._collections_to_keep_up() RETURNS integer[] LANGUAGE sql STABLE
 RETURN coalesce(nullif(current_setting('binsim.to_keep_up', true), ''), '{}')::integer[];
 

@@ -13,7 +13,8 @@ BEGIN
         IF reading.attribute_at IS NULL THEN
             PERFORM binsim._add_items(c.id, ARRAY[term]);
         ELSIF reading.new_label IS NOT NULL THEN
-            -- If another writer gives the state a label first, this changes nothing, and the caller reads the term again.
+            -- If another writer gives the state a label first, this changes nothing, and the caller reads the term
+            -- again.
             UPDATE binsim._attribute a SET
                 present_label = coalesce(a.present_label, CASE WHEN reading.state = 1 THEN reading.new_label
                     WHEN reading.new_label = {{NO_LABEL}} THEN {{YES_LABEL}} END),
@@ -94,8 +95,8 @@ CREATE OR REPLACE FUNCTION binsim._has_bits(o binsim._object, possible varbit, u
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN binsim._same_bits(o.bits, possible) AND binsim._same_bits(o.unknown, unknown_bits);
 
--- A number that orders objects by their arrival. It is the time in nanoseconds, so a batch can count up from it. A sequence
--- would fall behind on a copy that is made by logical replication.
+-- A number that orders objects by their arrival. It is the time in nanoseconds, so a batch can count up from it. A
+-- sequence would fall behind on a copy that is made by logical replication.
 CREATE OR REPLACE FUNCTION binsim._next_ordinal() RETURNS bigint LANGUAGE sql VOLATILE
 RETURN (date_part('epoch', clock_timestamp()) * 1e9)::bigint;
 
@@ -105,7 +106,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     stays boolean := binsim._has_bits(stored, possible, unknown_bits);
     new_bucket bigint := CASE WHEN stays THEN stored.bucket
-        ELSE binsim._bucket_in(binsim._open_block(stored.collection_id), stored.key) END;
+        ELSE binsim._bucket_in(binsim._open_block(stored.collection_id)) END;
 BEGIN
     UPDATE binsim._object o SET bucket = new_bucket, ones = binsim._ones(possible, unknown_bits),
         bits = possible, unknown = unknown_bits, metadata = _overwrite.metadata
@@ -125,7 +126,7 @@ CREATE OR REPLACE FUNCTION binsim._store(
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     -- These are worked out here, because a statement sets its expressions up anew for every row.
-    new_bucket bigint := binsim._bucket_in(binsim._open_block(c.id), new_key);
+    new_bucket bigint := binsim._bucket_in(binsim._open_block(c.id));
     arrival bigint := binsim._next_ordinal();
     known_ones integer := binsim._ones(possible, unknown_bits);
     stored binsim._object;

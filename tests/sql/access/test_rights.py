@@ -106,3 +106,10 @@ def test_rights_are_taken_back_one_at_a_time(sql, role, role_url):
     sql.execute(f"SELECT binsim.revoke_access('{role}')")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         names()
+
+
+def test_a_new_role_of_an_old_name_has_none_of_its_rights(sql, role, role_url):
+    sql.execute(f"SELECT binsim.grant_write('{role}'); DROP OWNED BY {role}; DROP ROLE {role}")
+    sql.execute(f"CREATE ROLE {role} LOGIN PASSWORD '{role}'; SELECT binsim.grant_read('{role}', 'mine')")
+    with psycopg.connect(role_url) as conn:
+        assert conn.execute("SELECT name FROM binsim.collections").fetchall() == [("mine",)]
