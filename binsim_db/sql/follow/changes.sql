@@ -58,6 +58,10 @@ BEGIN
         IF c.follows ? 'tenant' THEN
             PERFORM binsim._note_tenants(c, width, part.tenants, part.bits);
         END IF;
+        -- Each part is sorted by its floors. In a segment with another part, that order would be lost.
+        IF cardinality(part.keys) >= {{FEWEST_REGROUPED}} THEN
+            PERFORM binsim._keep_up(c.id);
+        END IF;
     END LOOP;
 END $$;
 
