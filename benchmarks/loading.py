@@ -201,4 +201,5 @@ def sql_writes(bench):
         """SELECT count(*) FROM binsim.objects o JOIN source s USING (key)
         WHERE o.collection = 'written' AND o.present @> s.items AND o.present <@ s.items"""
     ) == [(100_000,)]
-    bench.report("baskets, 100k", "`INSERT ... SELECT` by item names", ours, "a plain table", peer, 1 / 20)
+    task = "`INSERT ... SELECT` by item names, index included"
+    bench.report("baskets, 100k", task, ours, "a plain table", peer, 1 / 20)

@@ -52,7 +52,8 @@ STATEMENTS = (
     "ALTER TABLE binsim._attribute ADD dense_before integer",
     "UPDATE binsim._attribute SET dense_before = position",
     "ALTER TABLE binsim._attribute ALTER dense_before SET NOT NULL",
-    "CREATE INDEX _attribute_dense ON binsim._attribute (collection_id, dense_before)",
+    # The condition keeps a plan that was made for an empty table from looking positions up in this index.
+    "CREATE INDEX _attribute_dense ON binsim._attribute (collection_id, dense_before) WHERE dense_before > 0",
 )
 
 

@@ -29,7 +29,9 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._dense_before(id integer) RETURNS integer
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 BEGIN
-    RETURN (SELECT coalesce(max(a.dense_before), 0) FROM binsim._attribute a WHERE a.collection_id = id);
+    RETURN coalesce((
+        SELECT a.dense_before FROM binsim._attribute a WHERE a.collection_id = id AND a.dense_before > 0
+        ORDER BY a.dense_before DESC LIMIT 1), 0);
 END $$;
 
 -- Marks the positions that have no attribute, or is NULL if there are none. write/items.sql says how they come about.
