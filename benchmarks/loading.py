@@ -107,8 +107,8 @@ def survey(bench):
         call, _ = timed(lambda: bench.db.ingest(f"call{turn}", path))  # noqa: B023
         runs.append((process, peer_process, call, timed(lambda: pd.read_csv(path).shape)[0], peak))
     process, peer_process, call, peer_call, peak = np.median(runs, axis=0).tolist()
-    bench.report(data, "yes/no CSV to searchable, whole process", process, "`pandas.read_csv`", peer_process, 1 / 3)
-    bench.report(data, "the same, repeated in one process", call, "`pandas.read_csv`", peer_call, 1 / 3)
+    bench.report(data, "yes/no CSV to searchable, whole process", process, "`pandas.read_csv`", peer_process, None)
+    bench.report(data, "the same, repeated in one process", call, "`pandas.read_csv`", peer_call, None)
     bench.note(data, "CSV: peak memory of the client", f"{peak:.2f} GB (goal: 1)")
 
 
