@@ -29,7 +29,7 @@ BEGIN
             ELSE a.attname = key AND (i.indnkeyatts = 1 OR t.relkind = 'p') END
     ORDER BY is_unique DESC LIMIT 1;
     IF NOT FOUND THEN
-        RAISE 'key must name a column of % that is unique and NOT NULL, such as its primary key.', source
+        RAISE 'key must name a column of % that is unique and NOT NULL.', source
             USING ERRCODE = 'BS002', COLUMN = 'key';
     END IF;
     RETURN jsonb_build_object('key', found_key.attname, 'is_key_unique', found_key.is_unique);
