@@ -157,9 +157,12 @@ def test_the_disk_fills_with_wal(monkeypatch):
             db.ingest("tags", {"a": ["x"]})
             fill(disk / "ballast", leaving=1 << 20)
             execute(server.url, "SELECT pg_switch_wal()")
-            for _ in range(2):
-                with pytest.raises(ServerError, match="disk is full"):
-                    db.ingest("tags", {"b": ["x"]})
+            # If another of the server's processes meets the full disk first, ours only loses its connection.
+            with pytest.raises(ServerError, match=r"disk is full|connection to PostgreSQL was lost"):
+                db.ingest("tags", {"b": ["x"]})
+            wait_until(lambda: not (disk / "server/postmaster.pid").exists())
+            with pytest.raises(ServerError, match="disk is full"):
+                db.ingest("tags", {"b": ["x"]})
             (disk / "ballast").unlink()
             db.ingest("tags", {"b": ["x"]})
             assert [match.key for match in db.collection("tags").search("a")] == ["b"]
