@@ -7,6 +7,8 @@ out, one at each multiple of SEGMENT_STRIDE. Its upper half is the tail, where w
 BUCKETS_PER_COLLECTION = 1 << 32
 SEGMENT_STRIDE = 1 << 16
 MOST_BUCKETS = 64_000  # in a segment; a slice of this many bits fills one page
+HEAD_BITS = 2_048  # So many attributes are always stored as bits. Later ones may be listed, in objects and in slices.
+BITS_PER_LISTED = 256  # A list takes the place of bits that hold fewer ones than one in so many.
 BLOCK_BUCKETS = 1_000  # The tail is filled and indexed in blocks of this many.
 FEWEST_GROUPED = 64_000  # Fewer objects than this are counted quickly enough with a bucket each.
 CHUNK_ROWS = 1_024_000  # At most this many objects are laid out together, which bounds the memory that it takes.

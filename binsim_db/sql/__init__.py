@@ -17,13 +17,14 @@ from binsim_db.core.search_options import DEFAULT_K
 # In order of dependence.
 TOPICS = (
     *(f"core/{name}" for name in ("names", "measures", "own_columns", "bit_arithmetic", "collections", "quantities")),
-    *(f"core/{name}" for name in ("coding", "decoding")),
+    *(f"core/{name}" for name in ("lists", "weights", "coding", "decoding")),
     "write/locks",
     *(f"index/{name}" for name in ("segments", "field_index", "layout", "upkeep", "optimize")),
     *(f"write/{name}" for name in ("items", "lifecycle", "writes", "bulk")),
     *(f"search/{name}" for name in ("question", "conditions", "narrowing", "bounds", "scoring", "index_search")),
     *(f"search/{name}" for name in ("field_search", "nearest", "containing", "compare", "explain", "related")),
     "write/by_name",
+    "write/weights",
     *(f"follow/{name}" for name in ("source", "tenants", "changes", "setup")),
     *(f"access/{name}" for name in ("policies", "visibility")),
     "access/views",
