@@ -1,7 +1,7 @@
 """Brute force in exact fractions where it can, written from the definitions and sharing no code with the product."""
 
 from fractions import Fraction
-from math import sqrt
+from math import lcm, sqrt
 
 import numpy as np
 
@@ -44,6 +44,14 @@ def scores(measure, q, r, s, t, t_symmetric=0):
     return float(similarity), float(r + s if measure == "hamming" else 1 - similarity)
 
 
+def sums_of(weights, chosen):
+    """For each row of `chosen`, the exact sum of the weights that it marks."""
+    fractions = [Fraction(weight) for weight in np.asarray(weights).tolist()]
+    denominator = lcm(*(fraction.denominator for fraction in fractions))
+    numerators = np.array([int(fraction * denominator) for fraction in fractions], object)
+    return [Fraction(numerators[row].sum(), denominator) for row in chosen]
+
+
 def as_text(row):
     return "".join("01?"[cell] for cell in row)
 
@@ -62,14 +70,18 @@ def nearest(
     max_distance=None,
     min_known=1,
     with_ties=False,
+    weights=None,
 ):
-    """`objects` maps keys to rows of 0, 1 and UNKNOWN. Gives (key, similarity, distance, q, r, s, t, unknown)."""
+    """`objects` maps keys to rows of 0, 1 and UNKNOWN. Gives (key, similarity, distance, q, r, s, t, unknown).
+
+    `weights` has a number for each attribute. The scores then come from sums of weights, and the rest stay counts.
+    """
     if not objects:
         return []
     table = np.array(list(objects.values()))
     counted = np.ones(len(query), bool) if measure in COUNT_ALL else ~symmetric
     cells = [
-        ((query == ours) & (table == theirs) & mask).sum(axis=1).tolist()
+        (query == ours) & (table == theirs) & mask
         for ours, theirs, mask in (
             (1, 1, counted),
             (1, 0, counted),
@@ -78,14 +90,16 @@ def nearest(
             (0, 0, symmetric),
         )
     ]
+    all_counts = list(zip(*(cell.sum(axis=1).tolist() for cell in cells), strict=True))
+    all_sums = all_counts if weights is None else zip(*(sums_of(weights, cell) for cell in cells), strict=True)
     found, known_scores = [], {}
-    for key, counts in zip(objects, zip(*cells, strict=True), strict=True):
+    for key, counts, sums in zip(objects, all_counts, all_sums, strict=True):
         known = sum(counts[:4])
         if known < min_known:
             continue
-        if counts not in known_scores:
-            known_scores[counts] = scores(measure, *counts)
-        similarity, distance = known_scores[counts]
+        if sums not in known_scores:
+            known_scores[sums] = scores(measure, *sums)
+        similarity, distance = known_scores[sums]
         if min_similarity is not None and similarity < min_similarity - 1e-12:
             continue
         if max_distance is None or distance <= max_distance + 1e-12:
