@@ -32,6 +32,8 @@ def info(query: Query, name: str) -> CollectionInfo:
             (SELECT coalesce(sum(pg_column_size(o.*)), 0) FROM binsim._object o WHERE o.collection_id = c.id),
             (SELECT coalesce(sum(pg_column_size(s.*)), 0) FROM binsim._slice s
                 WHERE s.first_bucket BETWEEN base AND top)
+            + (SELECT coalesce(sum(pg_column_size(l.*)), 0) FROM binsim._listing l
+                WHERE l.first_bucket BETWEEN base AND top)
             + (SELECT coalesce(sum(pg_column_size(r.*)), 0) FROM binsim._run r
                 WHERE r.first_bucket BETWEEN base AND top),
             (SELECT count(*) FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND top)

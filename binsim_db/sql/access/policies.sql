@@ -52,6 +52,7 @@ BEGIN
         ('_segment', 'first_bucket', '_accessible',
             'first_bucket + buckets <= binsim._top((first_bucket / {{BUCKETS_PER_COLLECTION}})::integer)'),
         ('_slice', 'first_bucket', '_accessible', 'true'),
+        ('_listing', 'first_bucket', '_accessible', 'true'),
         ('_run', 'first_bucket', '_accessible', 'true'),
         ('_pending', 'bucket', '_accessible', 'true'),
         ('_edit', 'bucket', '_accessible', 'true')

@@ -17,6 +17,7 @@ LANGUAGE plpgsql {{BY_INDEX}} AS $$
 BEGIN
     DELETE FROM binsim._run WHERE first_bucket BETWEEN first AND last;
     DELETE FROM binsim._slice WHERE first_bucket BETWEEN first AND last;
+    DELETE FROM binsim._listing WHERE first_bucket BETWEEN first AND last;
     DELETE FROM binsim._segment WHERE first_bucket BETWEEN first AND last;
 END $$;
 
@@ -92,12 +93,14 @@ END $$;
 -- Writes a segment's row. `bucket_floors` has the fewest ones of a member for each bucket, or NULL for an empty one.
 -- A search needs floors that ascend, so each is lowered to the least that comes after it.
 CREATE OR REPLACE FUNCTION binsim._add_segment(
-    first_bucket bigint, bucket_floors integer[], objects bigint, has_unknown boolean, common_share real, frequencies bigint[]
+    first_bucket bigint, bucket_floors integer[], objects bigint, has_unknown boolean, common_share real, frequencies bigint[],
+    tallied_attributes integer[] DEFAULT NULL
 ) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
-    INSERT INTO binsim._segment (first_bucket, buckets, objects, has_unknown, common_share, floors, floor_ends, frequencies)
+    INSERT INTO binsim._segment (
+        first_bucket, buckets, objects, has_unknown, common_share, floors, floor_ends, frequencies, tallied_attributes)
     SELECT first_bucket, cardinality(bucket_floors), objects, has_unknown, common_share,
-        array_agg(floor ORDER BY floor), array_agg(last_nth ORDER BY floor), frequencies
+        array_agg(floor ORDER BY floor), array_agg(last_nth ORDER BY floor), frequencies, tallied_attributes
     FROM (
         SELECT floor, max(nth) AS last_nth FROM (
             SELECT nth, min(floor) OVER (ORDER BY nth DESC) AS floor
