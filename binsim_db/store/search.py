@@ -125,7 +125,7 @@ def passing(conn: Connection, name: str, options: SearchOptions) -> tuple[str, d
         narrowing = "%(narrowing)s::binsim._narrowing"
         conditions += [
             f"NOT ({narrowing}).passes_nothing",
-            f"binsim._passes(key, bits, unknown, metadata, {narrowing})",
+            f"binsim._passes(key, bits, unknown, later_ones, later_unknown, metadata, {narrowing})",
         ]
     return " AND ".join(conditions) or "true", values
 

@@ -59,16 +59,14 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._overlap(bits varbit, mask varbit) RETURNS integer
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN bit_count(bits & binsim._fit(mask, length(bits)))::integer;
-
 -- Whether an object can still come within the cap, at the cost of one AND. With a `last_key`, `most_ones` comes from
 -- _most_ones_past_ties.
 CREATE OR REPLACE FUNCTION binsim._is_within_bound(
-    key text, bits varbit, ones integer, probe varbit, may_end_early boolean, most_ones integer[], last_key text
+    key text, bits varbit, later_ones integer[], ones integer,
+    probe varbit, later_probe integer[], may_end_early boolean, most_ones integer[], last_key text
 ) RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (last_key IS NULL OR ones <= most_ones[cardinality(most_ones)] OR key COLLATE "C" <= last_key)
     AND (most_ones IS NULL OR ones <= most_ones[
-        CASE WHEN may_end_early THEN binsim._overlap(bits, probe) ELSE bit_count(bits & probe)::integer END
+        CASE WHEN NOT may_end_early THEN bit_count(bits & probe)::integer
+            ELSE binsim._overlap(bits, CASE WHEN later_ones && later_probe OR later_probe IS NULL THEN later_ones END, probe) END
         + CASE WHEN last_key IS NOT NULL AND key COLLATE "C" > last_key THEN cardinality(most_ones) / 2 + 1 ELSE 1 END]);

@@ -42,7 +42,7 @@ BEGIN
         SELECT * FROM binsim._object WHERE buckets IS NULL AND bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) o
     -- The first test is a quick one that most of a bucket's other members fail.
     WHERE CASE WHEN required & binsim._fit(o.bits, length(required)) = required
-        THEN binsim._passes(o.key, o.bits, o.unknown, o.metadata, narrowing) END;
+        THEN binsim._passes(o.key, o.bits, o.unknown, o.later_ones, o.later_unknown, o.metadata, narrowing) END;
     IF NOT FOUND AND narrowing.filter IS NOT NULL THEN
         PERFORM binsim._check_fields(c, filter);
     END IF;

@@ -1,17 +1,33 @@
 -- The search of the indexed objects, in the steps of docs/search-index.md: count, visit, stop.
 
-CREATE OR REPLACE FUNCTION binsim._slices(first_bucket bigint, attributes bigint[]) RETURNS SETOF varbit
-LANGUAGE sql STABLE PARALLEL SAFE
+CREATE OR REPLACE FUNCTION binsim._listed_slices(first_bucket bigint, wanted bigint[])
+RETURNS TABLE (attribute integer, bits varbit) LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 5 {{BY_INDEX}} AS $$
+DECLARE
+    buckets integer := (SELECT s.buckets FROM binsim._segment s WHERE s.first_bucket = _listed_slices.first_bucket);
+BEGIN
+    RETURN QUERY
+    SELECT sought.at, binsim._ones_at(page.slots, buckets) FROM unnest(wanted::integer[]) sought (at), LATERAL (
+        SELECT l.slots[width_bucket(sought.at - 1, l.attributes) + 1:width_bucket(sought.at, l.attributes)] AS slots
+        FROM binsim._listing l WHERE l.first_bucket = _listed_slices.first_bucket AND l.last_attribute >= sought.at
+        ORDER BY l.last_attribute LIMIT 1) page
+    WHERE sought.at >= {{HEAD_BITS}} AND cardinality(page.slots) > 0;
+END $$;
+
+-- The slices of some attributes in a segment, however they are stored. An attribute that no bucket has gives no row.
+CREATE OR REPLACE FUNCTION binsim._slices(first_bucket bigint, attributes bigint[])
+RETURNS TABLE (attribute integer, bits varbit) LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
-    SELECT s.bits FROM binsim._slice s
-    WHERE s.first_bucket = _slices.first_bucket AND s.attribute = ANY (attributes::integer[]);
+    SELECT s.attribute, s.bits FROM binsim._slice s
+    WHERE s.first_bucket = _slices.first_bucket AND s.attribute = ANY (attributes::integer[])
+    UNION ALL
+    SELECT * FROM binsim._listed_slices(first_bucket, attributes) WHERE {{HEAD_BITS}} <= ANY (attributes);
 END;
 
 -- The buckets of a segment that may hold all of some attributes, or NULL if one of those is nowhere in it.
 CREATE OR REPLACE FUNCTION binsim._slice_of_all(first_bucket bigint, attributes bigint[]) RETURNS SETOF varbit
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
-    SELECT CASE WHEN count(*) = cardinality(attributes) THEN bit_and(slice) END
+    SELECT CASE WHEN count(*) = cardinality(attributes) THEN bit_and(slice.bits) END
     FROM binsim._slices(first_bucket, attributes) slice;
 END;
 
@@ -80,7 +96,7 @@ BEGIN
     END IF;
     common_share := CASE WHEN misses * 5 < probed THEN least(common_share, share_for_a_strict_threshold)
         WHEN k > large_k THEN greatest(common_share, share_for_a_large_k) ELSE common_share END;
-    OPEN slices NO SCROLL FOR SELECT slice FROM binsim._slices(first_bucket, attributes[:counted]) slice;
+    OPEN slices NO SCROLL FOR SELECT slice.bits FROM binsim._slices(first_bucket, attributes[:counted]) slice;
     sums := binsim._add_up(slices, (buckets * common_share)::integer);
     planes := sums.planes;
     assumed := probed - counted + sums.merged;
@@ -105,7 +121,8 @@ DECLARE
     probed integer := bit_count(question.probe);
     attributes bigint[];  -- the positions of the probe's ones
     required bigint[] := binsim._indexes_of_ones(narrowing.required_ones);
-    costs record := binsim._costs(question.collection_id, length(question.probe));
+    -- Objects have lists in place of most of a longer probe's bits.
+    costs record := binsim._costs(question.collection_id, least(length(question.probe), {{HEAD_BITS}} + {{BITS_PER_LISTED}} * probed));
     bucket_cost float8 := costs.per_bucket;
     scan_cost float8 := costs.of_scan;
     spent float8 := 0;  -- the cost of the visits so far

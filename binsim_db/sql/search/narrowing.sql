@@ -155,25 +155,28 @@ BEGIN
     RETURN narrowing;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._has_wanted_states(bits varbit, unknown_bits varbit, narrowing binsim._narrowing)
-RETURNS boolean LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 10 AS $$
-DECLARE
-    known_ones varbit := coalesce(bits # unknown_bits, bits);
+CREATE OR REPLACE FUNCTION binsim._has_wanted_states(
+    bits varbit, unknown_bits varbit, later_ones integer[], later_unknown integer[], narrowing binsim._narrowing
+) RETURNS boolean LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 10 AS $$
 BEGIN
     -- `bits` has a 1 for an unknown too, so its zeros are known ones. A NULL mask asks for nothing.
-    RETURN (bit_count(narrowing.required_ones & ~binsim._fit(known_ones, length(narrowing.required_ones))) > 0
-        OR bit_count(narrowing.required_zeros & binsim._fit(bits, length(narrowing.required_zeros))) > 0
-        OR bit_count(narrowing.banned_ones & binsim._fit(known_ones, length(narrowing.banned_ones))) > 0
-        OR bit_count(narrowing.banned_zeros & ~binsim._fit(bits, length(narrowing.banned_zeros))) > 0) IS NOT TRUE;
+    RETURN (binsim._overlap(bits, later_ones, narrowing.required_ones) < bit_count(narrowing.required_ones)
+        OR binsim._overlap(unknown_bits, later_unknown, narrowing.required_ones) > 0
+        OR binsim._overlap(bits, later_ones, narrowing.required_zeros) > 0
+        OR binsim._overlap(bits, later_ones, narrowing.banned_ones)
+            > coalesce(binsim._overlap(unknown_bits, later_unknown, narrowing.banned_ones), 0)
+        OR binsim._overlap(bits, later_ones, narrowing.banned_zeros) < bit_count(narrowing.banned_zeros)) IS NOT TRUE;
 END $$;
 
 -- Conditions come last, so that an object which fails another filter raises no doubt about its values.
 CREATE OR REPLACE FUNCTION binsim._passes(
-    key text, bits varbit, unknown_bits varbit, metadata jsonb, narrowing binsim._narrowing
+    key text, bits varbit, unknown_bits varbit, later_ones integer[], later_unknown integer[], metadata jsonb,
+    narrowing binsim._narrowing
 ) RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN narrowing.filter IS NOT NULL AND (coalesce(metadata, '{}') @@ narrowing.filter) IS NOT TRUE THEN false
     WHEN NOT coalesce(metadata, '{}') @@ narrowing.may_meet THEN false
-    WHEN narrowing.tests_states AND NOT binsim._has_wanted_states(bits, unknown_bits, narrowing) THEN false
+    WHEN narrowing.tests_states
+        AND NOT binsim._has_wanted_states(bits, unknown_bits, later_ones, later_unknown, narrowing) THEN false
     WHEN narrowing.may_meet IS NULL OR coalesce(metadata, '{}') @@ narrowing.surely_meets THEN true
     ELSE binsim._meets_all(key, metadata, narrowing.conditions) END;

@@ -44,6 +44,7 @@ CREATE OR REPLACE FUNCTION binsim._question_of(
     c binsim._collection, measure text, key text, present text[], absent text[], unknown text[], bits anycompatible
 ) RETURNS binsim._question LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    most_later_probed CONSTANT integer := 16;  -- With more, && on two lists is slower than looking each one up.
     width integer := binsim._width(c.id);
     m binsim._chosen_measure := binsim._choose_measure(c, width, measure);
     query record := binsim._read_query(c, width, key, present, absent, unknown, bits);
@@ -70,7 +71,7 @@ BEGIN
     question.measure := m.number;
     question.weight_a := m.weight_a;
     question.weight_b := m.weight_b;
-    question.may_end_early := c.is_open;
+    question.may_end_early := c.is_open OR width > {{HEAD_BITS}};
     question.skip_key := key;
     question.ones_mask := possible & known;
     question.ones := bit_count(question.ones_mask);
@@ -90,6 +91,9 @@ BEGIN
     ELSE
         question.probe := question.ones_mask;
         question.free_ones := left_out;
+    END IF;
+    IF width > {{HEAD_BITS}} AND bit_count(substring(question.probe FROM {{HEAD_BITS}} + 1)) <= most_later_probed THEN
+        question.later_probe := binsim._indexes_of_ones(substring(question.probe FROM {{HEAD_BITS}} + 1), {{HEAD_BITS}});
     END IF;
     question.ignore_t := false;
     IF {{MEASURE_FALLS_WITH_T}}[m.number] THEN

@@ -6,24 +6,25 @@
 
 -- The objects that are within the bound and pass the filters. `source` must be a constant, so that the other sources
 -- fold away. It is 'buckets' for those listed, 'range' for all from buckets[1] to buckets[2], 'keys', or 'tenants'.
--- `probe`, `may_end_early` and `is_narrowed` repeat the question's fields, which would be slow to take out for each
--- row.
+-- The probe and the flags repeat the question's fields, which would be slow to take out for each row.
 CREATE OR REPLACE FUNCTION binsim._candidates(
     source text, buckets bigint[], keys text[], collection_id integer, ceiling integer,
-    probe varbit, may_end_early boolean, most_ones integer[], last_key text,
+    probe varbit, later_probe integer[], may_end_early boolean, most_ones integer[], last_key text,
     is_narrowed boolean, narrowing binsim._narrowing
-) RETURNS TABLE (key text, bits varbit, unknown varbit, ones integer, metadata jsonb) LANGUAGE sql STABLE PARALLEL SAFE
+) RETURNS TABLE (
+    key text, bits varbit, unknown varbit, later_ones integer[], later_unknown integer[], ones integer, metadata jsonb
+) LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
-    SELECT o.key, o.bits, o.unknown, o.ones, o.metadata FROM binsim._object o
+    SELECT o.key, o.bits, o.unknown, o.later_ones, o.later_unknown, o.ones, o.metadata FROM binsim._object o
     WHERE CASE source
             WHEN 'buckets' THEN o.bucket = ANY (buckets) AND o.ones <= ceiling
             WHEN 'keys' THEN o.collection_id = _candidates.collection_id AND o.key = ANY (keys)
             WHEN 'tenants' THEN o.collection_id = _candidates.collection_id AND o.tenant = ANY (keys)
             ELSE o.bucket BETWEEN buckets[1] AND buckets[2] END
-        AND binsim._is_within_bound(o.key, o.bits, o.ones, probe, may_end_early, most_ones, last_key)
+        AND binsim._is_within_bound(o.key, o.bits, o.later_ones, o.ones, probe, later_probe, may_end_early, most_ones, last_key)
         AND CASE WHEN NOT is_narrowed THEN true
             WHEN narrowing.tenants IS NULL OR o.tenant = ANY (narrowing.tenants)
-            THEN binsim._passes(o.key, o.bits, o.unknown, o.metadata, narrowing) END;
+            THEN binsim._passes(o.key, o.bits, o.unknown, o.later_ones, o.later_unknown, o.metadata, narrowing) END;
 END;
 
 -- The k best of some candidates and of the `earlier` hits, within `cap`. This is the one place where objects are
@@ -36,23 +37,25 @@ CREATE OR REPLACE FUNCTION binsim._best(
 BEGIN ATOMIC
     WITH overlaps_counted AS NOT MATERIALIZED (
         SELECT o.key COLLATE "C", o.metadata, question.ones AS query_ones, question.known - question.ones AS query_zeros,
-            binsim._overlap(o.bits, question.ones_mask) AS shared_or_unknown,
-            CASE WHEN o.unknown IS NULL THEN 0 ELSE binsim._overlap(o.unknown, question.ones_mask) END AS unknown_in_ones,
+            binsim._overlap(o.bits, o.later_ones, question.ones_mask) AS shared_or_unknown,
             CASE WHEN o.unknown IS NULL THEN 0
-                WHEN question.known_mask IS NULL THEN bit_count(o.unknown)::integer
-                ELSE binsim._overlap(o.unknown, question.known_mask) END AS unknown,
-            CASE WHEN question.known_mask IS NULL THEN o.ones
-                ELSE binsim._overlap(coalesce(o.bits # o.unknown, o.bits), question.known_mask) END AS ones,
-            CASE WHEN question.symmetric_zeros = 0 THEN 0
-                ELSE question.symmetric_zeros - binsim._overlap(o.bits, question.symmetric_zeros_mask) END AS t_symmetric
+                ELSE binsim._overlap(o.unknown, o.later_unknown, question.ones_mask) END AS unknown_in_ones,
+            CASE WHEN o.unknown IS NULL THEN 0
+                WHEN question.known_mask IS NULL THEN bit_count(o.unknown)::integer + coalesce(cardinality(o.later_unknown), 0)
+                ELSE binsim._overlap(o.unknown, o.later_unknown, question.known_mask) END AS unknown,
+            CASE WHEN question.known_mask IS NULL THEN o.ones END AS all_ones,
+            CASE WHEN question.known_mask IS NOT NULL
+                THEN binsim._overlap(o.bits, o.later_ones, question.known_mask) END AS ones_or_unknown,
+            CASE WHEN question.symmetric_zeros = 0 THEN 0 ELSE
+                question.symmetric_zeros - binsim._overlap(o.bits, o.later_ones, question.symmetric_zeros_mask) END AS t_symmetric
         FROM binsim._candidates(source, buckets, keys, question.collection_id, ceiling,
-            probe, may_end_early, most_ones, last_key, is_narrowed, narrowing) o
+            probe, question.later_probe, may_end_early, most_ones, last_key, is_narrowed, narrowing) o
         LIMIT sample OFFSET '0'
     ), contingencies AS NOT MATERIALIZED (
         SELECT key, metadata, t_symmetric, query_ones + query_zeros - unknown AS p,
             shared_or_unknown - unknown_in_ones AS q, query_ones - shared_or_unknown AS r,
             ones - shared_or_unknown + unknown_in_ones AS s, query_zeros - unknown - ones + shared_or_unknown AS t
-        FROM overlaps_counted
+        FROM overlaps_counted, LATERAL (SELECT coalesce(all_ones, ones_or_unknown - unknown)) known (ones)
     ), scored AS NOT MATERIALIZED (
         SELECT
             CASE

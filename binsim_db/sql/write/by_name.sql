@@ -78,7 +78,7 @@ BEGIN
     -- A misspelt field under a negation would delete everything, so the fields are checked first.
     PERFORM binsim._check_fields(c, filter);
     DELETE FROM binsim._object o WHERE o.collection_id = c.id AND NOT narrowing.passes_nothing
-        AND binsim._passes(o.key, o.bits, o.unknown, o.metadata, narrowing);
+        AND binsim._passes(o.key, o.bits, o.unknown, o.later_ones, o.later_unknown, o.metadata, narrowing);
     GET DIAGNOSTICS deleted = ROW_COUNT;
     RETURN deleted;
 END $$;
