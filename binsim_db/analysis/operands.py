@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from binsim_db.bits.batch import Batch, PackedBits, bytes_for
 from binsim_db.bits.matrix import ones_per_row
+from binsim_db.bits.sparse import BitRows, as_packed
 from binsim_db.core.measures import Measure
 
 Words: TypeAlias = NDArray[np.uint64]
@@ -85,8 +86,8 @@ def inverse(permutation: Integers) -> Integers:
     return indices
 
 
-def _masked(bits: PackedBits, width: int, wanted: NDArray[np.bool_]) -> Words:
-    words = _as_words(bits, len(wanted))
+def _masked(bits: BitRows, width: int, wanted: NDArray[np.bool_]) -> Words:
+    words = _as_words(as_packed(bits, width), len(wanted))
     if width <= len(wanted) and wanted.all():
         return words
     return words & _as_words(np.packbits(wanted)[None], len(wanted))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from binsim_db.bits.batch import Indices, PackedBits, bytes_for
+from binsim_db.bits.batch import Indices
 from binsim_db.core.words import OUTER_SPACE
 
 TEXT = pa.large_string()
@@ -76,15 +76,17 @@ def first_rows(codes: Indices, distinct: int) -> Indices:
     return first
 
 
-def packed(rows: Indices, positions: Indices, count: int, width: int) -> PackedBits:
-    """`count` bit strings with a one at each (row, position)."""
-    size = bytes_for(width)
-    bits = np.zeros(count * size, np.uint8)
-    np.bitwise_or.at(bits, rows.astype(np.int64) * size + (positions >> 3), (128 >> (positions & 7)).astype("u1"))
-    return bits.reshape(count, size)
-
-
 def row_slices(count: int, row_bytes: int, budget: int | None = None) -> Iterator[slice]:
     """Runs of rows that are small enough to hold at once: each has `budget` bytes at most, or is one row."""
     step = max(1, (budget or BATCH_BYTES) // max(1, row_bytes))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def sized_slices(row_bytes: Indices, budget: int | None = None) -> Iterator[slice]:
+    """The same for rows that differ in size."""
+    ends, start = np.cumsum(row_bytes, dtype=np.int64), 0
+    while start < len(ends):
+        room = ends[start] - row_bytes[start] + (budget or BATCH_BYTES)
+        stop = max(start + 1, int(np.searchsorted(ends, room, "right")))
+        yield slice(start, stop)
+        start = stop

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from binsim_db.bits.arrays import row_slices
 from binsim_db.bits.batch import Indices, PackedBits
+from binsim_db.bits.sparse import BitRows, SparseBits
 
 BYTES_AT_ONCE = 1 << 19  # This much stays in the processor's cache.
 
@@ -24,7 +25,9 @@ def as_words(bits: PackedBits) -> NDArray[np.uint64]:
     return np.ascontiguousarray(bits).view(np.uint64)
 
 
-def ones_per_row(bits: PackedBits) -> NDArray[np.int32]:
+def ones_per_row(bits: BitRows) -> NDArray[np.int32]:
+    if isinstance(bits, SparseBits):
+        return bits.counts()
     ones = np.zeros(len(bits), np.int32)
     for part in parts(*bits.shape):
         ones[part] = np.bitwise_count(as_words(bits[part])).sum(axis=1, dtype=np.int32)

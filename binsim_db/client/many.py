@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from binsim_db.bits.batch import Batch, concatenate
+from binsim_db.bits.sparse import BitRows, as_packed, as_sparse
 from binsim_db.core.errors import NotFoundError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import quoted
@@ -71,7 +72,7 @@ class ManyQueries:
 
         queries = concatenate(self._batches)
         # The database decides whether to refuse a query that has nothing but new items.
-        stored_attributes = np.packbits(np.arange(queries.width) < self._collection.width)
+        stored_attributes = np.packbits(np.arange(queries.width) < self._collection.width)[None]
         only_new = queries.present.any(axis=1) & ~(queries.present & stored_attributes).any(axis=1)
         if not options.has_threshold:
             list(self._by_sql([queries.take(np.flatnonzero(only_new))], options))
@@ -83,7 +84,12 @@ class ManyQueries:
         return answers(snapshot, queries, options.with_ties)
 
     def _by_sql(self, batches: list[Batch], options: SearchOptions) -> Iterator[Answer]:
-        new_items = set(self._new_items.values())
+        new_items, items = set(self._new_items.values()), self._items
+        symmetric = {item.position for item in items or () if item.kind == "symmetric"} - self._new_items.keys()
+
+        def queries(part: Batch) -> Iterator[dict[str, Any]]:
+            """An open collection's are given by names, because it may grow meanwhile."""
+            return _as_bits(part) if items is None else _as_names(part, items, symmetric, self._new_items)
 
         def answer(key: str, query: dict[str, Any]) -> Answer:
             try:
@@ -97,30 +103,32 @@ class ManyQueries:
             run = pool.map if self.session.concurrent else map
             for batch in batches:
                 for part in batch.parts(QUERIES_AT_ONCE):
-                    yield from run(answer, part.keys.to_pylist(), _queries(part, self._items, self._new_items))
+                    yield from run(answer, part.keys.to_pylist(), queries(part))
 
 
-def _identities(batch: Batch) -> Iterator[tuple[str, bytes, bytes]]:
-    rows = zip(batch.keys.to_pylist(), batch.present, batch.unknown_or_zeros(), strict=True)
-    return ((key, present.tobytes(), unknown.tobytes()) for key, present, unknown in rows)
+def _lists(bits: BitRows) -> list[list[int]]:
+    rows = as_sparse(bits)
+    return [part.tolist() for part in np.split(rows.positions, rows.starts[1:-1])][: len(rows)]
 
 
-def _queries(
-    batch: Batch, items: list[catalog.Attribute] | None, new_items: Mapping[int, str]
-) -> Iterator[dict[str, Any]]:
-    """Queries are given by bits. An open collection's are given by names, because it may grow meanwhile."""
-    states = np.unpackbits(batch.present, axis=1, count=batch.width)
+def _identities(batch: Batch) -> Iterator[tuple[str, tuple[int, ...], tuple[int, ...]]]:
+    rows = zip(batch.keys.to_pylist(), _lists(batch.present), _lists(batch.unknown_or_zeros()), strict=True)
+    return ((key, tuple(present), tuple(unknown)) for key, present, unknown in rows)
+
+
+def _as_bits(batch: Batch) -> Iterator[dict[str, Any]]:
+    states = np.unpackbits(as_packed(batch.present, batch.width), axis=1, count=batch.width)
     if batch.unknown is not None:
-        states += 2 * np.unpackbits(batch.unknown, axis=1, count=batch.width)
-    if items is None:
-        yield from ({"bits": row.tobytes().translate(b"01?" + bytes(253)).decode()} for row in states)
-        return
-    symmetric = {item.position for item in items[: batch.width] if item.kind == "symmetric"} - new_items.keys()
-    for row in states:
-        present = [
-            new_items.get(position) or items[position].term(row[position])
-            for position in symmetric.union(np.flatnonzero(row).tolist())
-            if row[position] != 2
-        ]
-        unknown = [items[at].name for at in np.flatnonzero(row == 2).tolist() if at not in new_items]
-        yield {"present": present, "unknown": unknown}
+        states += 2 * np.unpackbits(as_packed(batch.unknown, batch.width), axis=1, count=batch.width)
+    return ({"bits": row.tobytes().translate(b"01?" + bytes(253)).decode()} for row in states)
+
+
+def _as_names(
+    batch: Batch, items: list[catalog.Attribute], symmetric: set[int], new_items: Mapping[int, str]
+) -> Iterator[dict[str, Any]]:
+    for ones, unknown in zip(_lists(batch.present), _lists(batch.unknown_or_zeros()), strict=True):
+        states = dict.fromkeys(symmetric.difference(unknown), 0) | dict.fromkeys(ones, 1)
+        yield {
+            "present": [new_items.get(at) or items[at].term(state) for at, state in states.items()],
+            "unknown": [items[at].name for at in unknown if at not in new_items],
+        }

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import Blank, DateOrder, DecimalMark, HexOrder
@@ -112,7 +112,10 @@ class Traits:
         return replace(self, remembered=replace(self.remembered, **facts))
 
 
-class DescribedAttribute(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class DescribedAttribute:
+    """All that is known of an attribute, apart from its place in a collection."""
+
     name: str
     kind: Kind = "asymmetric"
     present_label: str | None = None
@@ -133,6 +136,13 @@ class DescribedAttribute(NamedTuple):
     def term(self, state: int) -> str:
         return f"{self.name}={self.label(state)}" if self.kind == "symmetric" else self.name
 
+    def facts(self) -> list[Any]:
+        """As an export lists them, in the order of the fields."""
+        return [getattr(self, name) for name in _ATTRIBUTE_FACTS]
+
+
+_ATTRIBUTE_FACTS = [entry.name for entry in fields(DescribedAttribute)]
+
 
 @dataclass(frozen=True)
 class Description:
@@ -148,7 +158,11 @@ class Description:
             is_open, fingerprint_order = bool(facts.get("is_open")), bool(facts.get("fingerprint_order"))
             traits = Traits.from_json(facts.get("measure"), is_open, fingerprint_order, facts.get("reading", {}))
             attributes = tuple(DescribedAttribute(*([a] if isinstance(a, str) else a)) for a in facts["attributes"])
-            texts = [traits.measure, traits.remembered.fingerprint_type, *(text for a in attributes for text in a)]
+            texts = [
+                traits.measure,
+                traits.remembered.fingerprint_type,
+                *(text for a in attributes for text in a.facts()),
+            ]
             if not all(isinstance(text, str | None) for text in texts):
                 raise TypeError("A name must be text.")
             if not all(attribute.name and attribute.kind in get_args(Kind) for attribute in attributes):
@@ -165,7 +179,7 @@ class Description:
             "fingerprint_order": self.traits.fingerprint_order,
             "reading": self.traits.remembered.to_json(),
         }
-        attributes = [attribute.name if attribute.is_plain else attribute for attribute in self.attributes]
+        attributes = [attribute.name if attribute.is_plain else attribute.facts() for attribute in self.attributes]
         return {name: value for name, value in traits.items() if value} | {"attributes": attributes}
 
     def encode(self) -> bytes:

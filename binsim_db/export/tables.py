@@ -28,8 +28,7 @@ class Snapshot:
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self._name = connection, name
         self._stored = catalog.require(connection, name)
-        stored = catalog.attributes(connection, self._stored.id)
-        self._attributes = tuple(DescribedAttribute(a.name, a.kind, a.present_label, a.absent_label) for a in stored)
+        self._attributes = tuple(catalog.attributes(connection, self._stored.id))
         self._description = Description(ingesting.traits_of(self._stored), self._attributes)
         self.objects_read = 0
 

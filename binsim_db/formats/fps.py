@@ -10,7 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from binsim_db.bits.arrays import characters_of, first_true, joined, lengths_of, mask_of, matching, texts_of, trimmed
+from binsim_db.bits.arrays import (
+    characters_of,
+    first_true,
+    joined,
+    lengths_of,
+    mask_of,
+    matching,
+    row_slices,
+    texts_of,
+    trimmed,
+)
+from binsim_db.bits.sparse import as_packed
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import quoted
@@ -61,6 +72,7 @@ def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Bit
 
 
 def write(table: BitTable, stream: BinaryIO, extension: str) -> None:
+    assert table.width is not None
     kind = f"#type={table.fingerprint_type}\n" if table.fingerprint_type else ""
     description = f"#{DESCRIPTION_NAME}={table.description.decode()}\n" if table.description else ""
     check_line(len(description), "FPS")
@@ -71,9 +83,11 @@ def write(table: BitTable, stream: BinaryIO, extension: str) -> None:
             raise cannot_hold("FPS", f"the tab, line break or outer space in the key {quoted(block.keys[row].as_py())}")
         if block.unknown is not None and (row := first_true(block.unknown.any(axis=1))) is not None:
             raise cannot_hold("FPS", f"the unknown values of {quoted(block.keys[row].as_py())}")
-        digits = reverse_each_byte(block.present).tobytes().hex(" ", block.present.shape[1])
-        fingerprints = pc.split_pattern(texts_of([digits]), " ").flatten()
-        stream.write(characters_of(joined(fingerprints, "\t", block.keys, "\n")).data)
+        for rows in row_slices(len(block.keys), table.width):
+            bits = as_packed(block.present[rows], table.width)
+            digits = reverse_each_byte(bits).tobytes().hex(" ", bits.shape[1])
+            fingerprints = pc.split_pattern(texts_of([digits]), " ").flatten()
+            stream.write(characters_of(joined(fingerprints, "\t", block.keys[rows], "\n")).data)
 
 
 def _read_header(chunks: Iterator[Chunk]) -> tuple[dict[str, str], Chunk]:

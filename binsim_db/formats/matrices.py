@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from binsim_db.bits.arrays import first_true, packed, row_slices, texts_of
+from binsim_db.bits.arrays import first_true, row_slices, texts_of
 from binsim_db.bits.batch import Indices, PackedBits, bytes_for
+from binsim_db.bits.packed import packed
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option, quoted

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import encoded
-from binsim_db.bits.batch import Indices, PackedBits
+from binsim_db.bits.batch import Indices
+from binsim_db.bits.sparse import BitRows
 from binsim_db.core.errors import LimitError
 from binsim_db.core.ingest_options import COLLECTION_OPTIONS, COLUMN_LAYOUTS, IngestOptions
 from binsim_db.core.limits import MAX_WIDTH
@@ -148,8 +149,8 @@ class ItemTable:
 class BitBlock:
     locations: Locations
     keys: pa.Array | None
-    present: PackedBits
-    unknown: PackedBits | None = None
+    present: BitRows
+    unknown: BitRows | None = None
     metadata: pa.Array | None = None
     fields: Sequence[str] = ()
 

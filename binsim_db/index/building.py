@@ -10,6 +10,7 @@ import numpy as np
 
 from binsim_db.bits.batch import Batch, Indices, PackedBits
 from binsim_db.bits.matrix import column_sums, ones_per_row, signatures, transposed
+from binsim_db.bits.sparse import as_packed
 from binsim_db.bits.workers import mapped
 from binsim_db.core.buckets import MOST_BUCKETS
 from binsim_db.index.layout import lay_out
@@ -23,7 +24,7 @@ SLICE_BYTES_AT_ONCE = 1 << 21
 
 def write(conn: Connection, collection_id: int, batch: Batch) -> Iterator[Placement]:
     """Write segments for the batch, and give where each one's objects go. The next is worked out meanwhile."""
-    possible, ones = batch.possible, ones_per_row(batch.present)
+    possible, ones = as_packed(batch.possible, batch.width), ones_per_row(batch.present)
     layout, plan = lay_out(batch, ones, segments.backlog(conn, collection_id).laid_out)
     floors = ones[layout.T].min(axis=0)
     by_floor = np.argsort(floors.astype(np.min_scalar_type(batch.width)), kind="stable")

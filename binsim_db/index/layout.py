@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binsim_db.bits.batch import Batch, Indices
+from binsim_db.bits.sparse import as_packed
 from binsim_db.core.buckets import FEWEST_GROUPED
 from binsim_db.index.plan import Plan
 
@@ -18,7 +19,7 @@ def lay_out(batch: Batch, ones: NDArray[np.int32], others: int, plan: Plan | Non
 
     from binsim_db.index import grouping, tuning  # Numba takes longer to load than a small ingest takes
 
-    possible = batch.possible
+    possible = as_packed(batch.possible, batch.width)
     order = grouping.sort(possible)
     plan = plan or tuning.choose(batch, ones, order, others)
     return grouping.group(possible, ones, order, plan.bucket_size), plan

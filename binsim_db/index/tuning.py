@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from binsim_db.bits.batch import Batch, Indices, PackedBits
 from binsim_db.bits.compiler import kernel
 from binsim_db.bits.matrix import as_words, parts, signatures, transposed
+from binsim_db.bits.sparse import as_packed
 from binsim_db.bits.vectors import ones_in
 from binsim_db.bits.workers import cores, mapped
 from binsim_db.index.grouping import group
@@ -44,7 +45,7 @@ def choose(batch: Batch, ones: NDArray[np.int32], order: Indices, others: int) -
         return Plan(1, 1.0)
     # The rest of the collection holds its share of a query's matches, which leaves only closer ones to find here.
     queries = _sample_queries(batch, ones, 2 + NEIGHBORS * len(batch) // (len(batch) + others))
-    bits = batch.possible
+    bits = as_packed(batch.possible, batch.width)
     starts = np.linspace(0, len(order) - STRETCH_ROWS, STRETCHES).astype(int)
 
     @cache
@@ -66,7 +67,7 @@ def choose(batch: Batch, ones: NDArray[np.int32], order: Indices, others: int) -
 
 
 def _sample_queries(batch: Batch, ones: NDArray[np.int32], neighbors: int) -> list[_Query]:
-    bits = batch.present
+    bits, possible = as_packed(batch.present, batch.width), as_packed(batch.possible, batch.width)
     rows = np.random.default_rng(0).choice(len(bits), QUERIES)
 
     def last_similarities(asked: Indices) -> NDArray[np.float64]:
@@ -77,7 +78,7 @@ def _sample_queries(batch: Batch, ones: NDArray[np.int32], neighbors: int) -> li
 
     lasts = np.concatenate(list(mapped(last_similarities, np.array_split(rows, min(cores(), 4)))))
     return [
-        _Query(np.flatnonzero(np.unpackbits(batch.possible[row])), ones[row], last)
+        _Query(np.flatnonzero(np.unpackbits(possible[row])), ones[row], last)
         for row, last in zip(rows, lasts, strict=True)
     ]
 

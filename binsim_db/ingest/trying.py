@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from binsim_db.bits.arrays import first_rows
+from binsim_db.bits.sparse import as_sparse
 from binsim_db.core.advice import Advice, Guess
 from binsim_db.core.errors import BinsimError, ConflictError, InputError, NotFoundError
 from binsim_db.core.ingest_options import READING_OPTIONS, IngestOptions
@@ -112,10 +114,12 @@ def _listed(value: Any) -> Sequence[Any]:
 
 def _can_be_compared(parts: Sequence[CodedRows]) -> bool:
     """Whether the objects differ, and yet have something in common. A handful need not."""
-    present = max((part.block.present for part in parts), key=len)
-    differ = parts[-1].width > 1 and (len(present) <= 2 or bool((present != present[0]).any()))
-    shared = np.bitwise_or.accumulate(present)[:-1] & present[1:]
-    return differ and (len(present) <= 5 or 20 * shared.any(axis=1).sum() >= len(shared))
+    present = as_sparse(max((part.block.present for part in parts), key=len))
+    differ = parts[-1].width > 1 and (len(present) <= 2 or bool((present[1:] ^ present[:-1]).any()))
+    rows, positions = present.cells()
+    first = first_rows(positions, parts[-1].width)
+    sharing = len(np.unique(rows[rows[first[positions]] < rows]))  # the objects that share with an earlier one
+    return differ and (len(present) <= 5 or 20 * sharing >= len(present) - 1)
 
 
 class _Sample:

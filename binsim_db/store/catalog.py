@@ -1,15 +1,15 @@
 """What the database knows of a collection, apart from its objects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any
 
 from psycopg import sql
 from psycopg.types.json import Jsonb
 
 from binsim_db.core.measures import MEASURES, ChosenMeasure
+from binsim_db.core.remembered import DescribedAttribute
 from binsim_db.core.search_options import SearchOptions
-from binsim_db.core.words import state_label
 from binsim_db.postgres.session import Connection
 
 _COLLECTION = """
@@ -25,19 +25,9 @@ _ATTRIBUTES = """
     WHERE c.id = %(id)s AND {} ORDER BY a.position"""
 
 
-@dataclass(frozen=True)
-class Attribute:
-    position: int
-    name: str
-    kind: Literal["asymmetric", "symmetric"]
-    present_label: str | None
-    absent_label: str | None
-
-    def label(self, state: int) -> str:
-        return state_label(self.present_label, self.absent_label, state)
-
-    def term(self, state: int) -> str:
-        return f"{self.name}={self.label(state)}" if self.kind == "symmetric" else self.name
+@dataclass(frozen=True, slots=True)
+class Attribute(DescribedAttribute):
+    position: int = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -80,13 +70,13 @@ def holes(conn: Connection, collection_id: int) -> tuple[int, ...]:
 
 def attributes(conn: Connection, collection_id: int) -> list[Attribute]:
     rows = conn.execute(_ATTRIBUTES.format("a.collection_id = %(id)s"), {"id": collection_id})
-    return [Attribute(*row) for row in rows]
+    return [Attribute(*facts, position=position) for position, *facts in rows]
 
 
 def attributes_named(conn: Connection, collection_id: int, folded_names: Sequence[str]) -> list[Attribute]:
     lookups = [f"{collection_id}:{name}" for name in folded_names]
     rows = conn.execute(_ATTRIBUTES.format("a.lookup = ANY (%(names)s)"), {"id": collection_id, "names": lookups})
-    return [Attribute(*row) for row in rows]
+    return [Attribute(*facts, position=position) for position, *facts in rows]
 
 
 def choose_measure(conn: Connection, name: str, options: SearchOptions) -> ChosenMeasure:

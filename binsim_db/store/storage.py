@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for, concatenate
+from binsim_db.bits.matrix import ones_per_row
+from binsim_db.bits.sparse import BitRows, as_packed
 from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
 from binsim_db.store import catalog, search
@@ -138,16 +140,18 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
     def encode(rows: Indices, buckets: NDArray[np.int64]) -> pa.Buffer:
         part = batch.take(rows)
         head = np.empty(len(rows), ">i2,>i4,>i8,>i4,>i8,>i4,>i4,>i4,>i4")
-        ones = np.bitwise_count(part.present).sum(axis=1)
+        ones = ones_per_row(part.present)
         values = (8, 8, buckets, 8, first_ordinal + rows, 4, collection_id, 4, ones)
         for name, value in zip(head.dtype.names or (), values, strict=True):
             head[name] = value
         unknown = NULL_FIELD
         if part.unknown is not None:
-            unknown = pc.if_else(part.unknown.any(axis=1), bit_fields(part.unknown, width), NULL_FIELD)
+            unknown = pc.if_else(
+                part.unknown.any(axis=1), bit_fields(as_packed(part.unknown, width), width), NULL_FIELD
+            )
         return copy_rows(
             fixed_fields(head),
-            bits_of(part.possible, width),
+            bits_of(as_packed(part.possible, width), width),
             NULL_FIELD if part.metadata is None else text_fields(part.metadata, version=b"\x01"),
             unknown,
             text_fields(part.keys),
@@ -163,8 +167,8 @@ def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     batch = with_holes(batch, catalog.holes(conn, collection_id))
     width = max(1, batch.width, _least_width(conn, collection_id))
 
-    def as_hex(bits: PackedBits) -> list[str | None]:
-        return [row.tobytes().hex() for row in bits]
+    def as_hex(bits: BitRows) -> list[str | None]:
+        return [row.tobytes().hex() for row in as_packed(bits, width)]
 
     step = max(1, BYTES_AT_ONCE // (bytes_for(width) + 200))
     for part in batch.parts(step):

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import TEXT, encoded, joined, lengths_of, rewritten, texts_of
+from binsim_db.bits.sparse import SparseBits
 from binsim_db.core.column_words import MISSING_WORDS, split_mark
 from binsim_db.core.errors import InputError, LimitError
 from binsim_db.core.exact_json import json_text, json_value
@@ -113,11 +114,12 @@ class Columns:
             return None
         cells = block.codes[1 + len(self.description.attributes) : -1].T
         is_filled = (lengths_of(block.texts) > 0)[cells]
-        columns, texts = np.nonzero(is_filled)[1], block.texts.take(cells[is_filled])
+        filled = SparseBits.of_counts(is_filled.sum(axis=1), np.nonzero(is_filled)[1])
+        columns, texts = filled.positions, block.texts.take(cells[is_filled])
         is_text = pa.array(np.array([is_text for _, is_text in self.fields])[columns])
         candidates = pc.if_else(pc.and_not(pc.match_substring_regex(texts, _MAY_BE_JSON), is_text), texts, None)
         values = pc.coalesce(rewritten(candidates, "", _as_json), json_strings(texts))
-        members = pc.binary_join(lists_of(is_filled, joined(openings.take(columns), values)), pa.scalar(",", TEXT))
+        members = pc.binary_join(lists_of(filled, joined(openings.take(columns), values)), pa.scalar(",", TEXT))
         return pc.if_else(pc.equal(members, ""), None, joined("{", members, "}"))
 
 

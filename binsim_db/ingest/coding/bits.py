@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import first_true, row_slices, trimmed
-from binsim_db.bits.batch import PackedBits
+from binsim_db.bits.batch import Indices
+from binsim_db.bits.sparse import BitRows, SparseBits, cheaper, repeated
 from binsim_db.core.errors import InputError
 from binsim_db.core.messages import quoted
 from binsim_db.core.words import NO_LABEL, YES_LABEL, fold
@@ -58,20 +59,26 @@ def code_bit_blocks(
 ) -> Iterator[CodedRows]:
     if layout.width is None:
         return
-    positions, width = _positions(layout, source, codebook), codebook.width
-    is_in_order = positions == list(range(width))
-    spare_bits = 255 >> (layout.width % 8 or 8)
+    positions, width = np.array(_positions(layout, source, codebook), np.int32), codebook.width
+    is_in_order = np.array_equal(positions, np.arange(width))
+    lacking = np.setdiff1d(np.arange(width), positions)
+    lacking_bytes = repeated(lacking, 1, width).nbytes
+    spare = 255 >> (layout.width % 8 or 8)
     for block in blocks:
-        if spare_bits and (row := first_true(block.present[:, -1] & spare_bits)) is not None:
+        if isinstance(block.present, np.ndarray) and (row := first_true(block.present[:, -1:] & spare)) is not None:
             raise InputError(f"{block.locations.of(row)}: a bit is set beyond the {layout.width:,} that there are.")
         if is_in_order:
             yield CodedRows(block, width)
             continue
-        unknown = np.zeros_like(block.present) if block.unknown is None else block.unknown
-        for rows in row_slices(len(block.locations), width):
+        for rows in row_slices(len(block.locations), lacking_bytes if isinstance(block.present, SparseBits) else width):
             keys, metadata = (None if column is None else column[rows] for column in (block.keys, block.metadata))
-            bits = _moved(block.present[rows], positions, width, 0), _moved(unknown[rows], positions, width, 1)
-            yield CodedRows(BitBlock(block.locations.take(rows), keys, *bits, metadata, block.fields), width)
+            present, unknown = (
+                _moved(block.present[rows], positions, width),
+                repeated(lacking, rows.stop - rows.start, width),
+            )
+            if block.unknown is not None:
+                unknown = unknown | _moved(block.unknown[rows], positions, width)
+            yield CodedRows(BitBlock(block.locations.take(rows), keys, present, unknown, metadata, block.fields), width)
 
 
 def _positions(layout: BitLayout, source: str, codebook: Codebook) -> list[int]:
@@ -89,7 +96,10 @@ def _positions(layout: BitLayout, source: str, codebook: Codebook) -> list[int]:
     return positions
 
 
-def _moved(bits: PackedBits, positions: list[int], width: int, elsewhere: int) -> PackedBits:
-    cells = np.full((len(bits), width), elsewhere, np.uint8)
+def _moved(bits: BitRows, positions: Indices, width: int) -> BitRows:
+    if isinstance(bits, SparseBits):
+        rows, columns = bits.cells()
+        return cheaper(SparseBits.of_cells(rows, positions[columns], len(bits)), width)
+    cells = np.zeros((len(bits), width), np.uint8)
     cells[:, positions] = np.unpackbits(bits, axis=1, count=len(positions))
     return np.packbits(cells, axis=1)

@@ -105,7 +105,7 @@ class Codebook:
         if "\0" in name:
             raise InputError(f"{location}: a name cannot hold a zero byte.")
         check_width(self.width + 1, location)
-        self._by_name[folded] = attribute = Attribute(self.width, name, kind, None, None)
+        self._by_name[folded] = attribute = Attribute(name, kind, position=self.width)
         self._unsaved.append((folded, unknown_before))
         self.width += 1
         return attribute

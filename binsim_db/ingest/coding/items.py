@@ -16,12 +16,12 @@ from binsim_db.bits.arrays import (
     first_true,
     joined,
     matching,
-    packed,
     row_slices,
     texts_of,
     trimmed,
 )
 from binsim_db.bits.batch import Indices, bytes_for
+from binsim_db.bits.packed import packed
 from binsim_db.core.advice import Guess
 from binsim_db.core.errors import InputError
 from binsim_db.core.limits import MAX_WIDTH
@@ -31,7 +31,7 @@ from binsim_db.formats.common.json_columns import json_objects
 from binsim_db.formats.common.spool import Spool
 from binsim_db.formats.table import LIST_SEPARATOR, BitBlock, ItemBlock, ItemTable, Locations
 from binsim_db.ingest.coding.codebook import Codebook, check_width
-from binsim_db.ingest.coding.labels import is_unlabelled, state_of_label
+from binsim_db.ingest.coding.labels import state_of_label
 from binsim_db.ingest.coding.rows import CodedRows
 from binsim_db.ingest.reading import ItemColumn, ItemColumnsLayout, ItemListLayout, Reading
 from binsim_db.ingest.sheets.lists import items_of_written_list
@@ -243,7 +243,7 @@ class _ItemCoder:
             if stem and stem.position >= self._first_new and stem.name not in self._statements[True]:
                 stem = None  # So far the input has only called it unknown, which does not make it an item.
             if name := stem.name if stem else self._coming.get(fold(text[:cut])):
-                has_labels = stem and (stem.kind == "symmetric" or not is_unlabelled(stem))
+                has_labels = stem and (stem.kind == "symmetric" or not stem.is_unlabelled)
                 if has_labels or fold(label) in (NEVER_LABELS if self._is_open else YES_WORDS | NO_WORDS):
                     return name, label
                 break

@@ -16,12 +16,8 @@ from binsim_db.ingest.coding.codebook import Codebook
 from binsim_db.store.catalog import Attribute
 
 
-def is_unlabelled(attribute: Attribute) -> bool:
-    return attribute.present_label is None and attribute.absent_label is None
-
-
 def takes_yes_or_no(attribute: Attribute) -> bool:
-    if is_unlabelled(attribute):
+    if attribute.is_unlabelled:
         return attribute.kind == "asymmetric"
     return (attribute.present_label, attribute.absent_label) == (YES_LABEL, NO_LABEL)
 
@@ -50,13 +46,13 @@ def state_of_label(codebook: Codebook, attribute: Attribute, label: str | None, 
     if label is None and attribute.kind == "asymmetric":
         return 1
     word = YES_LABEL if label is None else fold(label)
-    if attribute.kind == "symmetric" and is_unlabelled(attribute) and word in NEVER_LABELS:
+    if attribute.kind == "symmetric" and attribute.is_unlabelled and word in NEVER_LABELS:
         attribute = codebook.relabel(attribute, YES_LABEL, NO_LABEL)
     if takes_yes_or_no(attribute):
         if word in YES_WORDS or word in NO_WORDS:
             return int(word in YES_WORDS)
     elif label and word:
-        if is_unlabelled(attribute) or word not in _spellings(attribute):
+        if attribute.is_unlabelled or word not in _spellings(attribute):
             attribute = learn_labels(codebook, attribute, [label], location)
         if word in (spellings := _spellings(attribute)):
             return spellings.index(word)

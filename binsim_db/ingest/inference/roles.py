@@ -10,7 +10,7 @@ from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option, quoted
 from binsim_db.core.remembered import Kind
 from binsim_db.core.words import NEVER_LABELS, NO_WORDS, TICKS, YES_WORDS, fold
-from binsim_db.ingest.coding.labels import is_unlabelled, takes_yes_or_no
+from binsim_db.ingest.coding.labels import takes_yes_or_no
 from binsim_db.ingest.inference.known import Known
 from binsim_db.ingest.sheets.profiles import Profile, profiles_of
 from binsim_db.ingest.sheets.sheet import Sheet
@@ -74,7 +74,7 @@ def infer_roles(sheet: Sheet, options: IngestOptions, known: Known) -> list[Colu
         elif attribute:
             _check_kind(attribute, wish or ("symmetric" if all_symmetric else None), known)
             is_plain = _says_yes_or_no(sheet, number, profile) and not has_lone_label
-            is_plain_now = is_plain and (is_unlabelled(attribute) or _was_yes_or_no(attribute, profile))
+            is_plain_now = is_plain and (attribute.is_unlabelled or _was_yes_or_no(attribute, profile))
             role = "yes_no" if takes_yes_or_no(attribute) or is_plain_now else "labelled"
         elif wish:
             is_counts = options.presence and not sheet.meanings_of(number) & (TEXT | NEGATIVE)

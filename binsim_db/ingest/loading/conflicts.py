@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from binsim_db.bits.arrays import mask_of, texts_of
 from binsim_db.bits.batch import Batch, Indices, PackedBits
+from binsim_db.bits.sparse import BitRows, SparseBits, as_packed, as_sparse, stacked, without
 from binsim_db.core.exact_json import json_text, json_value
 
 
@@ -34,7 +35,7 @@ def _comparable(text: str | None) -> dict[str, Any]:
     return dict(_FOR_COMPARING.decode(text or "{}"))
 
 
-def _differing_bits(old: Batch, new: Batch) -> PackedBits:
+def _differing_bits(old: Batch, new: Batch) -> BitRows:
     return (old.present ^ new.present) | (old.unknown_or_zeros() ^ new.unknown_or_zeros())
 
 
@@ -50,17 +51,20 @@ def differ(old: Batch, new: Batch) -> NDArray[np.bool_]:
 
 def first_difference(old: Batch, new: Batch) -> int | str:
     """Between two single objects: an attribute's position, or else a metadata field."""
-    if (bits := np.unpackbits(_differing_bits(old, new)[0])).any():
-        return int(bits.argmax())
+    if (bits := as_sparse(_differing_bits(old, new))).any():
+        return int(bits.positions[0])
     before, after = (_comparable(batch.metadata_or_nulls()[0].as_py()) for batch in (old, new))
     return next(field for field in after | before if before.get(field, ...) != after.get(field, ...))
 
 
 def merged(old: Batch, new: Batch, only_listed: PackedBits) -> Batch:
     """`old`, with whatever `new` states. For the attributes in `only_listed`, a 0 in `new` states nothing."""
-    silent = new.unknown_or_zeros() | (~new.present & only_listed)
-    present = new.present | (old.present & silent)
-    unknown = old.unknown_or_zeros() & silent
+    stated = new.possible
+
+    def kept(bits: BitRows) -> BitRows:
+        return (bits & new.unknown_or_zeros()) | without(bits & only_listed, stated)
+
+    present, unknown = new.present | kept(old.present), kept(old.unknown_or_zeros())
     metadata = old.metadata
     if new.metadata is not None:
         pairs = zip(old.metadata_or_nulls().to_pylist(), new.metadata.to_pylist(), strict=True)
@@ -70,14 +74,21 @@ def merged(old: Batch, new: Batch, only_listed: PackedBits) -> Batch:
 
 def with_rows(batch: Batch, rows: Indices, values: Batch) -> Batch:
     """`batch` with some rows overwritten, in place where that can be done. `rows` ascend."""
-    batch.present[rows] = values.present
-    unknown = batch.unknown
+
+    def overwritten(bits: BitRows, others: BitRows) -> BitRows:
+        if not isinstance(bits, SparseBits):
+            bits[rows] = as_packed(others, batch.width)
+            return bits
+        sources = np.arange(len(bits))
+        sources[rows] = len(bits) + np.arange(len(rows))
+        return stacked([bits, others], batch.width)[sources]
+
+    present, unknown = overwritten(batch.present, values.present), batch.unknown
     if unknown is not None or values.unknown is not None:
-        unknown = batch.unknown_or_zeros()
-        unknown[rows] = values.unknown_or_zeros()
+        unknown = overwritten(batch.unknown_or_zeros(), values.unknown_or_zeros())
     metadata = batch.metadata
     if values.metadata is not None:
         chosen = np.zeros(len(batch), np.bool_)
         chosen[rows] = True
         metadata = pc.replace_with_mask(batch.metadata_or_nulls(), pa.array(chosen), values.metadata)
-    return Batch(batch.keys, batch.width, batch.present, unknown, metadata)
+    return Batch(batch.keys, batch.width, present, unknown, metadata)

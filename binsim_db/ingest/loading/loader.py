@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 from psycopg.errors import UniqueViolation
 
 from binsim_db import index
-from binsim_db.bits.arrays import encoded, first_rows, packed, row_slices
-from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for, concatenate
+from binsim_db.bits.arrays import encoded, first_rows, row_slices
+from binsim_db.bits.batch import Batch, Indices, PackedBits, concatenate
+from binsim_db.bits.packed import packed_row
+from binsim_db.bits.sparse import BitRows, SparseBits, ones_in_all, repeated, zeros_like
 from binsim_db.core.advice import Guess
 from binsim_db.core.errors import ConflictError, InputError
 from binsim_db.core.ingest_options import IngestOptions
@@ -87,7 +89,7 @@ class Loader:
         self._states_absence, self._input_has_objects = rows.states_absence, True
         self._use_fields(rows.block.fields)
         if batch.unknown is not None:
-            self._report.unknown_cells += int(np.bitwise_count(batch.unknown).sum())
+            self._report.unknown_cells += ones_in_all(batch.unknown)
         if self._options.progress:
             self._options.progress(len(batch))
 
@@ -210,7 +212,7 @@ class Loader:
     def _without_stored(self, chunk: Batch, rows: Indices) -> tuple[Batch, Indices]:
         """Settles the keys that the collection has, and gives the rest."""
         is_new = np.ones(len(chunk), np.bool_)
-        for part in row_slices(len(chunk), max(chunk.present.shape[1], LEAST_STORED_BYTES)):
+        for part in row_slices(len(chunk), max(chunk.nbytes // max(1, len(chunk)), LEAST_STORED_BYTES)):
             keys = chunk.keys[part]
             if not (found := self._earlier_versions(keys, chunk.width)):
                 continue
@@ -248,17 +250,17 @@ class Loader:
 
     def _as_if_saved(self, batch: Batch, first_new: int, width: int) -> Batch:
         """An earlier object as it would be had a dry run saved the attributes from `first_new` on."""
-        margin = ((0, 0), (0, bytes_for(width) - batch.present.shape[1]))
-        unknown = np.pad(batch.unknown_or_zeros(), margin)
-        unknown |= _mask([new for new in self._codebook.unknown_for_earlier(first_new) if new < width], width)
-        batch = Batch(batch.keys, width, np.pad(batch.present, margin), unknown, batch.metadata)
+        batch = batch.widened(width)
+        unsaid = np.array([new for new in self._codebook.unknown_for_earlier(first_new) if new < width], np.int32)
+        unknown = batch.unknown_or_zeros() | repeated(unsaid, len(batch), width)
+        batch = replace(batch, unknown=unknown)
         due = {new: old for new, old in self._codebook.unknown_with.items() if first_new <= new < width}
         return replace(batch, unknown=unknown | _inherited(batch, due))
 
     def _only_listed(self, width: int) -> PackedBits:
         if self._states_absence:
-            return _mask([], width)
-        return ~_mask([position for position in self._codebook.symmetric_positions() if position < width], width)
+            return packed_row([], width)
+        return ~packed_row([position for position in self._codebook.symmetric_positions() if position < width], width)
 
     def _count(self, different: np.ndarray) -> None:
         changed = int(different.sum())
@@ -279,14 +281,11 @@ class Loader:
         )
 
 
-def _inherited(batch: Batch, unknown_with: dict[int, int]) -> PackedBits:
+def _inherited(batch: Batch, unknown_with: dict[int, int]) -> BitRows:
     """An object whose category is unknown may have had the category's new value."""
     unknown = batch.unknown_or_zeros()
-    gained = np.zeros_like(unknown)
+    gained = zeros_like(unknown)
     for new, old in unknown_with.items():
-        gained[(unknown & _mask([old], batch.width)).any(axis=1)] |= _mask([new], batch.width)
+        rows = np.flatnonzero((unknown & packed_row([old], batch.width)).any(axis=1))
+        gained = gained | SparseBits.of_cells(rows, np.full(len(rows), new), len(batch))
     return gained
-
-
-def _mask(positions: list[int], width: int) -> PackedBits:
-    return packed(np.zeros(len(positions), np.int64), np.array(positions, np.int64), 1, width)
