@@ -14,7 +14,7 @@ from binsim_db.core.errors import (
 )
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
-from binsim_db.core.results import Comparison, Match, Matches, Relation, Rows
+from binsim_db.core.results import Comparison, Match, Matches, Recommendation, Relation, Rows, Suggestion
 from binsim_db.core.search_options import SearchOptions
 
 __all__ = [
@@ -33,11 +33,13 @@ __all__ = [
     "Neighbor",
     "NotFoundError",
     "Pair",
+    "Recommendation",
     "Relation",
     "Rows",
     "SchemaError",
     "SearchOptions",
     "ServerError",
     "Stream",
+    "Suggestion",
     "connect",
 ]

@@ -34,6 +34,12 @@ def test_the_examples_run(follow, db, page):
     assert db.collections()
 
 
+@pytest.mark.parametrize("page", ["recommending"])
+def test_the_worked_examples_print_what_they_show(follow, db, page):
+    follow(f"docs/{page}.md")
+    assert db.collections()
+
+
 def test_the_examples_for_whole_collections(follow, tmp_path):
     names = follow("docs/whole-collections.md")
     names["db"].close()

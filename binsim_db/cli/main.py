@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from binsim_db.cli import analysis, contents, db, demo, follow, ingest, search
+from binsim_db.cli import analysis, contents, db, demo, follow, ingest, recommend, search
 from binsim_db.cli.help_text import Command, Group
 from binsim_db.cli.output import Remarks, remark
 from binsim_db.core.errors import BinsimError
@@ -21,6 +21,7 @@ from binsim_db.core.errors import BinsimError
 COMMANDS: dict[str, dict[str, Any]] = {
     "Start": {"demo": demo.demo, "ingest": ingest.ingest, "follow": follow.follow},
     "Ask": {"search": search.search, "compare": search.compare, "related": search.related},
+    "Recommend": {"recommend": recommend.recommend, "suggest": recommend.suggest},
     "Whole collections": {
         command.__name__: command
         for command in (analysis.neighbors, analysis.pairs, analysis.matrix, analysis.cluster, analysis.plot)

@@ -31,15 +31,17 @@ from binsim_db.core.results import (
     Matches,
     QueryMatch,
     QueryVote,
+    Recommendation,
     Relation,
     Rows,
     StoredObject,
+    Suggestion,
     Vote,
     values_of,
 )
 from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions, bits_text, text_list
 from binsim_db.postgres.session import Session
-from binsim_db.store import catalog, contents, search
+from binsim_db.store import catalog, contents, recommending, search
 
 if TYPE_CHECKING:
     from binsim_db.analysis.matrix import DistanceMatrix
@@ -131,6 +133,28 @@ class Collection:
 
         many = ManyQueries(self._session, self.name, queries, reading, progress)
         return voting.vote_many(many, field, _options(options, k=k, measure=measure))
+
+    def recommend(
+        self, like: Names, unlike: Names = (), k: int | None = None, measure: str | None = None, **options: Any
+    ) -> Matches[Recommendation]:
+        """The objects nearest to one of the keys in `like`, without the examples and what is as near to an `unlike`."""
+        examples = text_list(like), text_list(() if unlike is None else unlike)
+        asked = _options(options, k=k, measure=measure)
+        return Matches(Recommendation, recommending.recommend(self._session.query, self.name, *examples, asked))
+
+    def suggest(
+        self,
+        key: Key | None = None,
+        k: int | None = None,
+        measure: str | None = None,
+        *,
+        n: int | None = None,
+        only_unknown: bool = False,
+        **options: Any,
+    ) -> Rows[Suggestion]:
+        """The n attributes (10) that most of a query's matches have, and that it lacks or does not know."""
+        asked = _options(options, key=key, k=k, measure=measure)
+        return Rows(Suggestion, recommending.suggest(self._session.query, self.name, n, only_unknown, asked))
 
     def compare(self, a: Key, b: Key, measure: str | None = None) -> Rows[Comparison]:
         """One row for the measure, or one for each that applies, the collection's own first."""

@@ -2,6 +2,7 @@
 
 MAX_WIDTH = 1_000_000
 MAX_KEY_BYTES = 2_000  # a B-tree entry holds about 2,700
+MAX_EXAMPLES = 1_000  # of one recommendation
 MAX_NAME_BYTES = 1_000
 MAX_METADATA_BYTES = 1_000_000
 MAX_METADATA_DEPTH = 32

@@ -47,6 +47,22 @@ class ExplainedMatch(Match):
 
 
 @dataclass(frozen=True, slots=True)
+class Recommendation(Match):
+    example: str  # the liked example that it is nearest to, and was scored against
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    rank: int
+    attribute: str
+    state: str  # the query's own: "absent" or "unknown"
+    votes: int  # the neighbours that have it
+    voters: int  # the neighbours that know it
+    share: float
+    best_similarity: float
+
+
+@dataclass(frozen=True, slots=True)
 class Vote:
     value: Any
     votes: int

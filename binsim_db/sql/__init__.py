@@ -24,6 +24,7 @@ TOPICS = (
     *(f"search/{name}" for name in ("overlap", "question", "conditions", "narrowing", "bounds")),
     *(f"search/{name}" for name in ("scoring", "index_search", "field_search", "nearest")),
     *(f"search/{name}" for name in ("containing", "compare", "explain", "related")),
+    "search/recommend",
     "write/by_name",
     "write/weights",
     *(f"follow/{name}" for name in ("source", "tenants", "changes", "setup")),

@@ -79,10 +79,15 @@ def arguments(query: Query, name: str, options: SearchOptions) -> tuple[dict[str
     return sql, values
 
 
-def nearest(query: Query, name: str, options: SearchOptions) -> list[Match]:
+def call(query: Query, function: str, name: str, options: SearchOptions, own: str = "", **own_values: Any) -> Any:
+    """The rows of a public function that takes the arguments of binsim.nearest, after any of its `own`."""
     sql, values = arguments(query, name, options)
     named = "".join(f", {option} => {argument}" for option, argument in sql.items())
-    return [Match(*row) for row in query(f"SELECT * FROM binsim.nearest(%(collection)s::text{named})", values)]
+    return query(f"SELECT * FROM binsim.{function}(%(collection)s::text{own}{named})", values | own_values)
+
+
+def nearest(query: Query, name: str, options: SearchOptions) -> list[Match]:
+    return [Match(*row) for row in call(query, "nearest", name, options)]
 
 
 def _about_the_query(

@@ -9,9 +9,9 @@ BEGIN
     FOR original IN
         SELECT p.oid, p.proname, p.provolatile, p.prorows, p.procost, p.proretset,
             (SELECT string_agg(quote_ident(name) || CASE WHEN name IN ('key', 'a', 'b') THEN '::pg_catalog.text' ELSE '' END,
-                ', ' ORDER BY nth) FROM unnest(p.proargnames) WITH ORDINALITY parameter (name, nth)) AS arguments
+                ', ' ORDER BY nth) FROM unnest(p.proargnames[:p.pronargs]) WITH ORDINALITY parameter (name, nth)) AS arguments
         FROM pg_proc p
-        WHERE p.pronamespace = 'binsim'::regnamespace AND p.proname IN ('nearest', 'put', 'compare')
+        WHERE p.pronamespace = 'binsim'::regnamespace AND p.proname IN ('nearest', 'suggest', 'put', 'compare')
             AND p.proargtypes[1] = 'text'::regtype
     LOOP
         twin := regexp_replace(pg_get_function_arguments(original.oid), key_parameter, '\1 anyelement', 'g');
