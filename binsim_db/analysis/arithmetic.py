@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from binsim_db.analysis.operands import Operands, Words
+from binsim_db.analysis.marks import Marks, Units, shared, sizes
+from binsim_db.analysis.operands import Operands, Totals
 from binsim_db.core.measures import MEASURES, TIE_SCALE, TOLERANCE, ChosenMeasure
 
 Value: TypeAlias = Any  # This is one number, or an array with a number for each pair.
@@ -65,36 +66,55 @@ def _formulas() -> Callable[..., tuple[Value, Value]]:
 formulas = _formulas()
 
 
-def overlap(left: Words, i: Value, right: Words, j: Value) -> Value:
-    """How many ones row i of `left` shares with row j of `right`."""
-    if not (left.shape[1] and right.shape[1]):
-        return np.zeros(len(i), np.int64)
-    return np.bitwise_count(left[i] & right[j]).sum(axis=1, dtype=np.int64)
+def overlap(left: Marks, i: Value, right: Marks, j: Value, units: Units | None) -> Value:
+    """How many attributes row i of `left` shares with row j of `right` or, with `units`, what they weigh."""
+    return sizes(shared(left, i, right, j), units)
 
 
 def choose(condition: Value, if_true: Value, if_false: Value) -> Value:
     return np.where(condition, if_true, if_false)
 
 
-def score(rule: Rule, q: Value, r: Value, s: Value, t: Value, t_symmetric: Value) -> tuple[Value, Value]:
-    """The similarity and the distance."""
-    similarity, distance = formulas(rule.measure, 1.0 * q, 1.0 * r, 1.0 * s, 1.0 * t, 1.0 * t_symmetric, rule.a, rule.b)
+def score(rule: Rule, unit: float, q: Value, r: Value, s: Value, t: Value, t_symmetric: Value) -> tuple[Value, Value]:
+    """The similarity and the distance, from whole numbers of the `unit` of weight."""
+    similarity, distance = formulas(
+        rule.measure, unit * q, unit * r, unit * s, unit * t, unit * t_symmetric, rule.a, rule.b
+    )
     defined = np.isfinite(similarity)  # Otherwise the formula divided by zero.
     alike = 1.0 * (r + s == 0)
     return choose(defined, similarity, alike), choose(defined, distance, 1.0 - alike)
 
 
+def contingency(
+    queries: Operands,
+    i: Value,
+    objects: Operands,
+    j: Value,
+    of_queries: Totals,
+    of_objects: Totals,
+    units: Units | None,
+    symmetric_units: Units | None,
+) -> tuple[Value, ...]:
+    """A pair's q, r, s, t, t_symmetric and unknown: as counts, or with `units` as weights."""
+    q = overlap(queries.present, i, objects.present, j, units)
+    r = of_queries.ones[i] - q - overlap(queries.present, i, objects.unknown, j, units)
+    s = of_objects.ones[j] - q - overlap(queries.unknown, i, objects.present, j, units)
+    unknown = of_queries.unknowns[i] + of_objects.unknowns[j] - overlap(queries.unknown, i, objects.unknown, j, units)
+    t_symmetric = overlap(queries.symmetric_absent, i, objects.symmetric_absent, j, symmetric_units)
+    return q, r, s, of_queries.counted[i] - unknown - q - r - s, t_symmetric, unknown
+
+
 def compare(rule: Rule, queries: Operands, i: Value, objects: Operands, j: Value) -> tuple[Value, ...]:
     """The similarity, distance, q, r, s, t and unknown of a pair. Both scores are NaN where too little is known."""
-    q = overlap(queries.present, i, objects.present, j)
-    r = queries.ones[i] - q - overlap(queries.present, i, objects.unknown, j)
-    s = objects.ones[j] - q - overlap(queries.unknown, i, objects.present, j)
-    unknown = queries.unknowns[i] + objects.unknowns[j] - overlap(queries.unknown, i, objects.unknown, j)
-    p = queries.counted[i] - unknown
-    t = p - q - r - s
-    t_symmetric = overlap(queries.symmetric_absent, i, objects.symmetric_absent, j)
-    similarity, distance = score(rule, q, r, s, t, t_symmetric)
-    comparable = p >= rule.min_known
+    columns = objects.columns
+    sums = contingency(queries, i, objects, j, queries.counts, objects.counts, None, None)
+    q, r, s, t, _, unknown = sums
+    if columns.weighted:
+        sums = contingency(
+            queries, i, objects, j, queries.weights, objects.weights, columns.units, columns.symmetric_units
+        )
+    similarity, distance = score(rule, columns.unit, sums[0], sums[1], sums[2], sums[3], sums[4])
+    comparable = q + r + s + t >= rule.min_known
     return choose(comparable, similarity, np.nan), choose(comparable, distance, np.nan), q, r, s, t, unknown
 
 

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from binsim_db.analysis.arithmetic import Rule, within
-from binsim_db.analysis.finder import Finder, compare_in_numpy
-from binsim_db.analysis.operands import WORDS_AT_ONCE, Integers, Operands, inverse
+from binsim_db.analysis.finder import Finder, compare_in_numpy, cost_of_a_pair
+from binsim_db.analysis.marks import Integers, Marks, Words
+from binsim_db.analysis.operands import WORDS_AT_ONCE, Operands, inverse
 from binsim_db.analysis.results import ClusterMethod, Membership, Progress
 from binsim_db.analysis.snapshot import Snapshot
 
@@ -38,19 +40,29 @@ def cluster(snapshot: Snapshot, method: ClusterMethod, progress: Progress) -> li
 
 def _first_copies(rule: Rule, objects: Operands) -> Integers:
     """For each object, its exact copy with the first key. Only those are clustered, so copies cost nothing."""
-    rows = np.arange(len(objects.ones))
-    words = np.hstack([objects.present, objects.unknown]) if objects.unknown.size else objects.present
+    rows = np.arange(len(objects.rank))
+    pieces = [piece for marks in (objects.present, objects.unknown) for piece in _as_columns(marks) if piece.size]
+    words = np.hstack(pieces) if len(pieces) > 1 else (*pieces, objects.present.words)[0]
     if words.size == 0:
         return rows
     _, patterns = np.unique(words.view(f"V{8 * words.shape[1]}").ravel(), return_inverse=True)
     first = _first_by_key(patterns, objects)
     # Even exact copies can fail to match: too little may be known of them, or the measure may be russell_rao.
     later_copies = np.flatnonzero(first != rows)
-    for part in np.array_split(later_copies, 1 + len(later_copies) * words.shape[1] // WORDS_AT_ONCE):
+    for part in np.array_split(later_copies, 1 + len(later_copies) * cost_of_a_pair(objects) // WORDS_AT_ONCE):
         itself = compare_in_numpy(rule, objects, part, objects, part)
         apart = part[~within(rule, itself.similarity, itself.distance)]
         first[apart] = apart
     return first
+
+
+def _as_columns(marks: Marks) -> Iterator[Words]:
+    """The words, and then a column of numbers that are equal where the lists are."""
+    yield marks.words
+    if len(marks.listed):
+        buffers = [None, pa.py_buffer(marks.starts * marks.listed.itemsize), pa.py_buffer(marks.listed)]
+        lists = pa.Array.from_buffers(pa.large_binary(), len(marks.words), buffers)
+        yield lists.dictionary_encode().indices.to_numpy().astype(np.uint64)[:, None]
 
 
 def _first_by_key(groups: Integers, objects: Operands) -> Integers:

@@ -6,15 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binsim_db.analysis.arithmetic import Rule, rank_in
-from binsim_db.analysis.operands import Floats, Integers, Operands, inverse
+from binsim_db.analysis.marks import Floats, Integers
+from binsim_db.analysis.operands import Operands, inverse
 from binsim_db.analysis.pair_kernels import compare_pairs
 from binsim_db.analysis.search_kernel import GAVE_UP, Scope, Workspace, search_blocks
-from binsim_db.analysis.slices import MARKS, SLICES_PER_STEP, aligned_words, build_slices
+from binsim_db.analysis.slices import MARKS, Addends, aligned_words, build_slices, offsets_needed
 from binsim_db.bits.vectors import WORDS
 from binsim_db.core.measures import MEASURES
 
 QUERIES_AT_ONCE = 2048  # This many make it worth bringing a block into the cache.
-OFFSETS_AT_ONCE = 1 << 20
+OFFSETS_AT_ONCE = 1 << 22
 MATCHES_AT_ONCE = 1 << 18
 EMPTY = np.iinfo(np.int64).max  # This tie-break marks an empty node of a heap.
 
@@ -24,7 +25,7 @@ class CompiledSearch:
         self._rule, self._queries, self._objects, self._groups = rule, queries, objects, groups
         self._slices = build_slices(objects)
         self._by_rank = inverse(objects.rank)
-        self._offsets_per_query = int(queries.ones.max(initial=0)) + SLICES_PER_STEP
+        self._offsets_per_query = offsets_needed(queries)
         # Compile now, in the thread that Ctrl-C reaches.
         no_rows = np.zeros(0, np.int64)
         self.matches(no_rows, 1, False, False, np.zeros(1, bool))
@@ -40,7 +41,8 @@ class CompiledSearch:
 
         It returns None if there are too many to hold, or if it was stopped.
         """
-        bound_without_t = MEASURES[self._rule.measure].falls_with_t and self._objects.unknown.size > 0
+        has_unknown = self._objects.unknown.words.size + self._objects.unknown.listed.size > 0
+        bound_without_t = MEASURES[self._rule.measure].falls_with_t and has_unknown
         scope = Scope(self._groups, later_keys_only, bound_without_t, stop)
         worst = np.full((len(rows), k or 1), np.inf)
         if k is not None:
@@ -70,8 +72,7 @@ class CompiledSearch:
         return Workspace(
             distances,
             ties=np.full(distances.shape, EMPTY),
-            offsets=np.empty((count, self._offsets_per_query), np.uint32),
-            slice_counts=np.zeros(count, np.int64),
+            addends=Addends.empty(count, self._offsets_per_query),
             least_overlap=np.zeros(count, np.int64),
             least_overlap_basis=np.full(count, -1),
             planes=aligned_words(MARKS + WORDS),

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binsim_db.analysis.arithmetic import Rule, compare, rounded, tie_break, within
-from binsim_db.analysis.operands import WORDS_AT_ONCE, Floats, Integers, Operands
+from binsim_db.analysis.marks import Floats, Integers
+from binsim_db.analysis.operands import WORDS_AT_ONCE, Operands
 from binsim_db.bits.workers import in_parts
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 # NumPy compares this many words in less time than Numba takes to load.
 SMALL_JOB = 20_000_000
 WORDS_OF_OVERHEAD = 30  # Scoring and sorting a pair takes as long as comparing this many words.
+WORDS_PER_LISTED = 8
+WORDS_PER_WEIGHED = 4
 
 
 class Found(NamedTuple):
@@ -49,7 +52,9 @@ def is_small(pairs: int, objects: Operands) -> bool:
 
 
 def cost_of_a_pair(objects: Operands) -> int:
-    return int(objects.present.shape[1]) + WORDS_OF_OVERHEAD
+    listed = (len(objects.present.listed) + len(objects.unknown.listed)) // max(1, len(objects.rank))
+    words = int(objects.present.words.shape[1]) + WORDS_PER_LISTED * listed
+    return words * (WORDS_PER_WEIGHED if objects.columns.weighted else 1) + WORDS_OF_OVERHEAD
 
 
 def compare_in_numpy(rule: Rule, queries: Operands, i: Integers, objects: Operands, j: Integers) -> Found:
@@ -65,9 +70,9 @@ class Finder:
         self.objects = objects
         self.queries = objects if queries is None else queries
         # Objects with the same group number are not paired. A caller may unite groups while a search runs.
-        self.groups = np.arange(len(objects.ones) if queries is None else 0)
+        self.groups = np.arange(len(objects.rank) if queries is None else 0)
         self._compiled: CompiledSearch | None = None
-        if not is_small(len(self.queries.ones) * len(objects.ones), objects):
+        if not is_small(len(self.queries.rank) * len(objects.rank), objects):
             from binsim_db.analysis import compiled_search
 
             self._compiled = compiled_search.CompiledSearch(rule, self.queries, objects, self.groups)
@@ -86,7 +91,7 @@ class Finder:
         If `ordered`, the matches come query by query and best first. With `later_keys_only`, a query is paired only
         with objects whose keys come after its own, which gives each pair once.
         """
-        if k is not None and k >= len(self.objects.ones):
+        if k is not None and k >= len(self.objects.rank):
             k = None
         stop = np.zeros(1, bool)
 
@@ -107,7 +112,7 @@ class Finder:
             return _first_k(found.take(matches[order]), k, with_ties)
 
         if self._compiled is None:
-            largest = max(1, WORDS_AT_ONCE // max(1, len(self.objects.ones) * cost_of_a_pair(self.objects)))
+            largest = max(1, WORDS_AT_ONCE // max(1, len(self.objects.rank) * cost_of_a_pair(self.objects)))
         else:
             largest = self._compiled.largest_part(k)
         with closing(in_parts(job, len(rows), largest, stop)) as parts:
@@ -120,7 +125,7 @@ class Finder:
         return Found(i, j, *self._compiled.compare(i, j))
 
     def _every_pair(self, rows: Integers, later_keys_only: bool) -> tuple[Integers, Integers]:
-        wanted = np.ones((len(rows), len(self.objects.ones)), bool)
+        wanted = np.ones((len(rows), len(self.objects.rank)), bool)
         if len(self.groups):
             wanted &= self.groups[rows, None] != self.groups
         if later_keys_only:

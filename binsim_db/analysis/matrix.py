@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from binsim_db.analysis.finder import compare_in_numpy, cost_of_a_pair, is_small
-from binsim_db.analysis.operands import WORDS_AT_ONCE, Floats, Integers
+from binsim_db.analysis.marks import Floats, Integers
+from binsim_db.analysis.operands import WORDS_AT_ONCE
 from binsim_db.analysis.results import Progress
 from binsim_db.analysis.snapshot import Snapshot
 from binsim_db.bits.workers import in_parts

@@ -1,82 +1,85 @@
-"""Objects in the form that is counted: 64-bit words that hold only the attributes a measure counts."""
+"""Objects in the form that is counted, which holds only the attributes that a measure counts."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from binsim_db.bits.batch import Batch, PackedBits, bytes_for
-from binsim_db.bits.matrix import ones_per_row
-from binsim_db.bits.sparse import BitRows, as_packed
+from binsim_db.analysis.columns import Columns, choose_columns, place
+from binsim_db.analysis.marks import Integers, Marks, sizes
+from binsim_db.bits.batch import Batch
+from binsim_db.bits.weights import Weights
 from binsim_db.core.measures import Measure
-
-Words: TypeAlias = NDArray[np.uint64]
-Integers: TypeAlias = NDArray[np.int64]
-Floats: TypeAlias = NDArray[np.float64]
 
 WORDS_AT_ONCE = 1 << 21
 
 
-class Operands(NamedTuple):
-    """Each array has a row for each object. A matrix that would hold only zeros has no columns, to save time."""
+class Totals(NamedTuple):
+    """For each object, either how many attributes it has of each sort, or what they weigh."""
 
-    present: Words
-    unknown: Words
-    symmetric_absent: Words
     ones: Integers
     unknowns: Integers
     symmetric_zeros: Integers
-    counted: Integers  # A comparison with this object as the query spans so many attributes.
+    counted: Integers  # A comparison with this object as the query spans these attributes.
+
+    def take(self, rows: Integers) -> "Totals":
+        return Totals._make(part[rows] for part in self)
+
+
+class Operands(NamedTuple):
+    """All but `columns` have a row for each object."""
+
+    present: Marks
+    unknown: Marks
+    symmetric_absent: Marks
+    counts: Totals
+    weights: Totals  # Without weights, these are the counts.
     rank: Integers  # This is the position of the key in bytewise order.
+    columns: Columns
 
     def take(self, rows: Integers) -> "Operands":
         """The given rows, with their ranks numbered again from 0."""
-        taken = Operands._make(part[rows] for part in self)
-        return taken._replace(rank=inverse(np.argsort(taken.rank)))
+        marks = (part.take(rows) for part in (self.present, self.unknown, self.symmetric_absent))
+        counts = self.counts.take(rows)
+        weights = self.weights.take(rows) if self.columns.weighted else counts
+        return Operands._make((*marks, counts, weights, inverse(np.argsort(self.rank[rows])), self.columns))
 
 
-def prepare(batch: Batch, symmetric_mask: str, measure: Measure) -> Operands:
-    """Keeps the attributes that the measure counts, and counts each object's ones.
+def prepare(batch: Batch, symmetric_mask: str, measure: Measure, weights: Weights | None = None) -> Operands:
+    """Objects to be searched. `symmetric_mask` is as wide as the collection."""
+    operands = prepare_queries(batch, choose_columns(batch, symmetric_mask, measure, weights))
+    return operands._replace(rank=inverse(pc.sort_indices(batch.keys).to_numpy().astype(np.int64)))
 
-    `symmetric_mask` is as wide as the collection. A batch of queries may be wider: its further attributes are new
-    items, which no stored object has.
+
+def prepare_queries(batch: Batch, columns: Columns) -> Operands:
+    """Queries, put into the `columns` of the objects that they will be compared with. They rank in their own order.
+
+    The batch may be wider than the collection: its further attributes are new items, which no stored object has.
     """
-    width = len(symmetric_mask)
-    symmetric = np.frombuffer(symmetric_mask.encode(), np.uint8) == ord("1")
-    counted = ~symmetric if measure.counted == "asymmetric" else np.ones(width, bool)
     nothing = np.zeros((len(batch), 0), np.uint64)
+    present, new_items = place(columns, batch.present)
+    unknown = Marks.of(nothing) if batch.unknown is None else place(columns, batch.unknown)[0]
+    if not unknown.words.any():
+        unknown = unknown._replace(words=nothing)
 
-    present = _masked(batch.present, batch.width, counted)
-    unknown = nothing if batch.unknown is None else _masked(batch.unknown, batch.width, counted)
-    if not unknown.any():
-        unknown = nothing
+    used = np.flatnonzero(columns.symmetric)
+    possible = present.words[:, used] | unknown.words[:, used] if unknown.words.size else present.words[:, used]
+    symmetric_absent = Marks.of(np.ascontiguousarray(~possible & columns.symmetric[:, used]))
 
-    symmetric_absent = nothing
-    if "t_symmetric" in measure.formula and symmetric.any():
-        mask = _as_words(np.packbits(symmetric)[None], width)[0]
-        used = np.flatnonzero(mask)
-        possible = present[:, used] | unknown[:, used] if unknown.size else present[:, used]
-        symmetric_absent = np.ascontiguousarray(~possible & mask[used])
-
-    new_items = np.zeros(len(batch), np.int64)
-    if batch.width > width:
-        new_items = _ones(_masked(batch.present, batch.width, np.arange(batch.width) >= width))
-
-    return Operands(
-        present,
-        unknown,
-        symmetric_absent,
-        ones=_ones(present) + new_items,
-        unknowns=_ones(unknown),
-        symmetric_zeros=_ones(symmetric_absent),
-        counted=int(counted.sum()) + new_items,
-        rank=inverse(pc.sort_indices(batch.keys).to_numpy().astype(np.int64)),
+    counts = weights = Totals(
+        sizes(present, None) + new_items,
+        sizes(unknown, None),
+        sizes(symmetric_absent, None),
+        columns.counted + new_items,
     )
-
-
-def _ones(words: Words) -> Integers:
-    return ones_per_row(words.view(np.uint8)).astype(np.int64)
+    if columns.weighted:
+        weights = Totals(
+            sizes(present, columns.units) + new_items * columns.other_units,
+            sizes(unknown, columns.units),
+            sizes(symmetric_absent, columns.symmetric_units),
+            columns.counted_units + new_items * columns.other_units,
+        )
+    return Operands(present, unknown, symmetric_absent, counts, weights, np.arange(len(batch)), columns)
 
 
 def inverse(permutation: Integers) -> Integers:
@@ -84,21 +87,3 @@ def inverse(permutation: Integers) -> Integers:
     indices = np.empty(len(permutation), np.int64)
     indices[permutation] = np.arange(len(permutation))
     return indices
-
-
-def _masked(bits: BitRows, width: int, wanted: NDArray[np.bool_]) -> Words:
-    words = _as_words(as_packed(bits, width), len(wanted))
-    if width <= len(wanted) and wanted.all():
-        return words
-    return words & _as_words(np.packbits(wanted)[None], len(wanted))
-
-
-def _as_words(bits: PackedBits, width: int) -> Words:
-    """The bits, cut or padded to the whole words that hold `width` of them. They are not copied if they fit."""
-    size = 8 * bytes_for(bytes_for(width))
-    if bits.shape[1] == size and bits.size:
-        # Numba would compile everything again for a read-only or unaligned array.
-        return np.require(np.ascontiguousarray(bits).view(np.uint64), requirements=["ALIGNED", "WRITEABLE"])
-    words = np.zeros((len(bits), size // 8), np.uint64)
-    words.view(np.uint8)[:, : bits.shape[1]] = bits[:, :size]
-    return words

@@ -2,7 +2,8 @@
 
 from binsim_db.analysis import scalar_forms  # noqa: F401
 from binsim_db.analysis.arithmetic import Rule, compare
-from binsim_db.analysis.operands import Floats, Integers, Operands
+from binsim_db.analysis.marks import Floats, Integers
+from binsim_db.analysis.operands import Operands
 from binsim_db.bits.compiler import kernel
 
 
@@ -30,7 +31,7 @@ def fill_triangle(rule: Rule, objects: Operands, rows: Integers, backward: bool,
     """
     written = 0
     for row in rows:
-        for later in range(row + 1, len(objects.ones)):
+        for later in range(row + 1, len(objects.rank)):
             i, j = (later, row) if backward else (row, later)
             distances[written] = compare(rule, objects, i, objects, j)[1]
             written += 1

@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import leaves_list, linkage
 
+from binsim_db.analysis.marks import Floats, Integers
 from binsim_db.analysis.matrix import DistanceMatrix
-from binsim_db.analysis.operands import Floats, Integers, inverse
+from binsim_db.analysis.operands import inverse
 from binsim_db.core.safe_text import for_terminal
 
 MOST_LABELS = 300  # Past this, only every n-th object is named.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from binsim_db.analysis.finder import Finder, Found
-from binsim_db.analysis.operands import prepare
+from binsim_db.analysis.operands import prepare_queries
 from binsim_db.analysis.snapshot import Snapshot
 from binsim_db.bits.batch import Batch
 from binsim_db.core.results import Match
@@ -17,7 +17,7 @@ from binsim_db.core.results import Match
 
 def answers(snapshot: Snapshot, queries: Batch, with_ties: bool) -> Iterator[tuple[str, list[Match]]]:
     """Each query's key, and what `binsim.nearest` gives for it."""
-    operands = prepare(queries, snapshot.symmetric_mask, snapshot.measure.measure)
+    operands = prepare_queries(queries, snapshot.objects.columns)
     finder = Finder(snapshot.rule, snapshot.objects, operands)
     with closing(finder.find(np.arange(len(queries)), k=snapshot.k, with_ties=with_ties)) as parts:
         for rows, found in parts:

@@ -1,22 +1,28 @@
 """The compiled search. It bounds the scores of a whole block, and compares only the objects that could match.
 
 Throughout, `i` is a row of `queries`, `j` is a row of `objects`, and `n` is the query's row in the workspace.
-The overlap of a pair is how many of the query's ones are present or unknown in the object.
+The overlap of a pair is the weight of the query's ones that are present or unknown in the object, in the steps that
+`slices` explains. Without weights it is their number.
+
+Slices know nothing of listed attributes. So a query first meets each object with which it shares one, and the blocks
+then answer only for the other objects.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.analysis import scalar_forms  # noqa: F401
 from binsim_db.analysis.arithmetic import Rule, compare, rounded, score, tie_break, within
-from binsim_db.analysis.operands import Floats, Integers, Operands, Words
-from binsim_db.analysis.slices import MARKS, Slices, add_slices, list_slices, mark_at_least
+from binsim_db.analysis.marks import Floats, Integers, Marks, Words
+from binsim_db.analysis.operands import Operands
+from binsim_db.analysis.scalar_forms import list_bounds, next_shared
+from binsim_db.analysis.slices import MARKS, Addends, Slices, add_slices, in_steps, list_slices, mark_at_least
 from binsim_db.bits.compiler import inlined, kernel
 from binsim_db.bits.vectors import BLOCK, WORDS, lowest_one
 
 GAVE_UP = -1
+NONE_LISTED = 1 << 31  # This comes after every attribute.
 ROUNDING_ROOM = 1e-14  # Equal scores that come from different counts can differ in their last bits.
 
 
@@ -30,13 +36,12 @@ class Scope(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """The memory that a search works in. All but the last two arrays have a row for each query."""
+    """The memory that a search works in. All but the last two fields have a row for each query."""
 
     # Together these two are a heap of the best matches so far. Column 0 holds the worst, which a new match must beat.
     distances: Floats
     ties: Integers
-    offsets: NDArray[np.uint32]  # Where the slices of the query's ones lie within a block.
-    slice_counts: Integers  # How many such slices there are.
+    addends: Addends
     least_overlap: Integers  # An object with less overlap cannot match.
     least_overlap_basis: Integers  # What `_basis` gave when `least_overlap` was last worked out.
     planes: Words  # The overlaps with the current block. See `add_slices`.
@@ -54,30 +59,44 @@ def search_blocks(
     work: Workspace,
 ) -> int:
     """Returns how many matches it listed, or GAVE_UP if they did not fit or it was stopped."""
-    for n in range(len(rows)):
-        work.slice_counts[n] = list_slices(queries.present[rows[n]], slices, work.offsets[n])
     listed = 0
+    for n in range(len(rows)):
+        i = rows[n]
+        list_slices(queries, i, slices, work.addends, n)
+        first, end = list_bounds(queries.present, i)
+        for attribute in queries.present.listed[first:end]:
+            if scope.stop[0]:
+                return GAVE_UP
+            for holder in slices.holders[slices.holder_starts[attribute] : slices.holder_starts[attribute + 1]]:
+                j = np.int64(holder)
+                if _offer(rule, queries, i, objects, j, np.int64(attribute), scope, work, n) and len(work.matches):
+                    if listed == len(work.matches):
+                        return GAVE_UP
+                    work.matches[listed, 0], work.matches[listed, 1] = n, j
+                    listed += 1
+
     # Blocks are the outer loop, so that one block stays in the cache for all the queries.
     for block in slices.search_order:
         bits = slices.bits[block * slices.stride :]
         members = slices.members[block * BLOCK : (block + 1) * BLOCK]
-        fewest_ones = slices.fewest_ones[block]
+        lightest = slices.lightest[block]
         if scope.stop[0]:
             return GAVE_UP
         for n in range(len(rows)):
             i = rows[n]
             if scope.later_keys_only and slices.last_rank[block] <= queries.rank[i]:
                 continue
-            fewest_unknown = max(queries.unknowns[i], slices.fewest_unknown[block])
-            if queries.counted[i] - fewest_unknown < rule.min_known:
+            fewest_unknown = max(queries.counts.unknowns[i], slices.fewest_unknown[block])
+            if queries.counts.counted[i] - fewest_unknown < rule.min_known:
                 continue
             best_tie = tie_break(fewest_unknown, slices.first_rank[block])
-            if work.least_overlap_basis[n] != _basis(fewest_ones, best_tie, work, n):
-                _update_least_overlap(rule, queries, i, scope, fewest_ones, best_tie, work, n)
-            if work.least_overlap[n] > min(work.slice_counts[n], slices.most_possible[block]):
+            if work.least_overlap_basis[n] != _basis(lightest, best_tie, work, n):
+                _update_least_overlap(rule, queries, i, scope, lightest, best_tie, work, n)
+            most = work.addends.most[n]
+            if work.least_overlap[n] > min(most, in_steps(slices.heaviest[block], work.addends.shift[n])):
                 continue
-            plane_count = add_slices(bits, work.offsets[n], work.slice_counts[n], work.least_overlap[n], work.planes)
-            if plane_count == 0 or not mark_at_least(work.planes, plane_count, work.least_overlap[n]):
+            plane_count = add_slices(bits, work.addends, n, work.least_overlap[n], work.planes)
+            if plane_count == 0 or not mark_at_least(work.planes, 0, plane_count, work.least_overlap[n]):
                 continue
 
             for word in range(WORDS):
@@ -85,18 +104,15 @@ def search_blocks(
                 while marks:
                     member = 64 * word + lowest_one(marks)
                     marks &= marks - np.uint64(1)
-                    if member >= len(members) or not _in_scope(scope, objects, i, members[member]):
-                        continue
+                    if member >= len(members):
+                        break
                     j = members[member]
-                    similarity, exact_distance, _, _, _, _, unknown = compare(rule, queries, i, objects, j)
-                    distance, tie = rounded(exact_distance), tie_break(unknown, objects.rank[j])
-                    if not (within(rule, similarity, exact_distance) and _beats(distance, tie, work, n, 0)):
+                    if not _offer(rule, queries, i, objects, j, np.int64(NONE_LISTED), scope, work, n):
                         continue
                     if len(work.matches) == 0:
                         # A better heap asks for more overlap, which may unmark the rest of this block.
-                        _replace_worst(distance, tie, work, n)
-                        _update_least_overlap(rule, queries, i, scope, fewest_ones, best_tie, work, n)
-                        mark_at_least(work.planes, plane_count, min(work.least_overlap[n], work.slice_counts[n]))
+                        _update_least_overlap(rule, queries, i, scope, lightest, best_tie, work, n)
+                        mark_at_least(work.planes, 0, plane_count, min(work.least_overlap[n], most))
                         marks &= work.planes[MARKS + word]
                     elif listed < len(work.matches):
                         work.matches[listed, 0], work.matches[listed, 1] = n, j
@@ -104,6 +120,37 @@ def search_blocks(
                     else:
                         return GAVE_UP
     return listed
+
+
+@inlined
+def _offer(
+    rule: Rule, queries: Operands, i: int, objects: Operands, j: Any, met_at: Any, scope: Scope, work: Workspace, n: int
+) -> bool:
+    """Whether the object is a match. It then enters the query's heap, unless matches are being listed.
+
+    A pair may be met several times, and counts only when `met_at` is the first listed attribute that it shares.
+    """
+    if not _in_scope(scope, objects, i, j):
+        return False
+    similarity, exact_distance, _, _, _, _, unknown = compare(rule, queries, i, objects, j)
+    distance, tie = rounded(exact_distance), tie_break(unknown, objects.rank[j])
+    if not (within(rule, similarity, exact_distance) and _beats(distance, tie, work, n, 0)):
+        return False
+    ours = queries.present
+    if met_at != min(_first_shared(ours, i, objects.present, j), _first_shared(ours, i, objects.unknown, j)):
+        return False
+    if len(work.matches) == 0:
+        _replace_worst(distance, tie, work, n)
+    return True
+
+
+@inlined
+def _first_shared(left: Marks, i: int, right: Marks, j: int) -> int:
+    if not (len(left.listed) and len(right.listed)):
+        return NONE_LISTED
+    end = left.starts[i + 1]
+    at, _ = next_shared(left.listed, left.starts[i], end, right.listed, right.starts[j], right.starts[j + 1])
+    return int(left.listed[at]) if at < end else NONE_LISTED
 
 
 @inlined
@@ -135,24 +182,28 @@ def _replace_worst(distance: float, tie: int, work: Workspace, n: int) -> None:
 
 
 @inlined
-def _basis(fewest_ones: int, best_tie: int, work: Workspace, n: int) -> int:
-    """The two facts of a block that the least overlap depends on: its fewest ones, and whether it could win a tie."""
-    return 2 * fewest_ones + (1 if best_tie < work.ties[n, 0] else 0)
+def _basis(lightest: int, best_tie: int, work: Workspace, n: int) -> int:
+    """The two facts of a block that the least overlap depends on: `lightest`, and whether it could win a tie."""
+    return 2 * lightest + (1 if best_tie < work.ties[n, 0] else 0)
 
 
 @inlined
 def _update_least_overlap(
-    rule: Rule, queries: Operands, i: int, scope: Scope, fewest_ones: int, best_tie: int, work: Workspace, n: int
+    rule: Rule, queries: Operands, i: int, scope: Scope, lightest: int, best_tie: int, work: Workspace, n: int
 ) -> None:
-    """Steps up or down from the previous value, because the new one is seldom more than a step away."""
-    least = work.least_overlap[n]
-    while least > 0 and _could_match(rule, queries, i, scope, fewest_ones, best_tie, work, n, least - 1):
-        least -= 1
-    most = work.slice_counts[n]
-    while least <= most and not _could_match(rule, queries, i, scope, fewest_ones, best_tie, work, n, least):
-        least += 1
-    work.least_overlap[n] = least
-    work.least_overlap_basis[n] = _basis(fewest_ones, best_tie, work, n)
+    """Searches outwards from the previous value, because the new one is seldom far away."""
+    low, high = 0, work.addends.most[n] + 1
+    tried, reach = min(work.least_overlap[n], high - 1), 1
+    while low < high:
+        if _could_match(rule, queries, i, scope, lightest, best_tie, work, n, tried):
+            high, tried = tried, tried - reach
+        else:
+            low, tried = tried + 1, tried + reach
+        reach = min(2 * reach, high)
+        if not low <= tried < high:
+            tried = (low + high) // 2
+    work.least_overlap[n] = low
+    work.least_overlap_basis[n] = _basis(lightest, best_tie, work, n)
 
 
 @inlined
@@ -161,17 +212,18 @@ def _could_match(
     queries: Operands,
     i: int,
     scope: Scope,
-    fewest_ones: int,
+    lightest: int,
     best_tie: int,
     work: Workspace,
     n: int,
     overlap: int,
 ) -> bool:
-    """Whether the most favourable counts would match, for an object with this overlap and `fewest_ones` or more."""
-    zeros = queries.counted[i] - queries.ones[i] - queries.unknowns[i]
-    s = min(zeros, max(0, fewest_ones - overlap - queries.unknowns[i]))
+    """Whether the most favourable sums would match, for an object with this overlap that weighs `lightest` or more."""
+    own, shift = queries.weights, work.addends.shift[n]
+    q = own.ones[i] if overlap > own.ones[i] >> shift else overlap << shift
+    zeros = own.counted[i] - own.ones[i] - own.unknowns[i]
+    s = min(zeros, max(0, lightest - q - own.unknowns[i]))
     t = 0 if scope.bound_without_t else zeros - s
-    t_symmetric = min(t, queries.symmetric_zeros[i])
-    similarity, distance = score(rule, overlap, queries.ones[i] - overlap, s, t, t_symmetric)
+    similarity, distance = score(rule, queries.columns.unit, q, own.ones[i] - q, s, t, min(t, own.symmetric_zeros[i]))
     similarity, distance = similarity + ROUNDING_ROOM, distance - ROUNDING_ROOM
     return bool(within(rule, similarity, distance)) and _beats(rounded(distance), best_tie, work, n, 0)

@@ -2,6 +2,9 @@
 
 A slice holds one attribute's bit for every member of a block. Adding the slices of a query's ones, bit by bit, gives
 each member's overlap. The sums are kept as planes: plane n holds bit n of every member's sum.
+
+Under weights, each of a query's weights is rounded up to a whole number of steps, its level. A slice is added once for
+each one in its level's binary form, at the plane of that one. The sums are then in steps, and never too small.
 """
 
 from typing import Any, NamedTuple
@@ -9,62 +12,106 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.analysis.operands import WORDS_AT_ONCE, Integers, Operands, Words
+from binsim_db.analysis.marks import Integers, Words
+from binsim_db.analysis.operands import WORDS_AT_ONCE, Operands
 from binsim_db.bits.compiler import inlined, kernel
-from binsim_db.bits.vectors import BLOCK, WORDS, add, any_set, load, lowest_one, repeated, store
+from binsim_db.bits.vectors import BLOCK, WORDS, add, any_set, bit_length, load, lowest_one, repeated, store
 
 SAMPLE_WORDS = 1 << 16
 SLICES_PER_STEP = 16
 LOW_PLANES = 4  # The lowest planes stay in variables while the slices are added.
-PLANES = 21  # These are enough to count to MAX_WIDTH.
+USUAL_LEVEL_BITS = 4  # The step is chosen so that a query's usual weight has a level of so many bits.
+LEVEL_BITS = 13  # No level has more.
+PLANES = 21 + LEVEL_BITS  # These are enough to add up MAX_WIDTH levels.
+GRADE_BITS = 7  # Objects whose weights agree in so many leading bits are sorted as equals.
 MARKS = PLANES * WORDS  # `mark_at_least` leaves its answer at this offset, just after the planes.
 
 
 class Slices(NamedTuple):
-    """The objects, sorted by their number of ones, their number of unknowns and their key, and cut into blocks."""
+    """The objects, sorted by the weight of their ones, their number of unknowns and their key, and cut into blocks."""
 
-    bits: Words  # Each block has a slice for each attribute, and one of zeros. An unknown counts as present.
+    bits: Words  # Each block has a slice for each column, and one of zeros. An unknown counts as present.
     stride: int  # A block takes this many words.
     rare: Words  # This marks the rarest attributes, which together hold half of all the ones.
     members: Integers  # These are the rows of the objects, in sorted order.
     search_order: Integers
+    # The objects that list attribute a, as present or unknown, are holders[holder_starts[a] : holder_starts[a + 1]].
+    holder_starts: Integers
+    holders: NDArray[np.int32]
     # The rest have a value for each block.
-    fewest_ones: Integers
-    most_possible: Integers  # No member has more attributes that are present or unknown.
+    lightest: Integers  # No member's ones weigh less.
+    heaviest: Integers  # No member's ones and unknowns weigh more.
     fewest_unknown: Integers
     first_rank: Integers
     last_rank: Integers
 
 
+class Addends(NamedTuple):
+    """The slices to add up. Each array has a row for each query."""
+
+    offsets: NDArray[np.uint32]  # Where the slices lie within a block, those of the highest plane first.
+    counts: Integers  # How many slices are added at each plane.
+    top: Integers  # The highest plane at which any are added.
+    shift: Integers  # A step is 2 ** shift units of weight.
+    most: Integers  # The sum of all the levels.
+
+    @classmethod
+    def empty(cls, count: int, offsets_each: int) -> "Addends":
+        numbers = (np.zeros(count, np.int64) for _ in range(3))
+        return cls(np.empty((count, offsets_each), np.uint32), np.zeros((count, LEVEL_BITS), np.int64), *numbers)
+
+
+def offsets_needed(queries: Operands) -> int:
+    """Enough for the `Addends` of any one of these queries."""
+    ones = min(int(queries.counts.ones.max(initial=0)), 64 * queries.present.words.shape[1])
+    return int(ones + SLICES_PER_STEP) * (LEVEL_BITS if queries.columns.weighted else 1)
+
+
 def build_slices(objects: Operands) -> Slices:
-    members = np.lexsort((objects.rank, objects.unknowns, objects.ones))
+    grades = _leading_bits(objects.weights.ones) if objects.columns.weighted else objects.counts.ones
+    members = np.lexsort((objects.rank, objects.counts.unknowns, grades))
     starts = np.arange(0, len(members), BLOCK)
-    stride = (64 * objects.present.shape[1] + 1) * WORDS
+    stride = (64 * objects.present.words.shape[1] + 1) * WORDS
     bits = aligned_words(len(starts) * stride)
     step = BLOCK * max(1, WORDS_AT_ONCE // stride)
-    for words in (objects.present, objects.unknown):
+    for words in (objects.present.words, objects.unknown.words):
         for start in range(0, len(members), step):
             _transpose(words, members[start : start + step], bits[start // BLOCK * stride :], stride)
 
     def per_block(reduction: np.ufunc, values: Integers) -> Integers:
         return reduction.reduceat(values[members], starts)
 
-    fewest_ones = per_block(np.minimum, objects.ones)
-    # Typical objects are searched first, because they soon give most queries good matches. Blocks with the same
-    # number of ones stay in key order, so that the first of many tied objects win and the rest are skipped.
-    search_order = np.argsort(-np.bincount(fewest_ones)[fewest_ones], kind="stable")
+    grades = grades[members]
+    lightest = grades[starts]
+    # Typical objects are searched first, because they soon give most queries good matches. Blocks of the same
+    # weight stay in key order, so that the first of many tied objects win and the rest are skipped.
+    equals = np.searchsorted(grades, lightest, "right") - np.searchsorted(grades, lightest)
     return Slices(
         bits,
         stride,
-        _rare_attributes(objects.present),
+        _rare_attributes(objects.present.words),
         members,
-        search_order,
-        fewest_ones,
-        most_possible=per_block(np.maximum, objects.ones + objects.unknowns),
-        fewest_unknown=per_block(np.minimum, objects.unknowns),
+        np.argsort(-equals, kind="stable"),
+        *_holders(objects),
+        lightest,
+        heaviest=per_block(np.maximum, objects.weights.ones + objects.weights.unknowns),
+        fewest_unknown=per_block(np.minimum, objects.counts.unknowns),
         first_rank=per_block(np.minimum, objects.rank),
         last_rank=per_block(np.maximum, objects.rank),
     )
+
+
+def _leading_bits(weights: Integers) -> Integers:
+    dropped = np.maximum(0, np.frexp(weights)[1] - GRADE_BITS)
+    return weights >> dropped << dropped  # type: ignore[no-any-return]
+
+
+def _holders(objects: Operands) -> tuple[Integers, NDArray[np.int32]]:
+    entries = (marks.lists().cells() for marks in (objects.present, objects.unknown))
+    pairs = np.concatenate([attributes.astype(np.int64) << 32 | rows for rows, attributes in entries])
+    pairs.sort()
+    width = 0 if objects.columns.in_order else len(objects.columns.places)
+    return np.searchsorted(pairs, np.arange(width + 1) << 32), pairs.astype(np.int32)
 
 
 def _rare_attributes(present: Words) -> Words:
@@ -96,22 +143,63 @@ def _transpose(words: Words, members: Integers, bits: Words, stride: int) -> Non
 
 
 @inlined
-def list_slices(row: Words, slices: Slices, offsets: NDArray[np.uint32]) -> int:
-    """Writes the offsets, within a block, of the slices of the row's ones. Returns how many there are.
+def in_steps(weight: int, shift: int) -> int:
+    """The weight as a number of steps, rounded up."""
+    return -(-weight >> shift)
 
-    Rare attributes come first. The list is filled up to a whole step with the slice of zeros.
+
+@inlined
+def _weight_of_lowest(queries: Operands, column: int, word: np.uint64) -> int:
+    if not queries.columns.weighted:
+        return 1
+    bit = lowest_one(word)
+    return int(queries.columns.units.of_bytes[8 * column + (bit >> 3), 1 << (bit & 7)])
+
+
+@inlined
+def _choose_step(queries: Operands, i: int) -> tuple[int, int]:
+    """The shift, and the highest plane that a level can then reach."""
+    count = lengths = together = heaviest = 0
+    for column in range(queries.present.words.shape[1] if queries.columns.weighted else 0):
+        word = queries.present.words[i, column]
+        while word:
+            weight = _weight_of_lowest(queries, column, word)
+            count += weight > 0
+            lengths += bit_length(weight)
+            together |= weight
+            heaviest = max(heaviest, weight)
+            word &= word - np.uint64(1)
+    if count == 0:
+        return 0, 0
+    # A step that divides every weight loses nothing, so no finer one is needed.
+    shift = max(lengths // count - USUAL_LEVEL_BITS, bit_length(heaviest) - LEVEL_BITS + 1, lowest_one(together))
+    return shift, bit_length(in_steps(heaviest, shift)) - 1
+
+
+@inlined
+def list_slices(queries: Operands, i: int, slices: Slices, addends: Addends, n: int) -> None:
+    """Fills row n of the addends for query i.
+
+    At each plane the rare attributes come first, and the list is filled up to a whole step with the slice of zeros.
     """
-    count = 0
-    for flip in (np.uint64(0), ~np.uint64(0)):
-        for column in range(len(row)):
-            word = row[column] & (slices.rare[column] ^ flip)
-            while word:
-                offsets[count] = (64 * column + lowest_one(word)) * WORDS
-                count += 1
-                word &= word - np.uint64(1)
-    for spare in range(count, count + -count % SLICES_PER_STEP):
-        offsets[spare] = slices.stride - WORDS
-    return count
+    shift, top = _choose_step(queries, i)
+    written = most = 0
+    for plane in range(top, -1, -1):
+        first = written
+        for flip in (np.uint64(0), ~np.uint64(0)):
+            for column in range(queries.present.words.shape[1]):
+                word = queries.present.words[i, column] & (slices.rare[column] ^ flip)
+                while word:
+                    if in_steps(_weight_of_lowest(queries, column, word), shift) >> plane & 1:
+                        addends.offsets[n, written] = (64 * column + lowest_one(word)) * WORDS
+                        written += 1
+                    word &= word - np.uint64(1)
+        addends.counts[n, plane] = written - first
+        most += (written - first) << plane
+        while written % SLICES_PER_STEP:
+            addends.offsets[n, written] = slices.stride - WORDS
+            written += 1
+    addends.top[n], addends.shift[n], addends.most[n] = top, shift, most
 
 
 @inlined
@@ -128,40 +216,52 @@ def _add_four(bits: Words, offsets: NDArray[np.uint32], at: int, ones: Any, twos
 
 
 @inlined
-def add_slices(bits: Words, offsets: NDArray[np.uint32], count: int, least: int, planes: Words) -> int:
+def add_slices(bits: Words, addends: Addends, n: int, least: int, planes: Words) -> int:
     """Adds up the slices with carry-save adders, and writes the sums to `planes`.
 
     Returns how many planes it used, or 0 if it saw early that no member's sum can reach `least`.
     """
     zero = ones = twos = fours = eights = repeated(0)
-    used = LOW_PLANES
-    while count >> used:
+    offsets, lowest, to_come = addends.offsets[n], addends.top[n], addends.most[n]
+    used = lowest + LOW_PLANES
+    while to_come >> used:
         store(planes, used * WORDS, zero)
         used += 1
-    # The first step must give this much, even if every later slice adds one.
-    needed = least - max(0, count - SLICES_PER_STEP)
-    for start in range(0, count, SLICES_PER_STEP):
-        first, twos, ones = _add_four(bits, offsets, start, ones, twos)
-        second, twos, ones = _add_four(bits, offsets, start + 4, ones, twos)
-        low, fours = add(fours, first, second)
-        first, twos, ones = _add_four(bits, offsets, start + 8, ones, twos)
-        second, twos, ones = _add_four(bits, offsets, start + 12, ones, twos)
-        high, fours = add(fours, first, second)
-        carry, eights = add(eights, low, high)
-        # Under a tight threshold, the first step's rare attributes rule out most blocks.
-        if start == 0 and needed > 0:
-            reached = _at_least(twos, needed, 1, _at_least(ones, needed, 0, repeated(-1)))
-            reached = _at_least(eights, needed, 3, _at_least(fours, needed, 2, reached))
-            if not any_set(_at_least(carry, needed, 4, reached)):
-                return 0
-        for plane in range(LOW_PLANES, used):
-            carry, total = add(load(planes, plane * WORDS), carry, zero)
-            store(planes, plane * WORDS, total)
-    store(planes, 0, ones)
-    store(planes, WORDS, twos)
-    store(planes, 2 * WORDS, fours)
-    store(planes, 3 * WORDS, eights)
-    return used
+    # The first step must give this much, even if every later slice is a one.
+    needed = in_steps(least - to_come, lowest) + min(addends.counts[n, lowest], SLICES_PER_STEP)
+    start = 0
+    while True:
+        end = start + addends.counts[n, lowest]
+        while start < end:
+            first, twos, ones = _add_four(bits, offsets, start, ones, twos)
+            second, twos, ones = _add_four(bits, offsets, start + 4, ones, twos)
+            low, fours = add(fours, first, second)
+            first, twos, ones = _add_four(bits, offsets, start + 8, ones, twos)
+            second, twos, ones = _add_four(bits, offsets, start + 12, ones, twos)
+            high, fours = add(fours, first, second)
+            carry, eights = add(eights, low, high)
+            # Under a tight threshold, the first step's rare attributes rule out most blocks.
+            if start == 0 and needed > 0:
+                reached = _at_least(twos, needed, 1, _at_least(ones, needed, 0, repeated(-1)))
+                reached = _at_least(eights, needed, 3, _at_least(fours, needed, 2, reached))
+                if not any_set(_at_least(carry, needed, 4, reached)):
+                    return 0
+            for plane in range(lowest + LOW_PLANES, used):
+                carry, total = add(load(planes, plane * WORDS), carry, zero)
+                store(planes, plane * WORDS, total)
+            start += SLICES_PER_STEP
+        store(planes, lowest * WORDS, ones)
+        store(planes, (lowest + 1) * WORDS, twos)
+        store(planes, (lowest + 2) * WORDS, fours)
+        store(planes, (lowest + 3) * WORDS, eights)
+        if lowest == 0:
+            return int(used)
+        # The high planes hold most of the weight, so they rule out most blocks before the low ones are added.
+        to_come -= addends.counts[n, lowest] << lowest
+        if least > to_come and not mark_at_least(planes, lowest, used, in_steps(least - to_come, lowest) << lowest):
+            return 0
+        lowest -= 1
+        ones, twos, fours, eights = zero, ones, twos, fours
 
 
 @inlined
@@ -174,10 +274,10 @@ def _at_least(plane: Any, least: int, bit: int, in_lower_bits: Any) -> Any:
 
 
 @inlined
-def mark_at_least(planes: Words, used: int, least: int) -> bool:
+def mark_at_least(planes: Words, lowest: int, used: int, least: int) -> bool:
     """Marks the members whose sum is `least` or more, at offset MARKS. Returns whether there are any."""
     reached = repeated(-1)
-    for bit in range(used):
+    for bit in range(lowest, used):
         reached = _at_least(load(planes, bit * WORDS), least, bit, reached)
     store(planes, MARKS, reached)
     return any_set(reached)

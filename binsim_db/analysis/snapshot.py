@@ -6,10 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from binsim_db.analysis.arithmetic import Rule, make_rule
-from binsim_db.analysis.operands import Integers, Operands, prepare
+from binsim_db.analysis.marks import Integers
+from binsim_db.analysis.operands import Operands, prepare
 from binsim_db.core.measures import ChosenMeasure
 from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
+from binsim_db.store import weights
 from binsim_db.store.catalog import choose_measure
 from binsim_db.store.storage import read_snapshot
 
@@ -43,5 +45,5 @@ def take_snapshot(conn: Connection, name: str, options: SearchOptions, *, metada
         collection.symmetric_mask,
         batch.keys,
         batch.metadata,
-        prepare(batch, collection.symmetric_mask, chosen.measure),
+        prepare(batch, collection.symmetric_mask, chosen.measure, weights.read(conn, collection.id)),
     )

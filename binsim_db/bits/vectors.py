@@ -78,6 +78,13 @@ def _lowest_one(_: Any, word: Any) -> Any:
     return types.int64(word), lambda context, builder, signature, values: builder.cttz(values[0], ir.IntType(1)(0))
 
 
+def _bit_length(_: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sub(_WORD(64), builder.ctlz(values[0], ir.IntType(1)(0)))
+
+    return types.int64(types.int64), emit
+
+
 # `load` and `store` move a vector from and to an array of words, at an offset.
 load: Callable[[Any, Any], Any] = intrinsic(_load)
 store: Callable[[Any, Any, Any], None] = intrinsic(_store)
@@ -86,6 +93,7 @@ repeated: Callable[[Any], Any] = intrinsic(_repeated)
 # This adds three vectors, each bit on its own, and gives the carries and the sums.
 add: Callable[[Any, Any, Any], tuple[Any, Any]] = intrinsic(_add)
 any_set: Callable[[Any], bool] = intrinsic(_any_set)
-# These two take a single word. They give its number of ones, and the position of its lowest one.
+# These take a single word. They give its number of ones, the position of its lowest one, and its length in bits.
 ones_in: Callable[[Any], int] = intrinsic(_ones_in)
 lowest_one: Callable[[Any], int] = intrinsic(_lowest_one)
+bit_length: Callable[[Any], int] = intrinsic(_bit_length)

@@ -2,7 +2,7 @@ import psycopg
 import pytest
 
 import binsim_db
-from binsim_db.analysis import finder
+from binsim_db.analysis import columns, finder
 
 
 @pytest.fixture(scope="module", params=["numpy", "compiled"])
@@ -11,6 +11,13 @@ def either_way(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(finder, "SMALL_JOB", 10**18 if request.param == "numpy" else -1)
         yield
+
+
+@pytest.fixture
+def listing(monkeypatch):
+    """Lists all attributes but the three commonest, and those that nearly all objects have."""
+    monkeypatch.setattr(columns, "FEWEST_COLUMNS", 3)
+    monkeypatch.setattr(columns, "OBJECTS_PER_LISTED", 1.2)
 
 
 @pytest.fixture(scope="module")

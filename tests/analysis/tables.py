@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from binsim_db.bits.batch import Batch
+from binsim_db.bits.sparse import SparseBits
 from binsim_db.core.measures import MEASURES
 
 UNKNOWN = 2
@@ -31,12 +32,25 @@ def random_keys(random, count):
     return [f"{'aZé～😀'[number % 5]}{number}" for number in random.permutation(count)]
 
 
+def random_weights(random, cells):
+    """Weights of rarity, small whole ones, a few outliers, or ones of every size. Some are 0."""
+    count, width = cells.shape
+    return (
+        np.log(count / np.maximum(1, (cells == 1).sum(axis=0))),
+        random.integers(4, size=width).astype(float),
+        np.where(random.random(width) < 0.1, 1000.0, 1.0),
+        np.exp(random.normal(0, 4, width)) * (random.random(width) < 0.8),
+    )[random.integers(4)]
+
+
 def as_text(row):
     return "".join("01?"[cell] for cell in row)
 
 
-def as_batch(keys, cells):
+def as_batch(keys, cells, as_lists=False):
     present, unknown = np.packbits(cells == 1, axis=1), np.packbits(cells == UNKNOWN, axis=1)
+    if as_lists:
+        present, unknown = SparseBits.of_packed(present), SparseBits.of_packed(unknown)
     return Batch(pa.array(keys, pa.large_string()), cells.shape[1], present, unknown)
 
 

@@ -8,11 +8,12 @@ import pytest
 
 from binsim_db.analysis import compiled_search, finder
 from binsim_db.analysis.arithmetic import make_rule
-from binsim_db.analysis.operands import prepare
+from binsim_db.analysis.operands import prepare, prepare_queries
 from binsim_db.bits.vectors import BLOCK
+from binsim_db.bits.weights import Weights
 from binsim_db.bits.workers import cores, in_parts
 from binsim_db.core.measures import MEASURES, ChosenMeasure
-from tests.analysis.tables import WEIGHTS, as_batch, random_cells, random_keys
+from tests.analysis.tables import WEIGHTS, as_batch, random_cells, random_keys, random_weights
 
 CHOSEN = [
     ChosenMeasure(measure, f"{measure.name}{weights}", *weights)
@@ -21,8 +22,12 @@ CHOSEN = [
 ]
 
 
-def operands(cells, mask, chosen):
-    return prepare(as_batch(random_keys(np.random.default_rng(0), len(cells)), cells), mask, chosen.measure)
+def as_rows(cells):
+    return as_batch(random_keys(np.random.default_rng(0), len(cells)), cells)
+
+
+def operands(cells, mask, chosen, weights=None):
+    return prepare(as_rows(cells), mask, chosen.measure, None if weights is None else Weights.of(weights))
 
 
 def assert_both_ways_agree(rule, objects, queries, rows, **options):
@@ -36,10 +41,13 @@ def assert_both_ways_agree(rule, objects, queries, rows, **options):
     return answers[0]
 
 
-@pytest.mark.parametrize("seed", range(120))
-def test_several_blocks_of_random_objects(seed):
+@pytest.mark.parametrize("seed", range(160))
+def test_several_blocks_of_random_objects(seed, request):
     random = np.random.default_rng(seed)
     width = random.choice([2, 9, 63, 64, 65, 200, 700])
+    if seed % 4 == 0:
+        request.getfixturevalue("listing")
+        width = min(width, 65)
     count = random.choice([BLOCK, BLOCK + 1, 4 * BLOCK - 7])
     cells = random_cells(random, count, width, random.choice([0.02, 0.2, 0.5, 0.95]), random.choice([0, 0, 0.02, 0.4]))
     mask = "0" + "".join(random.choice(["0", "1"], width - 1, p=[0.8, 0.2]))
@@ -52,9 +60,9 @@ def test_several_blocks_of_random_objects(seed):
     )
     assert_both_ways_agree(
         rule,
-        operands(cells, mask, chosen),
+        operands(cells, mask, chosen, random_weights(random, cells) if seed % 3 == 0 else None),
         None,
-        random.permutation(count)[:25],
+        random.permutation(count)[: 25 if seed % 3 and seed % 4 else 8],
         k=random.choice([None, 1, 10, 300]),
         with_ties=bool(random.random() < 0.3),
         later_keys_only=bool(random.random() < 0.3),
@@ -62,13 +70,15 @@ def test_several_blocks_of_random_objects(seed):
 
 
 @pytest.mark.parametrize("chosen", CHOSEN, ids=lambda chosen: chosen.label)
-def test_bounds_hold_for_every_pair_of_five_attributes(chosen):
+@pytest.mark.parametrize("weights", [None, [0.7, 0, 1.3, 2, 31.1]], ids=["plain", "weighted"])
+def test_bounds_hold_for_every_pair_of_five_attributes(chosen, weights):
     everything = np.array(list(itertools.product(range(3), repeat=5)), np.int8)
-    queries = operands(everything, "10000", chosen)
-    # One number of ones at a time makes the bounds as tight as they get.
-    for ones in range(6):
-        objects = operands(everything[(everything == 1).sum(axis=1) == ones], "10000", chosen)
-        for threshold in (0, 1 / 3, 0.5, 0.7, 1):
+    totals = (everything == 1) @ np.array(weights or [1] * 5)
+    # One total at a time makes the bounds as tight as they get.
+    for total in np.unique(totals)[:: 3 if weights else 1]:
+        objects = operands(everything[totals == total], "10000", chosen, weights)
+        queries = prepare_queries(as_rows(everything), objects.columns)
+        for threshold in (0, 0.5, 1) if weights else (0, 1 / 3, 0.5, 0.7, 1):
             assert_both_ways_agree(make_rule(chosen, threshold), objects, queries, np.arange(len(everything)))
 
 
