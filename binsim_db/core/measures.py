@@ -7,6 +7,7 @@ Where a formula divides by zero, the similarity is 1 if r + s = 0, and else 0.
 The index asks one thing of a new measure: turning an r into a q, or an s into a t, never makes it worse.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +25,10 @@ class Measure:
     @property
     def weighted(self) -> bool:
         return "A" in (self.similarity or "")
+
+    def reads(self, *counts: str) -> bool:
+        """Whether its formulas name any of these."""
+        return not set(counts).isdisjoint(re.findall(r"\w+", self.formula))
 
     @property
     def signature(self) -> str:

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterable
 from importlib.resources import files
+from itertools import combinations
 from typing import Any
 
 from binsim_db.core import buckets, conditions, limits, measures, quantities, words
@@ -19,10 +20,10 @@ TOPICS = (
     *(f"core/{name}" for name in ("names", "measures", "own_columns", "bit_arithmetic", "collections", "quantities")),
     *(f"core/{name}" for name in ("lists", "weights", "coding", "decoding")),
     "write/locks",
-    *(f"index/{name}" for name in ("segments", "field_index", "layout", "upkeep", "optimize")),
+    *(f"index/{name}" for name in ("segments", "field_index", "hash_tables", "layout", "upkeep", "optimize")),
     *(f"write/{name}" for name in ("items", "lifecycle", "writes", "bulk")),
-    *(f"search/{name}" for name in ("overlap", "question", "conditions", "narrowing", "bounds")),
-    *(f"search/{name}" for name in ("scoring", "index_search", "field_search", "nearest")),
+    *(f"search/{name}" for name in ("overlap", "weighing", "question", "conditions", "narrowing", "bounds")),
+    *(f"search/{name}" for name in ("scoring", "index_search", "field_search", "hash_search", "proposals", "nearest")),
     *(f"search/{name}" for name in ("containing", "compare", "explain", "related")),
     "search/recommend",
     "write/by_name",
@@ -40,6 +41,9 @@ _BY_INDEX = "SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off"
 _PINNED = f"SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan {_BY_INDEX}"
 # Rows that are wanted by their addresses are fetched one by one, in the order given.
 _BY_ADDRESS = "SET enable_hashjoin = off SET enable_mergejoin = off SET enable_seqscan = off SET jit = off"
+
+# The ways to change up to two of the 16 bits of a hash's part, those with fewer first.
+_FLIPS = [sum(1 << bit for bit in bits) for count in range(3) for bits in combinations(range(16), count)]
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _NAMES = {"p": "(q + r + s + t)", "A": "weight_a", "B": "weight_b", "min": "least", "max": "greatest"}
@@ -116,6 +120,7 @@ def _placeholders() -> dict[str, str]:
         "EVERY_KEY": "'[0:0]={*}'",
         "JSON_STRING": _text(r'"(?:[^"\\]|\\.)*"'),
         "ORDER_OF_HITS": f"round(hits.distance * {measures.TIE_SCALE}::float8), hits.unknown, hits.key",
+        "PART_FLIPS": _text("{" + ",".join(map(str, _FLIPS)) + "}"),
         "BY_INDEX": _BY_INDEX,
         "PINNED": _PINNED,
         "BY_ADDRESS": _BY_ADDRESS,
@@ -130,6 +135,7 @@ def _placeholders() -> dict[str, str]:
             " q, r, s, t, t_symmetric, min_similarity);"
             for n, _ in numbered
         ),
+        "SIMILARITY_BRANCHES": "\n".join(f"WHEN {n} THEN RETURN {_side(m, 'similarity')};" for n, m in numbered),
         "MEASURE_ROWS": ",\n".join(
             f"({n}, {_text(m.name)}, {_text(m.signature)}, {_array(m.aliases)}, {_text(m.formula)}, {_text(m.counted)},"
             f" {m.weighted}, {m.lowest_similarity}, {bool(m.similarity and m.distance)})"
@@ -142,6 +148,8 @@ def _placeholders() -> dict[str, str]:
                 "names": [_text(m.name) for m in MEASURES],
                 "counts_all": [str(m.counted == "all") for m in MEASURES],
                 "weighted": [str(m.weighted) for m in MEASURES],
+                "reads_t": [str(m.reads("t", "p")) for m in MEASURES],
+                "reads_t_symmetric": [str(m.reads("t_symmetric")) for m in MEASURES],
                 "falls_with_t": [str(m.falls_with_t) for m in MEASURES],
             }.items()
         },

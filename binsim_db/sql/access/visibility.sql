@@ -128,18 +128,19 @@ END $$;
 
 -- _search, among the objects that the role may see.
 CREATE OR REPLACE FUNCTION binsim._search_visible(
-    c binsim._collection, question binsim._question, narrowing binsim._narrowing, among text[], cap float8, k bigint
+    c binsim._collection, question binsim._question, narrowing binsim._narrowing, among text[], cap float8, k bigint,
+    start binsim._head_start
 ) RETURNS binsim._hit[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     pass binsim._pass;
 BEGIN
     IF c.follows IS NULL THEN
-        RETURN binsim._search(question, narrowing, among, cap, k);
+        RETURN binsim._search(question, narrowing, among, cap, k, start);
     ELSIF c.follows ? 'tenant' AND narrowing.passes_nothing IS NOT NULL THEN
         narrowing.tenants := binsim._tenants_wanted(c, narrowing);
     END IF;
     IF NOT binsim._is_guarded(c) THEN
-        RETURN binsim._search(question, narrowing, among, cap, k);
+        RETURN binsim._search(question, narrowing, among, cap, k, start);
     END IF;
     -- The role cannot see whether any object has unknowns.
     question.ignore_t := {{MEASURE_FALLS_WITH_T}}[question.measure];

@@ -58,6 +58,7 @@ END $$;
 
 -- Adds the cursor's equally long strings bit by bit, with carry-save adders: five bit operations a string. planes[1]
 -- holds the lowest bit of every sum. It reads a cursor, because gathering the strings first costs a third more.
+-- A second column may name the plane at which to add a string, once those below it have had one.
 --
 -- Strings with more than `common` ones are first ANDed together until they have fewer, at one operation each.
 -- A bit that some of them lack then loses only 1 for the whole group, so the sum plus `merged` is an upper bound.
@@ -77,12 +78,13 @@ BEGIN
     added := 0;
     merged := 0;
     WHILE more LOOP
-        FETCH strings INTO x;
+        FETCH strings INTO x, level;
+        level := coalesce(level, 1);
         more := FOUND;
         IF NOT more THEN
             x := grouped;
             EXIT WHEN x IS NULL;
-        ELSIF bit_count(x) > common THEN
+        ELSIF level = 1 AND bit_count(x) > common THEN
             IF grouped IS NOT NULL THEN
                 x := x & grouped;
                 grouped := NULL;
@@ -94,7 +96,6 @@ BEGIN
             END IF;
         END IF;
         added := added + 1;
-        level := 1;
         WHILE spare[level] IS NOT NULL LOOP
             either := planes[level] # spare[level];
             carry := (planes[level] & spare[level]) | (either & x);

@@ -40,6 +40,13 @@ BEGIN
     CASE measure {{MEASURE_BRANCHES}} END CASE;
 END $$;
 
+CREATE OR REPLACE FUNCTION binsim._similarity_call(
+    measure integer, weight_a float8, weight_b float8, q float8, r float8, s float8, t float8, t_symmetric float8
+) RETURNS float8 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 10 AS $$
+BEGIN
+    CASE measure {{SIMILARITY_BRANCHES}} END CASE;
+END $$;
+
 CREATE OR REPLACE FUNCTION binsim._parse_measure(spelling text) RETURNS binsim._chosen_measure
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -58,7 +58,7 @@ CREATE OR REPLACE FUNCTION binsim._finish_optimize(id integer, moved bigint) RET
 BEGIN
     -- An object that a writer has locked was left where it is, and keeps its segment.
     PERFORM binsim._drop_what_is_empty(id), binsim._unite_tenants(id);
-    PERFORM binsim._index_edits(id, {{NO_LIMIT}}), binsim._analyze(objects => moved);
+    PERFORM binsim._index_hashes(id), binsim._index_edits(id, {{NO_LIMIT}}), binsim._analyze(objects => moved);
 END $$;
 
 -- Lays the objects at some row addresses out in new segments.

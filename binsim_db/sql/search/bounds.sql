@@ -4,6 +4,7 @@
 
 -- Element v + 1 is the most ones that an object can have and still come within `cap`, if it holds v of the probe's
 -- attributes. It is -1 if no such object can. The most favourable counts go into the measure's own formula.
+-- Under weights, v is a sum of levels, and ones are steps of weight.
 --
 -- `earlier` is the answer for a looser cap. It is tightened from the overlap `highest` down, until it falls below
 -- `fewest` ones. The rest of it stays too high, which is safe.
@@ -11,34 +12,57 @@ CREATE OR REPLACE FUNCTION binsim._most_ones(
     question binsim._question, cap float8, earlier integer[], highest integer DEFAULT NULL, fewest integer DEFAULT 0
 ) RETURNS integer[] LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
-    probed integer := bit_count(question.probe);
-    zeros integer := question.known - question.ones;
-    most integer[] := coalesce(earlier, array_fill({{NO_LIMIT}}, ARRAY[probed + 1]));
-    -- The largest count s that is within the cap lies between these two.
-    s_at_most integer := zeros;
+    most integer[] := coalesce(earlier, array_fill({{NO_LIMIT}}, ARRAY[question.probed + 1]));
+    w binsim._weighing;
+    -- The query's counts, or their weights.
+    ones float8 := question.ones;
+    zeros float8 := question.known - question.ones;
+    symmetric_zeros float8 := question.symmetric_zeros;
+    step_of_s float8 := 1;
+    highest_s integer := question.known - question.ones;  -- in those steps, as the next few are
+    q float8;
+    s float8;
+    beside_s integer;  -- the ones that an object can have outside s
+    -- The largest s that is within the cap lies between these two.
+    s_at_most integer;
     s_at_least integer;
-    step integer;
+    stride integer;
     tried integer;
 BEGIN
-    FOR v IN REVERSE least(highest, probed) .. 0 LOOP
-        s_at_most := least(s_at_most, most[v + 1] - v - question.free_ones);
+    IF question.planes IS NOT NULL THEN
+        w := question.weighing;
+        ones := w.unit * w.of_ones;
+        zeros := w.unit * (w.of_known - w.of_ones);
+        symmetric_zeros := w.unit * w.of_symmetric_zeros;
+        step_of_s := w.unit * w.step;
+        highest_s := least(ceil(zeros / step_of_s), {{LARGEST_SIZE}});
+    END IF;
+    s_at_most := highest_s;
+    FOR v IN REVERSE least(highest, question.probed) .. 0 LOOP
+        IF w.unit IS NULL THEN
+            q := least(v, ones);
+            beside_s := v + question.free_ones;
+        ELSE
+            q := least(w.unit * w.most_shared[v + 1], ones);
+            beside_s := least(ceil((w.most_shared[v + 1] + w.of_left_out) / w.step) + 1, {{LARGEST_SIZE}});
+        END IF;
+        s_at_most := least(s_at_most, most[v + 1] - beside_s);
         s_at_least := -1;
-        step := 1;
-        -- From one overlap to the next, s mostly falls by little. So small steps come first, and then bisection.
+        stride := 1;
+        -- From one overlap to the next, s mostly falls by little. So small strides come first, and then bisection.
         WHILE s_at_least < s_at_most LOOP
-            tried := greatest(s_at_most - step + 1, (s_at_least + s_at_most + 1) / 2);
+            tried := greatest(s_at_most - stride + 1, (s_at_least + s_at_most + 1) / 2);
+            s := least(tried * step_of_s, zeros);
             IF binsim._admitted_distance_call(question.measure, question.weight_a, question.weight_b,
-                least(v, question.ones), greatest(question.ones - v, 0), tried,
-                CASE WHEN question.ignore_t THEN 0 ELSE zeros - tried END,
-                least(zeros - tried, question.symmetric_zeros), question.min_similarity) <= cap THEN
+                q, ones - q, s, CASE WHEN question.ignore_t THEN 0 ELSE zeros - s END,
+                least(zeros - s, symmetric_zeros), question.min_similarity) <= cap THEN
                 s_at_least := tried;
             ELSE
                 s_at_most := tried - 1;
-                step := CASE WHEN step < 4 THEN step * 2 ELSE zeros END;
+                stride := CASE WHEN stride < 8 THEN stride * 2 ELSE highest_s END;
             END IF;
         END LOOP;
-        most[v + 1] := CASE WHEN s_at_most < 0 THEN -1 WHEN s_at_most = zeros THEN {{NO_LIMIT}}
-            ELSE s_at_most + v + question.free_ones END;
+        most[v + 1] := CASE WHEN s_at_most < 0 THEN -1 WHEN s_at_most = highest_s THEN {{NO_LIMIT}} ELSE s_at_most + beside_s END;
         IF most[v + 1] < fewest THEN
             RETURN array_fill(most[v + 1], ARRAY[v]) || most[v + 1:];
         END IF;
@@ -63,10 +87,11 @@ END $$;
 -- _most_ones_past_ties.
 CREATE OR REPLACE FUNCTION binsim._is_within_bound(
     key text, bits varbit, later_ones integer[], ones integer,
-    probe varbit, later_probe integer[], may_end_early boolean, most_ones integer[], last_key text
+    probe varbit, later_probe integer[], planes varbit[], may_end_early boolean, most_ones integer[], last_key text
 ) RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (last_key IS NULL OR ones <= most_ones[cardinality(most_ones)] OR key COLLATE "C" <= last_key)
     AND (most_ones IS NULL OR ones <= most_ones[
-        CASE WHEN NOT may_end_early THEN bit_count(bits & probe)::integer
+        CASE WHEN planes IS NOT NULL THEN binsim._level_of(bits, later_ones, planes)
+            WHEN NOT may_end_early THEN bit_count(bits & probe)::integer
             ELSE binsim._overlap(bits, CASE WHEN later_ones && later_probe OR later_probe IS NULL THEN later_ones END, probe) END
         + CASE WHEN last_key IS NOT NULL AND key COLLATE "C" > last_key THEN cardinality(most_ones) / 2 + 1 ELSE 1 END]);

@@ -33,9 +33,10 @@ END;
 
 -- What it costs to score one object, to visit one bucket, and to scan all the indexed objects. The figures are
 -- nanoseconds as measured, but only their ratios matter. All but `per_object` are NULL if there is no index.
+-- `to_count` is how many buckets lie outside the `covered` segments, or NULL if none does.
 CREATE OR REPLACE FUNCTION binsim._costs(
-    collection_id integer, width integer,
-    OUT objects bigint, OUT buckets bigint, OUT per_object float8, OUT per_bucket float8, OUT of_scan float8
+    collection_id integer, width integer, covered uuid[],
+    OUT objects bigint, OUT buckets bigint, OUT to_count bigint, OUT per_object float8, OUT per_bucket float8, OUT of_scan float8
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     to_read_a_row CONSTANT float8 := 70;
@@ -45,7 +46,8 @@ DECLARE
     to_plan_a_scan CONSTANT float8 := 1e6;
     to_start_a_worker CONSTANT float8 := 4e6;
 BEGIN
-    SELECT sum(s.objects), sum(s.buckets) INTO objects, buckets FROM binsim._segment s
+    SELECT sum(s.objects), sum(s.buckets), sum(s.buckets) FILTER (WHERE s.identity <> ALL (covered))
+    INTO objects, buckets, to_count FROM binsim._segment s
     WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id);
     per_object := to_read_a_row + width * to_and_a_bit;
     per_bucket := to_fetch_a_bucket + (to_fetch_a_member + per_object) * objects / buckets;
@@ -71,9 +73,10 @@ RETURN least(probed, 8 + 6 * misses);
 
 -- Counts, for every bucket of a segment at once, how many of the probe's attributes its signature may hold. The count
 -- is `assumed` plus a number whose bits are in `planes`, lowest first. `eligible` marks the buckets that may hold all
--- the required attributes, and is NULL if none does.
+-- the required attributes, and is NULL if none does. With `levels`, each attribute counts as much as its level.
 CREATE OR REPLACE FUNCTION binsim._count_segment(
-    first_bucket bigint, buckets integer, common_share real, attributes bigint[], required bigint[], misses integer, k bigint,
+    first_bucket bigint, buckets integer, common_share real, attributes bigint[], levels integer[], required bigint[],
+    misses integer, k bigint,
     OUT planes varbit[], OUT assumed integer, OUT eligible varbit
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -83,7 +86,7 @@ DECLARE
     share_for_a_large_k CONSTANT real := 0.7;
     large_k CONSTANT integer := 50;
     probed integer := cardinality(attributes);
-    counted integer := binsim._worth_counting(probed, misses);
+    counted integer := binsim._worth_counting(probed, CASE WHEN levels IS NULL THEN misses END);
     slices refcursor;
     sums record;
 BEGIN
@@ -96,19 +99,70 @@ BEGIN
     END IF;
     common_share := CASE WHEN misses * 5 < probed THEN least(common_share, share_for_a_strict_threshold)
         WHEN k > large_k THEN greatest(common_share, share_for_a_large_k) ELSE common_share END;
-    OPEN slices NO SCROLL FOR SELECT slice.bits FROM binsim._slices(first_bucket, attributes[:counted]) slice;
+    IF levels IS NULL THEN
+        OPEN slices NO SCROLL FOR SELECT slice.bits FROM binsim._slices(first_bucket, attributes[:counted]) slice;
+    ELSE
+        -- A slice is added at each plane in which its level has a bit. Zeros come first, so that no plane is missing.
+        OPEN slices NO SCROLL FOR
+            SELECT binsim._zeros(buckets), plane FROM generate_series(1, 3) plane WHERE 1 << plane <= ANY (levels)
+            UNION ALL
+            SELECT slice.bits, plane FROM binsim._slices(first_bucket, attributes) slice, LATERAL (
+                SELECT unnest('{1,2,3,4}'::integer[]), levels[array_position(attributes, slice.attribute::bigint)]) its (plane, level)
+            WHERE level >> plane - 1 & 1 = 1;
+    END IF;
     sums := binsim._add_up(slices, (buckets * common_share)::integer);
     planes := sums.planes;
     assumed := probed - counted + sums.merged;
 END $$;
 
--- The k best indexed objects within the cap, in order. If a scan turns out to be cheaper, it stops with `finished`
+-- For each segment, how many levels early to visit its buckets. At one count, those with fewer ones are nearer, so
+-- visiting them sooner gives a tight cap sooner. `usual_floors` has each segment's middle one.
+CREATE OR REPLACE FUNCTION binsim._leads(question binsim._question, usual_floors integer[]) RETURNS integer[]
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    -- What one more match, and one more one, do to the distance of a typical near object.
+    q CONSTANT float8 := 7;
+    r CONSTANT float8 := 3;
+    t CONSTANT float8 := 7;
+    typical float8 := binsim._admitted_distance_call(question.measure, question.weight_a, question.weight_b, q, r, r, t, 0, NULL);
+    levels_per_one float8 :=
+        (binsim._admitted_distance_call(question.measure, question.weight_a, question.weight_b, q, r, r + 0.1, t - 0.1, 0, NULL) - typical)
+        / nullif(typical - binsim._admitted_distance_call(
+            question.measure, question.weight_a, question.weight_b, q + 0.1, r - 0.1, r - 0.1, t + 0.1, 0, NULL), 0)
+        * coalesce((question.weighing).step::float8 * question.probed / nullif((question.weighing).of_ones, 0), 1);
+    highest integer := 0;
+    floor integer;
+    leads integer[] := '{}';
+BEGIN
+    FOREACH floor IN ARRAY usual_floors LOOP
+        highest := greatest(highest, floor);
+    END LOOP;
+    FOREACH floor IN ARRAY usual_floors LOOP
+        leads := array_append(leads, least(greatest((highest - floor) * levels_per_one, 0), question.probed)::integer);
+    END LOOP;
+    RETURN leads;
+END $$;
+
+-- The lowest level at which some segment's emptiest bucket can come within the cap.
+CREATE OR REPLACE FUNCTION binsim._last_level(most_ones integer[], lowest_floors integer[], leads integer[]) RETURNS integer
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    lowest integer;
+BEGIN
+    FOR nth IN 1 .. cardinality(leads) LOOP
+        lowest := least(lowest, coalesce(width_bucket(lowest_floors[nth] - 1, most_ones), 0) + leads[nth]);
+    END LOOP;
+    RETURN lowest;
+END $$;
+
+-- The k best objects within the cap, in order, of the segments that are not `covered`.
+-- If a scan turns out to be cheaper, it stops with `finished`
 -- false and the best that it has seen. `most_ones` is the bound for the last cap, and `indexed` how many objects the
 -- index has.
 --
 -- The visit stays in this one function, because its arrays would be copied at every call of another.
 CREATE OR REPLACE FUNCTION binsim._search_index(
-    question binsim._question, narrowing binsim._narrowing, cap float8, k bigint,
+    question binsim._question, narrowing binsim._narrowing, cap float8, k bigint, covered uuid[],
     OUT most_ones integer[], OUT hits binsim._hit[], OUT finished boolean, OUT indexed bigint
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -118,11 +172,12 @@ DECLARE
     largest_first_visit CONSTANT integer := 4096;
     visit_growth CONSTANT integer := 128;
 
-    probed integer := bit_count(question.probe);
+    probed integer := question.probed;
     attributes bigint[];  -- the positions of the probe's ones
+    levels integer[];
     required bigint[] := binsim._indexes_of_ones(narrowing.required_ones);
     -- Objects have lists in place of most of a longer probe's bits.
-    costs record := binsim._costs(question.collection_id, least(length(question.probe), {{HEAD_BITS}} + {{BITS_PER_LISTED}} * probed));
+    costs record := binsim._costs(question.collection_id, least(length(question.probe), {{HEAD_BITS}} + {{BITS_PER_LISTED}} * probed), covered);
     bucket_cost float8 := costs.per_bucket;
     scan_cost float8 := costs.of_scan;
     spent float8 := 0;  -- the cost of the visits so far
@@ -139,16 +194,21 @@ DECLARE
     first_floors integer[] := '{}';
     last_floors integer[] := '{}';
     lowest_floor integer;
+    lowest_floors integer[] := '{}';
+    usual_floors integer[] := '{}';
+    leads integer[];
 
     -- A group is the buckets of one segment whose counts agree in their upper planes.
     groups integer := 0;
-    group_tops integer[] := '{}';  -- the highest count that it can hold, or -1 once it is used up
+    group_tops integer[] := '{}';  -- the highest level that it can reach, or -1 once it is used up
     group_masks varbit[] := '{}';  -- its buckets
     group_segments integer[] := '{}';
     group_depths integer[] := '{}';  -- how many lower planes it has not been split by
     group_bytes integer[] := '{}';  -- how much of its mask has been visited
 
-    level integer := -1;  -- the count whose buckets are being visited
+    level integer := -1;  -- the level that is being visited; a bucket's is its count plus its segment's lead
+    last_level integer;
+    its_count integer;
     current integer;  -- a group that reaches this level
     its_segment integer;
     mask varbit;  -- that group's buckets
@@ -158,30 +218,34 @@ DECLARE
     listed bigint[];
 
     pending bigint[] := '{}';  -- buckets that wait for the next visit
-    pending_level integer;  -- the highest count among them
+    pending_count integer;  -- the highest count among them
     enough_at_end_of_level integer;  -- so many pending buckets are worth a visit when a level is used up
     enough_at_once integer;  -- and so many in the middle of a level
 BEGIN
     hits := '{}';
     indexed := costs.objects;
-    finished := indexed IS NULL;
-    IF cap < 'Infinity' OR question.min_similarity IS NOT NULL THEN
+    finished := costs.to_count IS NULL;
+    IF finished THEN
+        RETURN;
+    ELSIF cap < 'Infinity' OR question.min_similarity IS NOT NULL THEN
         most_ones := binsim._most_ones(question, cap, NULL);
     END IF;
-    IF finished OR scan_cost < cost_to_count_a_bit * costs.buckets
-        * binsim._worth_counting(probed, cardinality(array_remove(most_ones, -1))) THEN
+    attributes := binsim._indexes_of_ones(question.probe);
+    levels := (question.weighing).levels;
+    IF scan_cost < cost_to_count_a_bit * costs.to_count * binsim._worth_counting(
+        cardinality(attributes), CASE WHEN levels IS NULL THEN cardinality(array_remove(most_ones, -1)) END) THEN
         RETURN;
     END IF;
 
     -- Count. Each segment starts as one group.
-    attributes := binsim._indexes_of_ones(question.probe);
     FOR segment IN
         SELECT s.first_bucket, s.buckets, s.common_share, s.floors, s.floor_ends FROM binsim._segment s
         WHERE s.first_bucket BETWEEN binsim._base(question.collection_id) AND binsim._top(question.collection_id)
+            AND s.identity <> ALL (covered)
     LOOP
         CONTINUE WHEN most_ones[probed + 1] < segment.floors[1];
-        counts := binsim._count_segment(segment.first_bucket, segment.buckets, segment.common_share, attributes, required,
-            misses => probed - width_bucket(segment.floors[1] - 1, most_ones), k => k);
+        counts := binsim._count_segment(segment.first_bucket, segment.buckets, segment.common_share, attributes, levels,
+            required, misses => probed - width_bucket(segment.floors[1] - 1, most_ones), k => k);
         CONTINUE WHEN counts.eligible IS NULL;
         segments := segments + 1;
         first_buckets[segments] := segment.first_bucket;
@@ -194,6 +258,9 @@ BEGIN
         floor_ends := floor_ends || segment.floor_ends;
         last_floors[segments] := cardinality(floors);
         lowest_floor := least(lowest_floor, segment.floors[1]);
+        lowest_floors[segments] := segment.floors[1];
+        usual_floors[segments] := segment.floors[least(
+            width_bucket(segment.buckets / 2, segment.floor_ends) + 1, cardinality(segment.floors))];
 
         groups := segments;
         group_tops[groups] := counts.assumed + (1 << cardinality(counts.planes)) - 1;
@@ -201,8 +268,13 @@ BEGIN
         group_segments[groups] := segments;
         group_depths[groups] := cardinality(counts.planes);
         group_bytes[groups] := 0;
-        level := greatest(level, group_tops[groups]);
     END LOOP;
+    leads := CASE WHEN segments > 1 THEN binsim._leads(question, usual_floors) ELSE '{0}' END;
+    FOR nth IN 1 .. segments LOOP
+        group_tops[nth] := group_tops[nth] + leads[nth];
+        level := greatest(level, group_tops[nth]);
+    END LOOP;
+    last_level := binsim._last_level(most_ones, lowest_floors, leads);
 
     -- Without k the cap cannot tighten, so small visits gain nothing.
     enough_at_end_of_level := least(
@@ -211,29 +283,29 @@ BEGIN
     WHILE level >= 0 LOOP
         current := array_position(group_tops, level);
         IF current IS NULL THEN
-            -- Go down a level, or stop if not even the emptiest bucket could come within the cap there.
-            level := CASE WHEN most_ones[least(level - 1, probed) + 1] < lowest_floor THEN -1 ELSE level - 1 END;
+            level := CASE WHEN level <= last_level THEN -1 ELSE level - 1 END;
             CONTINUE WHEN cardinality(pending) < CASE WHEN level < 0 THEN 1 ELSE enough_at_end_of_level END;
         ELSE
             its_segment := group_segments[current];
+            its_count := level - leads[its_segment];
             mask := group_masks[current];
             -- Buckets are sorted by their floor, so those that can still come within the cap are a prefix.
             IF most_ones IS NOT NULL THEN
                 floors_in_reach := width_bucket(
-                    most_ones[least(level, probed) + 1], floors[first_floors[its_segment]:last_floors[its_segment]]);
+                    most_ones[least(its_count, probed) + 1], floors[first_floors[its_segment]:last_floors[its_segment]]);
                 mask := substring(mask FOR CASE floors_in_reach
                     WHEN 0 THEN 0 ELSE floor_ends[first_floors[its_segment] + floors_in_reach - 1] END);
             END IF;
             -- Split the group by each lower plane. Each lower half becomes a new group, and what is left at the end
-            -- has exactly this level's count.
+            -- is exactly at this level.
             FOR depth IN REVERSE group_depths[current] .. 1 LOOP
                 EXIT WHEN bit_count(mask) = 0;
-                lower_top := level - (1 << (depth - 1));
+                lower_top := its_count - (1 << (depth - 1));
                 upper_half := CASE WHEN lower_top < probed
                     THEN mask & binsim._fit(planes[planes_before[its_segment] + depth], length(mask)) ELSE B'' END;
-                IF most_ones IS NULL OR most_ones[least(lower_top, probed) + 1] >= floors[first_floors[its_segment]] THEN
+                IF most_ones IS NULL OR most_ones[least(lower_top, probed) + 1] >= lowest_floors[its_segment] THEN
                     groups := groups + 1;
-                    group_tops[groups] := lower_top;
+                    group_tops[groups] := lower_top + leads[its_segment];
                     group_masks[groups] := CASE bit_count(upper_half) WHEN 0 THEN mask ELSE mask # upper_half END;
                     group_segments[groups] := its_segment;
                     group_depths[groups] := depth - 1;
@@ -245,14 +317,14 @@ BEGIN
                 group_tops[current] := -1;
                 CONTINUE;
             ELSIF binsim._too_many_remain(spent, scan_cost, bucket_cost * bit_count(mask) * segments,
-                levels_left => 1 + least(level, probed) - width_bucket(lowest_floor - 1, most_ones)) THEN
+                levels_left => 1 + least(its_count, probed) - width_bucket(lowest_floors[its_segment] - 1, most_ones)) THEN
                 RETURN;
             END IF;
             -- Queue the group's buckets, or as many of them as fill a visit.
             listed := binsim._indexes_of_ones(
                 mask, first_buckets[its_segment], group_bytes[current], enough_at_once - cardinality(pending));
             pending := pending || listed;
-            pending_level := coalesce(pending_level, least(level, probed));
+            pending_count := greatest(pending_count, least(its_count, probed));
             IF cardinality(pending) < enough_at_once THEN
                 group_tops[current] := -1;
                 CONTINUE;
@@ -264,15 +336,16 @@ BEGIN
 
         -- Visit the pending buckets, and tighten the cap to the k-th best so far.
         hits := binsim._best_of_buckets(
-            question, narrowing, cap, k, pending, most_ones, earlier => hits, ceiling => most_ones[pending_level + 1]);
+            question, narrowing, cap, k, pending, most_ones, earlier => hits, ceiling => most_ones[pending_count + 1]);
         spent := spent + cardinality(pending) * bucket_cost;
         enough_at_end_of_level := enough_at_end_of_level + cost_added_to_each_visit / bucket_cost;
         enough_at_once := greatest(enough_at_once, visit_growth + cardinality(pending));
         pending := '{}';
-        pending_level := NULL;
+        pending_count := NULL;
         IF (hits[k]).distance + {{TOLERANCE}} < cap THEN
             cap := (hits[k]).distance + {{TOLERANCE}};
             most_ones := binsim._most_ones(question, cap, most_ones, highest => level, fewest => lowest_floor);
+            last_level := binsim._last_level(most_ones, lowest_floors, leads);
         ELSIF most_ones IS NULL AND level >= 0 AND binsim._too_few_pass(spent, scan_cost, cardinality(hits), k) THEN
             RETURN;
         END IF;

@@ -92,6 +92,11 @@ BEGIN
         question.probe := question.ones_mask;
         question.free_ones := left_out;
     END IF;
+    question.probed := bit_count(question.probe);
+    question.is_plain := question.known_mask IS NULL AND question.symmetric_zeros = 0 AND c.weight_unit IS NULL;
+    IF c.weight_unit IS NOT NULL THEN
+        question := binsim._with_weights(c, question, known);
+    END IF;
     IF width > {{HEAD_BITS}} AND bit_count(substring(question.probe FROM {{HEAD_BITS}} + 1)) <= most_later_probed THEN
         question.later_probe := binsim._indexes_of_ones(substring(question.probe FROM {{HEAD_BITS}} + 1), {{HEAD_BITS}});
     END IF;

@@ -168,6 +168,7 @@ BEGIN
     PERFORM binsim._drop_segments(binsim._base(collection_id), binsim._top(collection_id));
     PERFORM binsim._forget_writes(binsim._base(collection_id), binsim._top(collection_id));
     DELETE FROM binsim._attribute a WHERE a.collection_id = _clear.collection_id;
+    DELETE FROM binsim._hash_part h WHERE h.collection_id = _clear.collection_id;
     DELETE FROM binsim._tenant t WHERE t.collection_id = _clear.collection_id;
     DELETE FROM binsim._field f WHERE f.collection_id = _clear.collection_id;
     UPDATE binsim._collection c SET symmetric_mask = B'' WHERE c.id = collection_id;
