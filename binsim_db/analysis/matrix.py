@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COMPILED_WORDS_AT_ONCE = 16 * WORDS_AT_ONCE
+MOST_OPTIMALLY_ORDERED = 500  # Finding the best order of leaves takes cubic time.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,11 @@ class DistanceMatrix:
         return self.backward is not self.forward
 
     @property
+    def farthest(self) -> float:
+        """The greatest distance, or 1 if none is above 0."""
+        return float(np.fmax.reduce(np.r_[self.forward, self.backward], initial=0)) or 1.0
+
+    @property
     def condensed(self) -> Floats:
         if self.directed:
             raise InputError(
@@ -49,6 +55,21 @@ class DistanceMatrix:
                 "Use square(), or equal weights."
             )
         return self.forward
+
+    def tree(self) -> Floats:
+        """SciPy's average linkage. It takes a pair that cannot be compared to be as far apart as any."""
+        from scipy.cluster.hierarchy import linkage
+
+        both_ways = (self.forward + self.backward) / 2
+        distances = np.where(np.isnan(both_ways), self.farthest, both_ways).clip(0)
+        tree: Floats = linkage(distances, "average", optimal_ordering=len(self.keys) <= MOST_OPTIMALLY_ORDERED)
+        return tree
+
+    def clustered_order(self) -> list[int]:
+        """The rows in the order of a heat map, in which similar objects stand together."""
+        from scipy.cluster.hierarchy import leaves_list
+
+        return list(range(len(self.keys))) if len(self.keys) < 2 else leaves_list(self.tree()).tolist()
 
     def rows(self) -> Iterator[Floats]:
         """The rows of `square()`, one at a time."""

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.cluster.hierarchy import leaves_list
 
 from binsim_db.analysis.marks import Floats, Integers
 from binsim_db.analysis.matrix import DistanceMatrix
@@ -20,7 +20,6 @@ from binsim_db.core.safe_text import for_terminal
 
 MOST_LABELS = 300  # Past this, only every n-th object is named.
 MOST_WITH_VALUES = 12
-MOST_OPTIMALLY_ORDERED = 500  # Finding the best order of leaves takes cubic time.
 LONGEST_LABEL = 32
 INCHES_PER_LABEL = 0.085
 DOTS_PER_INCH = 150
@@ -65,14 +64,7 @@ def _fonts_for(characters: set[str]) -> tuple[list[str], set[str]]:
 
 def _draw(matrix: DistanceMatrix, title: str) -> Figure:
     count = len(matrix.keys)
-    both_ways = (matrix.forward + matrix.backward) / 2
-    incomparable = np.isnan(both_ways)
-    farthest = float(np.fmax.reduce(np.r_[matrix.forward, matrix.backward], initial=0)) or 1.0
-    tree = linkage(
-        np.where(incomparable, farthest, both_ways).clip(0),
-        "average",
-        optimal_ordering=count <= MOST_OPTIMALLY_ORDERED,
-    )
+    farthest, tree = matrix.farthest, matrix.tree()
     order = leaves_list(tree)
     distances = matrix.square()[np.ix_(order, order)]
 
@@ -101,7 +93,7 @@ def _draw(matrix: DistanceMatrix, title: str) -> Figure:
     notes = ["distance"]
     if matrix.directed:
         notes.append("from row to column")
-    if incomparable.any():
+    if np.isnan(distances).any():
         notes.append("(grey: too little known)")
     figure.colorbar(image, cax=bar).set_label(" ".join(notes), fontsize=10 * scale)
     bar.tick_params(labelsize=9 * scale)

@@ -13,13 +13,13 @@ from typing import Annotated, Any
 
 import typer
 
-from binsim_db.cli import analysis, contents, db, demo, follow, ingest, recommend, search
+from binsim_db.cli import analysis, contents, db, demo, follow, ingest, recommend, search, serve
 from binsim_db.cli.help_text import Command, Group
 from binsim_db.cli.output import Remarks, remark
 from binsim_db.core.errors import BinsimError
 
 COMMANDS: dict[str, dict[str, Any]] = {
-    "Start": {"demo": demo.demo, "ingest": ingest.ingest, "follow": follow.follow},
+    "Start": {"demo": demo.demo, "ingest": ingest.ingest, "follow": follow.follow, "serve": serve.serve},
     "Ask": {"search": search.search, "compare": search.compare, "related": search.related},
     "Recommend": {"recommend": recommend.recommend, "suggest": recommend.suggest},
     "Whole collections": {

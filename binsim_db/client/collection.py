@@ -17,8 +17,7 @@ from binsim_db.analysis.results import (
     Stream,
     no_progress,
 )
-from binsim_db.client import explanation, voting
-from binsim_db.core.exact_json import json_text
+from binsim_db.client import browsing, explanation, voting
 from binsim_db.core.ingest_options import OnConflict
 from binsim_db.core.messages import Message
 from binsim_db.core.options import Names
@@ -27,8 +26,10 @@ from binsim_db.core.results import (
     CollectionInfo,
     Comparison,
     ExplainedMatch,
+    ListedObject,
     Match,
     Matches,
+    Outline,
     QueryMatch,
     QueryVote,
     Recommendation,
@@ -39,7 +40,7 @@ from binsim_db.core.results import (
     Vote,
     values_of,
 )
-from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions, bits_text, text_list
+from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions, text_list
 from binsim_db.postgres.session import Session
 from binsim_db.store import catalog, contents, recommending, search
 
@@ -232,6 +233,22 @@ class Collection:
         """Names, kinds, labels, and how many objects have each."""
         return Rows(AttributeInfo, contents.attributes(self._session.query, self.name))
 
+    def outline(self) -> Outline:
+        """What kind of collection it is, and its metadata fields. It is quick at any size."""
+        return browsing.outline(self._session, self.name)
+
+    def objects(
+        self,
+        limit: int = 100,
+        *,
+        after: Key | None = None,
+        prefix: str | None = None,
+        containing: str | None = None,
+        **filters: Any,
+    ) -> Rows[ListedObject]:
+        """A page of objects in the order of their keys. For the next page, give this one's last key as `after`."""
+        return browsing.objects(self._session, self.name, limit, after, prefix, containing, _options(filters))
+
     def show(self, key: Key) -> StoredObject:
         return contents.show(self._session.query, self.name, str(key))
 
@@ -250,17 +267,12 @@ class Collection:
 
         Returns "added", "replaced", "merged", "skipped" or "unchanged".
         """
-        lists = {"present": present, "absent": absent, "unknown": unknown}
-        with self._session.transaction() as conn:
-            return contents.put(
-                conn,
-                self.name,
-                str(key),
-                **{name: None if terms is None else text_list(terms) for name, terms in lists.items()},
-                bits=None if bits is None else bits_text(bits),
-                metadata=None if metadata is None else json_text(dict(metadata), strict=True),
-                on_conflict=on_conflict,
-            )
+        stated = {"present": present, "absent": absent, "unknown": unknown, "bits": bits, "metadata": metadata}
+        return self.put_many([{"key": key, **stated}], on_conflict=on_conflict)[0]
+
+    def put_many(self, objects: Iterable[Mapping[str, Any]], *, on_conflict: OnConflict = "replace") -> list[str]:
+        """`put` for each mapping of its arguments. All are written, or none. `ingest` is quicker for thousands."""
+        return browsing.put_many(self._session, self.name, objects, on_conflict)
 
     def delete(self, *keys: Key | Iterable[Key], **filters: Any) -> int:
         """Delete all these objects, or none if a key is missing; or else those that pass filters. Returns how many."""

@@ -13,6 +13,13 @@ def briefly(names: Sequence[str], room: int = 80) -> str:
     )
 
 
+@dataclass(frozen=True)
+class ColumnRole:
+    name: str
+    role: str  # the option that gives a column this role, such as id, asymmetric, metadata or ignore
+    examples: list[str]  # the first few of its distinct cells
+
+
 @dataclass(repr=False)
 class IngestReport:
     """Its text is the summary that `binsim ingest` prints."""
@@ -32,6 +39,7 @@ class IngestReport:
     merged: int = 0
     skipped: int = 0
     invalid: int = 0  # structures that could not be read, and were left out
+    columns: list[ColumnRole] = field(default_factory=list)  # of the first table, in a dry run
     notes: list[Message] = field(default_factory=list)
 
     def note(self, text: str) -> None:

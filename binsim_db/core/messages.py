@@ -49,6 +49,11 @@ class Message(str):
     def spelt(self, speller: Speller) -> str:
         return _spelt(self.marked, speller)
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, schema_of: Callable[[type], Any]) -> Any:
+        """In the service's OpenAPI description it is plain text."""
+        return schema_of(str)
+
 
 def _spelt(marked: str, speller: Speller) -> str:
     def spell(found: re.Match[str]) -> str:

@@ -112,6 +112,26 @@ class StoredObject:
 
 
 @dataclass(frozen=True, slots=True)
+class ListedObject:
+    key: str
+    present: list[str]
+    unknown: list[str]
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    name: str
+    measure: str
+    attributes: int
+    symmetric: int  # how many of the attributes are
+    is_open: bool  # Each new item becomes an attribute.
+    is_positional: bool  # The attributes are the bits of a hash or a fingerprint.
+    fingerprint: str | None  # the type that its molecules or its FPS file gave
+    fields: list[str]
+
+
+@dataclass(frozen=True, slots=True)
 class CollectionSummary:
     name: str
     measure: str

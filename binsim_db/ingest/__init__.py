@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from binsim_db.bits.batch import Batch
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
-from binsim_db.core.ingest_report import IngestReport
+from binsim_db.core.ingest_report import ColumnRole, IngestReport
 from binsim_db.core.messages import counted, option
 from binsim_db.core.remembered import Traits
 from binsim_db.formats import Source, sources_of
@@ -22,6 +22,7 @@ from binsim_db.formats.table import Expected, Table
 from binsim_db.ingest.coding import coded_rows
 from binsim_db.ingest.coding.codebook import Codebook
 from binsim_db.ingest.coding.rows import CodedRows, InvalidRows
+from binsim_db.ingest.column_roles import column_roles
 from binsim_db.ingest.inference import inferred
 from binsim_db.ingest.inference.known import Known
 from binsim_db.ingest.loading.loader import Loader
@@ -52,6 +53,7 @@ class _Input:
         self.connection: Connection  # A query runs in the transaction that is reading.
         self.sources = sources_of(given) if options.query is None else [self._query]
         self.opened: list[Source] = []
+        self.columns: list[ColumnRole] = []
         self.tried: list[CodedRows] | None = None  # Only a trial keeps the objects.
 
     def try_on(self, samples: Sequence[Source]) -> list[CodedRows]:
@@ -72,6 +74,8 @@ class _Input:
             codebook.takes_new_names = known.takes_new_names
             try:
                 with inferred(source, options, known) as (table, reading):
+                    if options.dry_run and self.tried is None:
+                        self.columns = self.columns or column_roles(table, reading)
                     yield reading
                     for rows in coded_rows(table, reading, codebook):
                         if self.tried is not None and isinstance(rows, CodedRows):
@@ -128,6 +132,7 @@ def _load(session: Session, name: str, given: _Input, options: IngestOptions) ->
                 else:
                     loader.add(step)
             loader.finish()
+    report.columns = given.columns
     if report.symmetric and report.asymmetric and loader.traits.measure is None:
         report.note(f"The default measure leaves symmetric attributes out; {option('measure', 'mixed')} counts them.")
     return report

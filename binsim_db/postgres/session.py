@@ -8,7 +8,7 @@ from typing import Any
 
 import psycopg
 
-from binsim_db.postgres import revision, settings
+from binsim_db.postgres import cancelling, revision, settings
 from binsim_db.postgres.connections import Connection, Target, is_idle, source_for
 from binsim_db.postgres.error_boundary import translate
 from binsim_db.postgres.waiting import reporting_waits
@@ -36,7 +36,7 @@ class Session:
         They travel in binary form, which no setting of the server alters. Cast a bit string to text to read it.
         """
         try:
-            with self._source.borrow() as connection:
+            with self._source.borrow() as connection, cancelling.watching(connection):
                 if self._schema_is_current and is_idle(connection):
                     return _rows(connection.execute(sql, params, binary=True))
                 with connection.transaction():  # Our failure must not abort the caller's transaction.
@@ -53,7 +53,7 @@ class Session:
         """
         mode = "REPEATABLE READ, READ ONLY" if snapshot else "READ COMMITTED"
         try:
-            with self._source.borrow() as connection:
+            with self._source.borrow() as connection, cancelling.watching(connection):
                 is_ours = is_idle(connection)
                 with (
                     connection.transaction(),
@@ -65,6 +65,7 @@ class Session:
                         if needs_schema:
                             self._check_schema(connection)
                         yield connection
+                    cancelling.check()  # Work that was cancelled must not commit.
         except (psycopg.Error, UnicodeEncodeError) as error:
             raise translate(error) from error
 
