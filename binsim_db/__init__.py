@@ -1,5 +1,6 @@
 """Exact similarity search over yes/no attributes, inside stock PostgreSQL."""
 
+from binsim_db.analysis.evaluation.results import Evaluation
 from binsim_db.analysis.results import Membership, Neighbor, Pair, Stream
 from binsim_db.client.collection import Collection
 from binsim_db.client.database import Database, connect
@@ -23,6 +24,7 @@ __all__ = [
     "Comparison",
     "ConflictError",
     "Database",
+    "Evaluation",
     "IngestOptions",
     "IngestReport",
     "InputError",

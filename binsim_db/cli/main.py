@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from binsim_db.cli import analysis, contents, db, demo, follow, ingest, recommend, search, serve
+from binsim_db.cli import analysis, contents, db, demo, evaluate, follow, ingest, recommend, search, serve
 from binsim_db.cli.help_text import Command, Group
 from binsim_db.cli.output import Remarks, remark
 from binsim_db.core.errors import BinsimError
@@ -22,6 +22,7 @@ COMMANDS: dict[str, dict[str, Any]] = {
     "Start": {"demo": demo.demo, "ingest": ingest.ingest, "follow": follow.follow, "serve": serve.serve},
     "Ask": {"search": search.search, "compare": search.compare, "related": search.related},
     "Recommend": {"recommend": recommend.recommend, "suggest": recommend.suggest},
+    "Find what works": {"evaluate": evaluate.evaluate},
     "Whole collections": {
         command.__name__: command
         for command in (analysis.neighbors, analysis.pairs, analysis.matrix, analysis.cluster, analysis.plot)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from binsim_db.analysis.evaluation.results import Evaluation
 from binsim_db.analysis.results import (
     ClusterMethod,
     Membership,
@@ -217,6 +218,32 @@ class Collection:
     def plot(self, file: str | os.PathLike[str], *, force: bool = False, **options: Any) -> Path:
         """Write a clustered heat map of the distances, with its dendrogram, as PNG or SVG."""
         return self._whole(options).plot(Path(file), force)
+
+    def evaluate(
+        self,
+        label: str | None = None,
+        queries: Any = None,
+        *,
+        measure: Names | None = None,
+        weights: Names | None = None,
+        k: int | Iterable[Any] | None = None,
+        by: str | None = None,
+        sample: int | None = None,
+        reading: Mapping[str, Any] | None = None,
+        progress: Progress = no_progress,
+        **options: Any,
+    ) -> Evaluation:
+        """Compare ways to search by how well neighbours predict `label`, or by how well `queries` find their keys.
+
+        `measure`, `weights` and `k` each take one value or several, to try only those. It changes nothing.
+        """
+        from binsim_db.client.evaluating import Evaluator, Wishes, as_list
+        from binsim_db.client.many import ManyQueries
+
+        wishes = Wishes(as_list(measure), as_list(weights), as_list(k), by, sample)
+        label = None if label is None else str(label)
+        many = None if queries is None else ManyQueries(self._session, self.name, queries, reading, None, label)
+        return Evaluator(self._session, self.name, label, many, wishes, _options(options), progress).evaluation()
 
     def _whole(self, options: dict[str, Any], fields: Names = (), **more: Any) -> WholeCollection:
         from binsim_db.client.whole import WholeCollection

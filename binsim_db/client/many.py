@@ -37,9 +37,10 @@ class ManyQueries:
         source: Any,
         reading: Mapping[str, Any] | None,
         progress: Callable[[int], None] | None,
+        label: str | None = None,
     ) -> None:
         self.session, self.name, self._progress = session, name, progress
-        queries = read_queries(session, name, source, IngestOptions.of(reading or {}))
+        queries = read_queries(session, name, source, IngestOptions.of(reading or {}), label)
         self._batches, self._new_items, self._collection, self._items = queries
 
     def answers(self, options: SearchOptions) -> Iterator[Answer]:
@@ -59,6 +60,14 @@ class ManyQueries:
                 stored = {identity for part in namesakes for identity in _identities(part)}
             yield from (identity in stored for identity in _identities(batch))
 
+    def fit(self, now: catalog.StoredCollection) -> bool:
+        """Whether their bits still fit the collection, which they do not once it has gained items."""
+        return (now.width, now.holes) == (self._collection.width, self._collection.holes)
+
+    def joined(self) -> Batch | None:
+        """All of them in one batch, if there are any."""
+        return concatenate(self._batches) if self._batches else None
+
     def _suits_kernel(self) -> bool:
         spare = sum(map(len, self._batches)) - KERNEL_QUERIES
         if spare < 0:
@@ -77,9 +86,8 @@ class ManyQueries:
         if not options.has_threshold:
             list(self._by_sql([queries.take(np.flatnonzero(only_new))], options))
         with self.session.transaction(snapshot=True) as conn:
-            now = catalog.require(conn, self.name)
-            if (now.width, now.holes) != (self._collection.width, self._collection.holes):
-                return self._by_sql(self._batches, options)  # Items have come since, so the bits no longer fit.
+            if not self.fit(catalog.require(conn, self.name)):
+                return self._by_sql(self._batches, options)
             snapshot = take_snapshot(conn, self.name, options, metadata=True)
         return answers(snapshot, queries, options.with_ties)
 

@@ -17,6 +17,7 @@ MAX_RADIUS = 20  # of a Morgan fingerprint
 # Only whole-collection work meets these.
 MAX_MATRIX_OBJECTS = 20_000
 MAX_PLOT_OBJECTS = 2_000
+MAX_EVALUATED_K = 1_000
 
 # Only the service meets these.
 MAX_HEADER_BYTES = 65_000

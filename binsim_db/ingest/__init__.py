@@ -47,13 +47,14 @@ class Queries(NamedTuple):
 class _Input:
     """What a caller gave, as sources."""
 
-    def __init__(self, given: Any, options: IngestOptions) -> None:
+    def __init__(self, given: Any, options: IngestOptions, label: str | None = None) -> None:
         if (given is None) == (options.query is None):
             raise InputError(f"Give either a source to read, or {option('query')}.")
         self.connection: Connection  # A query runs in the transaction that is reading.
         self.sources = sources_of(given) if options.query is None else [self._query]
         self.opened: list[Source] = []
         self.columns: list[ColumnRole] = []
+        self._label = label
         self.tried: list[CodedRows] | None = None  # Only a trial keeps the objects.
 
     def try_on(self, samples: Sequence[Source]) -> list[CodedRows]:
@@ -70,7 +71,7 @@ class _Input:
         """Each source's reading, followed by its objects. A source meets the collection as those before left it."""
         for source in self.sources:
             self.opened.append(source)
-            known = Known(codebook.collection, traits, codebook.width, codebook.find, for_queries)
+            known = Known(codebook.collection, traits, codebook.width, codebook.find, for_queries).labelled(self._label)
             codebook.takes_new_names = known.takes_new_names
             try:
                 with inferred(source, options, known) as (table, reading):
@@ -98,9 +99,9 @@ def ingest(session: Session, name: str, source: Any, options: IngestOptions) -> 
         return _load(session, name, given, options)
 
 
-def read_queries(session: Session, name: str, source: Any, options: IngestOptions) -> Queries:
-    """Objects to search for, coded as an ingest would code them. Nothing is written."""
-    given = _Input(source, options)
+def read_queries(session: Session, name: str, source: Any, options: IngestOptions, label: str | None = None) -> Queries:
+    """Objects to search for, coded as an ingest would code them, with the column `label` as their metadata."""
+    given = _Input(source, options, label)
 
     def trial(samples: Sequence[Source], guessed: IngestOptions) -> tuple[str, list[CodedRows]]:
         parts = given.try_on(samples)

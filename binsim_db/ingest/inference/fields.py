@@ -26,11 +26,12 @@ _LIKE_A_QUANTITY = r"^[-+<>~$€£ ]*[.,]?[0-9]|" + LOCAL_DATE
 
 
 def fields_of(sheet: Sheet, columns: Sequence[int], known: Known) -> list[Field]:
-    """Each is spelt as the collection already spells it. A query has no use for any."""
+    """Each is spelt as the collection already spells it. A query keeps none but its label."""
     spellings = {fold(name): name for name in known.remembered.metadata}
     return [
         field_of(sheet, column, spellings.setdefault(fold(sheet.names[column]), sheet.names[column]), known)
-        for column in ([] if known.for_queries else columns)
+        for column in columns
+        if not known.for_queries or fold(sheet.names[column]) == known.label
     ]
 
 
