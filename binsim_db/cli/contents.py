@@ -8,6 +8,8 @@ from binsim_db import Database, Rows, connect
 from binsim_db.cli.option_sets import split_names, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
 from binsim_db.cli.output import print_result, print_rows, progress_bar, remark
+from binsim_db.core.concepts import with_title
+from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import counted
 from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions
 
@@ -47,11 +49,13 @@ def show(
     """Show one object."""
     with connect(database) as db:
         stored = db.collection(collection).show(key)
+        titles = db.collection(collection).titles([*stored.present, *stored.unknown]) if output == Output.table else {}
     if output != Output.table:
         print_result(Rows(type(stored), [stored]), output)
         return
     bits = stored.bits if len(stored.bits) <= BITS_SHOWN else f"{len(stored.bits):,} (--output json has them)"
-    facts = {"present": stored.present, "unknown": stored.unknown, "bits": bits, "metadata": stored.metadata}
+    present, unknown = ([with_title(name, titles) for name in names] for names in (stored.present, stored.unknown))
+    facts = {"present": present, "unknown": unknown, "bits": bits, "metadata": stored.metadata}
     print_rows(["key", stored.key], facts.items(), output)
 
 
@@ -60,8 +64,12 @@ def measures(output: OutputOption = Output.table, database: DatabaseOption = Non
     print_result(Database.measures(), output)
 
 
+@takes(
+    "meanings", IngestOptions, only=("hierarchy", "titles", "bins", "count_once"), group="'none' removes any of these"
+)
 def alter(
     collection: CollectionArgument,
+    meanings: dict[str, Any],
     symmetric: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Make these symmetric; '*' is all.")
     ] = None,
@@ -71,12 +79,15 @@ def alter(
     measure: Annotated[str | None, typer.Option(metavar="NAME", help="Set the default measure.")] = None,
     database: DatabaseOption = None,
 ) -> None:
-    """Change the kinds of attributes, or the default measure."""
-    if not (symmetric or asymmetric or measure):
-        raise typer.BadParameter("give --symmetric, --asymmetric or --measure.")
+    """Change the kinds of attributes, the default measure, or the hierarchy, titles and bins."""
+    if not (symmetric or asymmetric or measure or meanings):
+        raise typer.BadParameter("give something to change, such as --symmetric, --measure or --hierarchy.")
     with connect(database) as db:
         db.collection(collection).alter(
-            symmetric=split_names(symmetric) or (), asymmetric=split_names(asymmetric) or (), measure=measure
+            symmetric=split_names(symmetric) or (),
+            asymmetric=split_names(asymmetric) or (),
+            measure=measure,
+            **meanings,
         )
     remark(f"Altered {collection}.")
 

@@ -8,6 +8,7 @@ from binsim_db import Collection, Matches, Rows, connect
 from binsim_db.cli.option_sets import flag, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, MeasureOption, Output, OutputOption
 from binsim_db.cli.output import print_result, print_rows, print_text, progress_bar, remark
+from binsim_db.core.concepts import with_title
 from binsim_db.core.ingest_options import READING_OPTIONS, IngestOptions
 from binsim_db.core.safe_text import for_terminal
 from binsim_db.core.search_options import QUERY_OPTIONS, SearchOptions
@@ -63,7 +64,7 @@ def _search_one(
     remarks = target.remarks(found, key, **options)
     tally = None if vote is None else target.vote(vote, key, **options)
     if output == Output.table:
-        _print_for_people(found, explain)
+        _print_for_people(target, found, explain)
         if tally is not None:
             print()
             print_rows([vote or "", *tally.columns[1:]], tally.tuples(), output)
@@ -121,14 +122,16 @@ def related(
         print_result(db.collection(collection).related(attribute, k, measure), output)
 
 
-def _print_for_people(found: Matches[Any], explain: bool) -> None:
+def _print_for_people(target: Collection, found: Matches[Any], explain: bool) -> None:
     """Without the columns that say nothing, and with explanations under the table, where they have room."""
     silent = {name for name in ("unknown", "metadata") if not any(getattr(match, name) for match in found)}
     columns = [name for name in found.columns[:10] if name not in silent]
     print_rows(columns, ([getattr(match, name) for name in columns] for match in found), Output.table)
+    named = (name for match in found for name in (*match.shared, *match.only_query, *match.only_match))
+    titles = target.titles(named) if explain else {}
     for match in found if explain else ():
         print()
         parts = (("shared", match.shared), ("only query", match.only_query), ("only match", match.only_match))
         print(for_terminal(f"{match.rank}. {match.key}"))
         for title, names in parts:
-            print(for_terminal(f"   {title + ':':<12}{', '.join(names) or '-'}"))
+            print(for_terminal(f"   {title + ':':<12}{', '.join(with_title(name, titles) for name in names) or '-'}"))

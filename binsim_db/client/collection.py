@@ -43,7 +43,7 @@ from binsim_db.core.results import (
 )
 from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions, text_list
 from binsim_db.postgres.session import Session
-from binsim_db.store import catalog, contents, recommending, search
+from binsim_db.store import catalog, contents, meanings, recommending, search
 
 if TYPE_CHECKING:
     from binsim_db.analysis.matrix import DistanceMatrix
@@ -169,7 +169,8 @@ class Collection:
             chosen = catalog.choose_measure(conn, self.name, asked)
             (scores,) = search.compare(search.within(conn), self.name, str(a), str(b), chosen.label)
             (cells,) = search.cells(search.within(conn), self.name, asked, [str(b)], name_all=True)
-        return explanation.Explanation(str(a), str(b), chosen, scores, *cells)
+            titles = meanings.titles(search.within(conn), self.name, explanation.names_shown(cells))
+        return explanation.Explanation(str(a), str(b), chosen, scores, *cells, titles=titles)
 
     def related(self, attribute: str, k: int | None = None, measure: str | None = None) -> Rows[Relation]:
         """The attributes that occur with this one across objects, by `coherence` unless told otherwise."""
@@ -276,6 +277,10 @@ class Collection:
         """A page of objects in the order of their keys. For the next page, give this one's last key as `after`."""
         return browsing.objects(self._session, self.name, limit, after, prefix, containing, _options(filters))
 
+    def titles(self, names: Iterable[str] | None = None) -> dict[str, str]:
+        """The title of each of these names or states that has one, or else of each attribute that does."""
+        return meanings.titles(self._session.query, self.name, [names] if isinstance(names, str) else names)
+
     def show(self, key: Key) -> StoredObject:
         return contents.show(self._session.query, self.name, str(key))
 
@@ -310,9 +315,22 @@ class Collection:
                 return contents.delete_passing(conn, self.name, options)
             return contents.delete(conn, self.name, {text or "" for key in keys for text in text_list(key)})
 
-    def alter(self, *, symmetric: Names = (), asymmetric: Names = (), measure: str | None = None) -> None:
-        """Change the kinds of attributes ("*" is all of them), or the default measure."""
+    def alter(
+        self,
+        *,
+        symmetric: Names = (),
+        asymmetric: Names = (),
+        measure: str | None = None,
+        hierarchy: Any = None,
+        titles: Any = None,
+        bins: Any = None,
+        count_once: Names | None = None,
+    ) -> None:
+        """Change the kinds of attributes ("*" is all of them), the default measure, or what `ingest` can set too."""
+        from binsim_db.client.meanings import alter_meanings
+
         with self._session.transaction() as conn:
+            alter_meanings(conn, self.name, hierarchy, titles, bins, count_once)
             contents.alter(conn, self.name, text_list(symmetric), text_list(asymmetric), measure)
 
     def rename(self, new_name: str) -> None:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from binsim_db.core.concepts import with_title
 from binsim_db.core.measures import ChosenMeasure
 from binsim_db.core.messages import Message, listed, option
 from binsim_db.core.results import Comparison, Match
 from binsim_db.core.safe_text import for_terminal
 from binsim_db.core.text_table import table_lines
-from binsim_db.store.search import QueryFacts
+from binsim_db.store.search import Cells, QueryFacts
 
 NAMES_SHOWN = 25
 
@@ -27,6 +28,7 @@ class Explanation:
     unknown: list[str]
     left_out: list[str]  # symmetric attributes, under a measure that does not count them
     t_symmetric: int
+    titles: dict[str, str] = field(default_factory=dict, kw_only=True)  # of the names that its text shows
 
     def __repr__(self) -> str:
         n = self.scores
@@ -42,6 +44,7 @@ class Explanation:
         ]
         others = [("unknown in either", self.unknown), ("not counted (symmetric)", self.left_out)]
         cells += [(title, names) for title, names in others if names]
+        cells = [(title, [with_title(name, self.titles) for name in names]) for title, names in cells]
         indent = max(len(title) for title, _ in cells) + 2
         listing = [for_terminal(f"{title:<{indent}}{listed(names, NAMES_SHOWN) or '-'}") for title, names in cells]
         return "\n".join([*grid, "", *listing, "", *self.arithmetic()])
@@ -77,6 +80,11 @@ class Explanation:
         except ZeroDivisionError:
             return True
         return False
+
+
+def names_shown(cells: Cells) -> list[str]:
+    lists = (cells.shared, cells.only_query, cells.only_other, cells.neither, cells.unknown, cells.left_out)
+    return [name for names in lists for name in names[:NAMES_SHOWN]]
 
 
 def remarks_on_query(facts: QueryFacts) -> list[Message]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias
 
+from binsim_db.core.bins import Wish, wish_texts
 from binsim_db.core.conditions import Conditions, conditions_of
 from binsim_db.core.errors import InputError
 from binsim_db.core.messages import option, quoted
@@ -73,6 +74,10 @@ class IngestOptions(Options):
     presence: bool = described("Every number above 0 is present.", COLUMNS, default=False)
 
     on_conflict: OnConflict = described("For a key seen again with other values.", COLLECTION, default="error")
+    hierarchy: object = described("Having a term means having its ancestors: OBO, or child,parent.", COLLECTION, "FILE")
+    titles: object = described("Words to show and accept for names: OBO, or attribute,title.", COLLECTION, "FILE")
+    bins: Names = described("Compare numbers: age, age:5, age=40/60 or stage=I/II/III.", COLLECTION, "COLS", default=())
+    count_once: Names = described("One-hot columns in which a difference counts once.", COLLECTION, "COLS", default=())
     append: bool = described("Go on numbering keyless objects.", COLLECTION, default=False)
     replace_all: bool = described("Swap the collection's contents for the input's.", COLLECTION, default=False)
     measure: str | None = described("Its default measure.", COLLECTION, "NAME")
@@ -100,12 +105,17 @@ class IngestOptions(Options):
 
 
 # The options that say what happens to the collection. They apply to every source.
-COLLECTION_OPTIONS = frozenset({"on_conflict", "append", "replace_all", "measure", "dry_run", "progress"})
+COLLECTION_OPTIONS = frozenset(
+    {"on_conflict", "append", "replace_all", "measure", "dry_run", "progress"}
+    | {"hierarchy", "titles", "bins", "count_once"}
+)
 # The options that say how a source is read, and so apply to a file of queries too.
 READING_OPTIONS = frozenset(entry.name for entry in fields(IngestOptions)) - COLLECTION_OPTIONS - {"where", "query"}
 
 
 def _normalised(name: str, kind: Any, value: Any) -> Any:
+    if name == "bins":
+        return tuple(text for text in wish_texts(value) if Wish.parse(text))
     if kind in (Names, Names | None):
         words = value.split(",") if isinstance(value, str) else value
         return tuple(str(word) for word in (words if isinstance(words, Iterable) else [words]))

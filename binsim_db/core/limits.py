@@ -6,6 +6,7 @@ MAX_EXAMPLES = 1_000  # of one recommendation
 MAX_NAME_BYTES = 1_000
 MAX_METADATA_BYTES = 1_000_000
 MAX_METADATA_DEPTH = 32
+MAX_BINS = 1_000  # of one field
 MAX_K = 10_000_000
 
 # Only files meet these.

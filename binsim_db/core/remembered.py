@@ -1,10 +1,13 @@
 """What a collection keeps from its earlier inputs, in the database and in an export."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, Self, TypeAlias, get_args
 
+from binsim_db.core.bins import Bin
+from binsim_db.core.concepts import Hierarchy, Titles, hierarchy_of, titles_of
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import Blank, DateOrder, DecimalMark, HexOrder
 from binsim_db.core.words import state_label
@@ -71,6 +74,8 @@ class Remembered:
     quantities: tuple[str, ...] = ()  # the metadata that is not text, so that NA in it is a missing value
     decimal: DecimalMark | None = None
     first_year: int | None = None
+    bins: tuple[Bin, ...] = ()  # SQL reads and writes these two as well.
+    counted_once: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -78,6 +83,7 @@ class Remembered:
         for name, kind in (("layout", ColumnLayout), ("words", OwnWords), ("reversed_words", OwnWords)):
             if name in values:
                 values[name] = kind(**_with_tuples(values[name]))
+        values["bins"] = tuple(Bin(**_with_tuples(each)) for each in values.get("bins", ()))
         return cls(**values)
 
     def to_json(self) -> dict[str, Any]:
@@ -92,6 +98,37 @@ def _with_tuples(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
+class Extras:
+    """What an export says of its attributes' meanings and weights. An ingest stores it once it has the attributes."""
+
+    hierarchy: Hierarchy = field(default_factory=dict)
+    titles: Titles = field(default_factory=dict)
+    weights: Mapping[str, float] = field(default_factory=dict)
+    shares: Mapping[str, float] = field(default_factory=dict)
+    other_weight: float = 1.0
+
+    @classmethod
+    def from_json(cls, facts: Mapping[str, Any]) -> Self:
+        weights, shares = ({k: _weight(v) for k, v in facts.get(name, {}).items()} for name in ("weights", "shares"))
+        hierarchy, titles = hierarchy_of(facts.get("hierarchy", {})), titles_of(facts.get("titles", {}))
+        return cls(hierarchy, titles, weights, shares, _weight(facts.get("other_weight", 1)))
+
+    def to_json(self) -> dict[str, Any]:
+        """Only what differs from the defaults."""
+        facts = vars(self) | {"hierarchy": {name: term.to_json() for name, term in self.hierarchy.items()}}
+        return {name: value for name, value in facts.items() if value != getattr(Extras(), name)}
+
+    def __bool__(self) -> bool:
+        return self != Extras()
+
+
+def _weight(given: Any) -> float:
+    if not 0 <= given < math.inf:
+        raise ValueError("A weight is a number of 0 or more.")
+    return float(given)
+
+
+@dataclass(frozen=True)
 class Traits:
     """All that an input can change about a collection, apart from its attributes and objects."""
 
@@ -99,6 +136,7 @@ class Traits:
     is_open: bool = False
     fingerprint_order: bool = False
     remembered: Remembered = field(default_factory=Remembered)
+    extras: Extras = field(default_factory=Extras)  # Only an export has them here.
 
     @classmethod
     def from_json(cls, measure: str | None, is_open: bool, fingerprint_order: bool, stored: Mapping[str, Any]) -> Self:
@@ -157,6 +195,7 @@ class Description:
             facts = json.loads(text)
             is_open, fingerprint_order = bool(facts.get("is_open")), bool(facts.get("fingerprint_order"))
             traits = Traits.from_json(facts.get("measure"), is_open, fingerprint_order, facts.get("reading", {}))
+            traits = replace(traits, extras=Extras.from_json(facts))
             attributes = tuple(DescribedAttribute(*([a] if isinstance(a, str) else a)) for a in facts["attributes"])
             texts = [
                 traits.measure,
@@ -167,7 +206,7 @@ class Description:
                 raise TypeError("A name must be text.")
             if not all(attribute.name and attribute.kind in get_args(Kind) for attribute in attributes):
                 raise ValueError("An attribute has a name and a kind.")
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError, ArithmeticError, InputError) as error:
             raise InputError(f"{source}: its description of the collection is damaged.") from error
         return cls(traits, attributes)
 
@@ -179,8 +218,9 @@ class Description:
             "fingerprint_order": self.traits.fingerprint_order,
             "reading": self.traits.remembered.to_json(),
         }
+        extras = self.traits.extras.to_json()
         attributes = [attribute.name if attribute.is_plain else attribute.facts() for attribute in self.attributes]
-        return {name: value for name, value in traits.items() if value} | {"attributes": attributes}
+        return {name: value for name, value in traits.items() if value} | {"attributes": attributes} | extras
 
     def encode(self) -> bytes:
         """One line of ASCII."""

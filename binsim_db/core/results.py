@@ -100,6 +100,7 @@ class Relation:
     s: int
     t: int
     unknown: int
+    title: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,6 +161,7 @@ class AttributeInfo:
     present: int
     unknown: int
     frequency: float | None  # among the objects that know it
+    title: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,6 +207,8 @@ class Rows(list[Row]):
         super().__init__(rows)
         names = (field.name for field in fields(cast(Any, row_type)))
         self._own_columns = sorted(names, key=lambda name: name != "query")
+        if "title" in self._own_columns and not any(map(attrgetter("title"), self)):
+            self._own_columns.remove("title")
         self._beside = beside
         self.remarks: list[Message] = []  # what a reader of a vote, or of many searches, should know
 

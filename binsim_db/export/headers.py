@@ -21,6 +21,7 @@ def inference_restores(description: Description, survey: Survey) -> bool:
     names = [*(attribute.name for attribute in attributes), *(field.name for field in survey.fields)]
     return (
         not (traits.measure or traits.is_open or traits.remembered.positional or traits.remembered.fingerprint_type)
+        and not traits.extras
         and survey.has_plain_keys
         and 0 < len(attributes) >= len(survey.fields)
         and len(set(map(fold, names))) == len(names)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from binsim_db.formats.common.described import as_items, unpacked
 from binsim_db.formats.common.exported_csv import Columns, cell_of
 from binsim_db.formats.table import BitBlock, BitTable, ItemTable, Locations, TextBlock, TextTable, rows_per_block
 from binsim_db.postgres.session import Connection
-from binsim_db.store import catalog, ingesting, storage
+from binsim_db.store import catalog, ingesting, meanings, storage
 
 UNKNOWN_WORD = "NA"
 
@@ -29,7 +30,8 @@ class Snapshot:
         self._connection, self._name = connection, name
         self._stored = catalog.require(connection, name)
         self._attributes = tuple(catalog.attributes(connection, self._stored.id))
-        self._description = Description(ingesting.traits_of(self._stored), self._attributes)
+        traits = replace(ingesting.traits_of(self._stored), extras=meanings.read_extras(connection, self._stored.id))
+        self._description = Description(traits, self._attributes)
         self.objects_read = 0
 
     def text_table(self) -> TextTable:
@@ -74,7 +76,7 @@ class Snapshot:
         self._check_terms()
         traits = self._description.traits
         is_numbered = all(a.is_plain and a.name == str(number) for number, a in enumerate(self._attributes))
-        is_bare = is_numbered and traits.fingerprint_order and traits.measure is None and not traits.is_open
+        is_bare = is_numbered and traits.fingerprint_order and not (traits.measure or traits.is_open or traits.extras)
         description = None if is_bare else Description(traits, () if is_numbered else self._attributes).encode()
         kind = traits.remembered.fingerprint_type
         return BitTable(self._name, self._blocks(), self._stored.width, fingerprint_type=kind, description=description)

@@ -19,7 +19,6 @@ from binsim_db.core.messages import counted, option
 from binsim_db.core.remembered import Traits
 from binsim_db.formats import Source, sources_of
 from binsim_db.formats.table import Expected, Table
-from binsim_db.ingest.coding import coded_rows
 from binsim_db.ingest.coding.codebook import Codebook
 from binsim_db.ingest.coding.rows import CodedRows, InvalidRows
 from binsim_db.ingest.column_roles import column_roles
@@ -27,6 +26,7 @@ from binsim_db.ingest.inference import inferred
 from binsim_db.ingest.inference.known import Known
 from binsim_db.ingest.loading.loader import Loader
 from binsim_db.ingest.loading.numbering import Numbering
+from binsim_db.ingest.meanings import Meanings, note_what_was_replaced
 from binsim_db.ingest.query import query_table
 from binsim_db.ingest.reading import Reading
 from binsim_db.ingest.trying import advising
@@ -52,6 +52,7 @@ class _Input:
             raise InputError(f"Give either a source to read, or {option('query')}.")
         self.connection: Connection  # A query runs in the transaction that is reading.
         self.sources = sources_of(given) if options.query is None else [self._query]
+        self.meanings = Meanings(options)
         self.opened: list[Source] = []
         self.columns: list[ColumnRole] = []
         self._label = label
@@ -78,7 +79,7 @@ class _Input:
                     if options.dry_run and self.tried is None:
                         self.columns = self.columns or column_roles(table, reading)
                     yield reading
-                    for rows in coded_rows(table, reading, codebook):
+                    for rows in self.meanings.coded_rows(table, reading, codebook, options):
                         if self.tried is not None and isinstance(rows, CodedRows):
                             self.tried.append(rows)
                         yield rows
@@ -118,10 +119,13 @@ def _load(session: Session, name: str, given: _Input, options: IngestOptions) ->
         session.ensure_schema()
     has_schema = not options.dry_run or session.schema_revision() is not None
     with session.transaction(snapshot=options.dry_run, needs_schema=has_schema) as connection:
+        replaced = catalog.find(connection, name) if has_schema and options.replace_all else None
         stored, report.created = _open(connection, name, options) if has_schema else (None, True)
-        given.connection, codebook = connection, Codebook(connection, name, stored)
+        if stored and not options.dry_run:
+            stored = given.meanings.save_given(connection, stored, report)
+        given.connection, codebook = connection, given.meanings.codebook(connection, name, stored)
         with (
-            closing(Loader(connection, stored, codebook, options, report)) as loader,
+            closing(Loader(connection, stored, codebook, given.meanings.ancestors, options, report)) as loader,
             closing(given.steps(options, codebook, loader.traits, for_queries=False)) as steps,
         ):
             for step in steps:
@@ -133,8 +137,11 @@ def _load(session: Session, name: str, given: _Input, options: IngestOptions) ->
                 else:
                     loader.add(step)
             loader.finish()
+        traits = given.meanings.finish(connection, codebook, loader.traits, options, report)
     report.columns = given.columns
-    if report.symmetric and report.asymmetric and loader.traits.measure is None:
+    if replaced:
+        note_what_was_replaced(replaced, traits, options, report)
+    if report.symmetric and report.asymmetric and traits.measure is None:
         report.note(f"The default measure leaves symmetric attributes out; {option('measure', 'mixed')} counts them.")
     return report
 
@@ -143,7 +150,7 @@ def _queries(session: Session, name: str, given: _Input, options: IngestOptions)
     batches = []
     with session.transaction(snapshot=True) as connection:
         stored = catalog.require(connection, name)
-        given.connection, codebook = connection, Codebook(connection, name, stored)
+        given.connection, codebook = connection, given.meanings.codebook(connection, name, stored)
         numbering = Numbering(connection, None, options)
         with closing(given.steps(options, codebook, ingesting.traits_of(stored), for_queries=True)) as steps:
             for step in steps:
@@ -152,7 +159,8 @@ def _queries(session: Session, name: str, given: _Input, options: IngestOptions)
                 elif isinstance(step, InvalidRows) and given.tried is None:
                     logging.getLogger(__name__).warning(_left_out(step))
         items = catalog.attributes(connection, stored.id) if stored.is_open else None
-    new_items = {at: item.name for at, item in codebook.in_input.items() if at >= codebook.first_new}
+    named = codebook.attributes() if codebook.concepts else codebook.in_input.values()  # The first has ancestors too.
+    new_items = {item.position: item.name for item in named if item.position >= codebook.first_new}
     return Queries(batches, new_items, stored, items)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from binsim_db.bits.fingerprints import Recipe
+from binsim_db.core.bins import Wish
 from binsim_db.core.ingest_options import DateOrder, DecimalMark
 from binsim_db.core.remembered import DescribedAttribute, Kind, Traits
 
@@ -113,3 +114,4 @@ class Reading:
     key_column: int | None = None
     fields: tuple[Field, ...] = ()
     notes: tuple[str, ...] = ()
+    wishes: tuple[Wish, ...] = ()  # the bins that the user asks for, with patterns turned into names

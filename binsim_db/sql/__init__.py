@@ -11,14 +11,14 @@ from importlib.resources import files
 from itertools import combinations
 from typing import Any
 
-from binsim_db.core import buckets, conditions, limits, measures, quantities, words
+from binsim_db.core import bins, buckets, column_words, conditions, limits, measures, quantities, words
 from binsim_db.core.measures import MEASURES, Measure
 from binsim_db.core.search_options import DEFAULT_K
 
 # In order of dependence.
 TOPICS = (
     *(f"core/{name}" for name in ("names", "measures", "own_columns", "bit_arithmetic", "collections", "quantities")),
-    *(f"core/{name}" for name in ("lists", "weights", "coding", "decoding")),
+    *(f"core/{name}" for name in ("lists", "weights", "concepts", "bins", "coding", "decoding")),
     "write/locks",
     *(f"index/{name}" for name in ("segments", "field_index", "hash_tables", "layout", "upkeep", "optimize")),
     *(f"write/{name}" for name in ("items", "lifecycle", "writes", "bulk")),
@@ -29,6 +29,7 @@ TOPICS = (
     "write/by_name",
     "write/weights",
     *(f"follow/{name}" for name in ("source", "tenants", "changes", "setup")),
+    *(f"write/{name}" for name in ("rewriting", "hierarchy", "bins")),
     *(f"access/{name}" for name in ("policies", "visibility")),
     "access/views",
     "write/view_triggers",
@@ -113,6 +114,8 @@ def _placeholders() -> dict[str, str]:
             for name, value in vars(module).items()
             if name.isupper() and (literal := _literal(value))
         },
+        "USUAL_BINS": str(bins.USUAL_BINS),
+        "MISSING_WORDS": _array(sorted(column_words.MISSING_WORDS)),
         "DEFAULT_K": str(DEFAULT_K),
         "FIRST_USER_OID": "16384",  # PostgreSQL's own types have lower ones.
         "NO_LIMIT": str(2**31 - 1),

@@ -1,7 +1,7 @@
 """What the database knows of a collection, apart from its objects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from psycopg import sql
@@ -14,7 +14,8 @@ from binsim_db.postgres.session import Connection
 
 _COLLECTION = """
     SELECT c.id, c.name, c.measure, c.is_open, left(binsim._fit(c.symmetric_mask, width)::text, width),
-        c.fingerprint_order, c.reading, binsim._indexes_of_ones(binsim._holes(c, width))
+        c.fingerprint_order, c.reading, binsim._indexes_of_ones(binsim._holes(c, width)),
+        c.has_concepts, c.has_hierarchy
     FROM {} c, binsim._width(c.id) width"""
 _ATTRIBUTES = """
     SELECT a.position - width_bucket(a.position, holes), a.name,
@@ -42,14 +43,16 @@ class StoredCollection:
     reading: dict[str, Any]
     # Stored positions that have no attribute. The store leaves them out, so the rest of the client never sees them.
     holes: tuple[int, ...] = ()
+    has_concepts: bool = False  # It has a hierarchy or titles.
+    has_hierarchy: bool = False
 
 
 def _collection(row: tuple[Any, ...]) -> StoredCollection:
-    *facts, mask, fingerprint_order, reading, holes = row
+    *facts, mask, fingerprint_order, reading, holes, has_concepts, has_hierarchy = row
     for hole in reversed(holes or ()):
         mask = mask[:hole] + mask[hole + 1 :]
     values: list[Any] = [*facts, len(mask), mask, fingerprint_order, reading, tuple(holes or ())]
-    return StoredCollection(*values)
+    return replace(StoredCollection(*values), has_concepts=has_concepts, has_hierarchy=has_hierarchy)
 
 
 def find(conn: Connection, name: str) -> StoredCollection | None:

@@ -47,7 +47,7 @@ def info(query: Query, name: str) -> CollectionInfo:
 def attributes(query: Query, name: str) -> list[AttributeInfo]:
     rows = query(
         """SELECT a.position, a.name, a.kind, a.present_label, a.absent_label, n.possible - n.unknown, n.unknown,
-            (n.possible - n.unknown)::float8 / nullif(n.objects - n.unknown, 0)
+            (n.possible - n.unknown)::float8 / nullif(n.objects - n.unknown, 0), a.title
         FROM (
             SELECT f.objects, u.* FROM binsim._frequencies((binsim._find(%(name)s)).id) f,
                 unnest(f.possible, f.unknown) WITH ORDINALITY u (possible, unknown, nth)
@@ -79,7 +79,7 @@ def states(query: Query, name: str, attribute: str, keys: list[str]) -> dict[str
     """Each object's label for an attribute, where it knows it. None if there is no such attribute."""
     rows = query(
         """SELECT o.key, CASE WHEN state IS NOT NULL THEN substr(binsim._term(a, state), length(a.name) + 2) END
-        FROM binsim._find(%s) c CROSS JOIN binsim._lookup(c.id, %s) a
+        FROM binsim._find(%s) c CROSS JOIN binsim._attribute_meant(c, %s) a
         LEFT JOIN binsim._object o ON o.collection_id = c.id AND o.key = ANY (%s::text[])
         CROSS JOIN binsim._state(o.bits, o.unknown, a.position) state
         WHERE a.position IS NOT NULL""",

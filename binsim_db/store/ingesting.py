@@ -6,7 +6,7 @@ from binsim_db.core.column_words import MISSING_WORDS, TOTAL_WORDS
 from binsim_db.core.remembered import Traits
 from binsim_db.core.words import NO_WORDS, YES_WORDS
 from binsim_db.postgres.session import Connection
-from binsim_db.store import catalog, contents, search
+from binsim_db.store import catalog, contents, meanings, search
 from binsim_db.store.catalog import StoredCollection
 
 _LOSES_SPACE = r"^[ \t\n\u00a0]|[ \t\n\u00a0]$|\r"
@@ -72,6 +72,7 @@ def save_traits(conn: Connection, collection_id: int, old: Traits, new: Traits) 
 def empty(conn: Connection, stored: StoredCollection) -> StoredCollection:
     """Leaves nothing of a collection but its name and its measure."""
     catalog.clear(conn, stored.id)
+    meanings.forget_concepts(conn, stored.id)
     save_traits(conn, stored.id, traits_of(stored), Traits(stored.measure))
     return catalog.require(conn, stored.name)
 

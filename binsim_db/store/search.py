@@ -114,7 +114,8 @@ def compare(query: Query, name: str, a: str, b: str, measure: str | None) -> lis
 
 
 def related(query: Query, name: str, attribute: str, k: int | None, measure: str | None) -> list[Relation]:
-    rows = query("SELECT * FROM binsim.related(%s, %s, %s::bigint, %s)", [name, attribute, k, measure])
+    statement = "SELECT r.*, binsim.title(%s, r.attribute) FROM binsim.related(%s, %s, %s::bigint, %s) r"
+    rows = query(statement, [name, name, attribute, k, measure])
     return [Relation(*row) for row in rows]
 
 

@@ -215,5 +215,6 @@ def test_the_summary(trial):
         "  symmetric:  1 attribute: sex",
         "  metadata:   1 field: age",
         "  unknown:    1 cell",
+        "Numbers are kept as metadata, and not compared: age. bins='age' compares them.",
         "The default measure leaves symmetric attributes out; measure='mixed' counts them.",
     ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from binsim_db.core.concepts import Concepts
 from binsim_db.core.errors import InputError, LimitError, NotFoundError
 from binsim_db.core.limits import MAX_NAME_BYTES, MAX_WIDTH
 from binsim_db.core.messages import quoted
@@ -19,8 +20,10 @@ FEW_NAMES = 300  # So many are looked up by name. For more, it is quicker to rea
 class Codebook:
     """Changes stay in memory until `save`, which a dry run and a file of queries never call."""
 
-    def __init__(self, connection: Connection, collection: str, stored: StoredCollection | None) -> None:
-        self.collection = collection
+    def __init__(
+        self, connection: Connection, collection: str, stored: StoredCollection | None, concepts: Concepts | None
+    ) -> None:
+        self.collection, self.concepts = collection, concepts
         self.width = self.first_new = stored.width if stored else 0
         self.takes_new_names = True
         self.in_input: dict[int, Attribute] = {}  # the attributes that the input holds, by position
@@ -33,6 +36,8 @@ class Codebook:
         self._knows_all_names = self.width == 0
         self._unsaved: list[tuple[str, bool]] = []  # a name, and whether earlier objects leave it unknown
         self._relabelled: set[str] = set()
+        if concepts:  # Then a name may stand for another, and it is simpler to know them all.
+            self.attributes()
 
     def attributes(self) -> list[Attribute]:
         if not self._knows_all_names and self._stored:
@@ -60,10 +65,24 @@ class Codebook:
             elif sought:
                 for attribute in catalog.attributes_named(self._connection, self._stored.id, sought):
                     self._by_name.setdefault(fold(attribute.name), attribute)
+        if self.concepts:
+            meant = ([name] if name in self._by_name else self.concepts.meant_by(name) for name in folded)
+            return [self._by_name.get(fold(each[0])) if len(each) == 1 else None for each in meant]
         return [self._by_name.get(name) for name in folded]
+
+    def main_name(self, spelling: str, location: str) -> str:
+        """The name that an alternative id or a title stands for. An attribute's own name goes before those."""
+        if not self.concepts or fold(spelling) in self._by_name:
+            return spelling
+        return self.concepts.main_name(spelling, location)
+
+    def imply(self, name: str, location: str) -> Attribute:
+        """As `use`, for an ancestor that the input need not name."""
+        return self._by_name.get(fold(name)) or self._add(name, fold(name), "asymmetric", location, False)
 
     def use(self, name: str, kind: Kind, location: str, *, unknown_before: bool) -> Attribute:
         """The attribute of this name, which is added if it is new, and is counted as one that the input holds."""
+        name = self.main_name(name, location)
         folded = fold(name)
         found = self._by_name.get(folded) if self._knows_all_names else self.find([name])[0]
         attribute = found or self._add(name, folded, kind, location, unknown_before)

@@ -12,6 +12,7 @@ from binsim_db.formats import Source
 from binsim_db.formats.table import BitTable, Expected, ItemTable, TextTable
 from binsim_db.ingest.inference import memory
 from binsim_db.ingest.inference.answers import with_answers_read
+from binsim_db.ingest.inference.bins import with_binned_columns, with_bins
 from binsim_db.ingest.inference.bits import infer_bit_column, infer_bit_table, with_description
 from binsim_db.ingest.inference.columns import with_patterns_expanded, without_ignored
 from binsim_db.ingest.inference.items import infer_item_columns, infer_item_table
@@ -73,6 +74,7 @@ def _infer_text_table(table: TextTable, given: IngestOptions, known: Known, page
     options, known = memory.with_earlier_options(sheet, options, known)
     layout = _checked_layout(options)
     patterns, options = list(options.ignore), with_patterns_expanded(sheet, options, known)
+    options, wishes = with_binned_columns(sheet, options, known)
     sheet, known = without_ignored(sheet, patterns, options, known)
     if layout is None or options.asymmetric:  # Beside items, only the columns that are named are yes/no.
         others = set(sheet.columns) - set(map(sheet.find, options.asymmetric)) if layout else set()
@@ -90,6 +92,7 @@ def _infer_text_table(table: TextTable, given: IngestOptions, known: Known, page
         reading = infer_structure_column(sheet, options, known)
     else:
         reading = infer_bit_column(sheet, layout, options, known)
+    reading = with_bins(reading, sheet, wishes, options, known)
     key_origin = "the header" if is_turned and not options.no_id else reading.key_origin
     return sheet, replace(reading, key_origin=key_origin, notes=(*sheet.notes, *reading.notes))
 

@@ -25,7 +25,7 @@ _BLANK_GUESSES = (Guess("it means no", {"blank": "absent"}), Guess("it is not kn
 
 
 def no_attributes_error(sheet: Sheet, key: int | None) -> InputError:
-    layouts = ", ".join(map(option, ("items", "presence", "filled", "one_hot", "hex")))
+    layouts = ", ".join(map(option, ("items", "presence", "filled", "one_hot", "bins", "hex")))
     return InputError(
         f"{sheet.source} has no yes/no column. Other layouts are read with {layouts} or {option('format')}.",
         layout_guesses(sheet, key),
@@ -39,7 +39,7 @@ def check_sense(sheet: Sheet, key: int | None, columns: Sequence[Column], option
     asked = {fold(name) for name in options.metadata}
     left = {c.number for c in columns if c.role == "metadata" and fold(sheet.names[c.number]) not in asked}
     left -= sheet.marks.keys()
-    if is_told or sheet.is_export or (len(compared) > 2 and len(left) <= FAR_MORE * len(compared)):
+    if is_told or options.bins or sheet.is_export or (len(compared) > 2 and len(left) <= FAR_MORE * len(compared)):
         return
     are_labels = all(column.role != "yes_no" for column in columns)
     for shape in (shapes := shapes_of(sheet, key)):

@@ -26,12 +26,13 @@ _LIKE_A_QUANTITY = r"^[-+<>~$€£ ]*[.,]?[0-9]|" + LOCAL_DATE
 
 
 def fields_of(sheet: Sheet, columns: Sequence[int], known: Known) -> list[Field]:
-    """Each is spelt as the collection already spells it. A query keeps none but its label."""
+    """Each is spelt as the collection already spells it. A query keeps none but its label and those with bins."""
     spellings = {fold(name): name for name in known.remembered.metadata}
+    wanted = {known.label, *(fold(each.field) for each in known.remembered.bins)}
     return [
         field_of(sheet, column, spellings.setdefault(fold(sheet.names[column]), sheet.names[column]), known)
         for column in columns
-        if not known.for_queries or fold(sheet.names[column]) == known.label
+        if not known.for_queries or fold(sheet.names[column]) in wanted
     ]
 
 

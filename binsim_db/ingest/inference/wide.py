@@ -23,7 +23,8 @@ def infer_wide(sheet: Sheet, options: IngestOptions, known: Known) -> Reading:
     key = key_column(sheet, options, known)
     whole, sheet = sheet, sheet.without([key])
     columns = infer_roles(sheet, options, known)
-    has_attributes = any(column.role not in ("metadata", "empty") for column in columns)
+    has_bins = options.bins or any(sheet.find(each.field) is not None for each in known.remembered.bins)
+    has_attributes = has_bins or any(column.role not in ("metadata", "empty") for column in columns)
     may_be_only_metadata = known.width and options.on_conflict == "merge"
     if sheet.pages.rows and not has_attributes and not may_be_only_metadata:
         raise no_attributes_error(whole, key)

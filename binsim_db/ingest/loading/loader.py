@@ -20,6 +20,7 @@ from binsim_db.core.ingest_report import IngestReport
 from binsim_db.core.messages import option, quoted
 from binsim_db.core.remembered import Traits
 from binsim_db.formats.table import Locations
+from binsim_db.ingest.coding.ancestors import Ancestors
 from binsim_db.ingest.coding.codebook import Codebook
 from binsim_db.ingest.coding.rows import CodedRows
 from binsim_db.ingest.loading import conflicts
@@ -42,11 +43,13 @@ class Loader:
         connection: Connection,
         stored: StoredCollection | None,
         codebook: Codebook,
+        ancestors: Ancestors | None,
         options: IngestOptions,
         report: IngestReport,
     ) -> None:
         self._connection, self._stored, self._codebook = connection, stored, codebook
         self._options, self._policy, self._report = options, options.on_conflict, report
+        self._ancestors = ancestors
         self._writes_to = None if options.dry_run else stored
         self._saved_traits = ingesting.traits_of(stored) if stored else Traits()
         self.traits = replace(self._saved_traits, measure=options.measure or self._saved_traits.measure)
@@ -201,10 +204,9 @@ class Loader:
         objects = chunk.take(first)
         if self._policy == "merge":
             repeats = repeats[np.isin(groups[repeats], groups[repeats[different]])]
-            only_listed = self._only_listed(chunk.width)
             while len(repeats):  # Each round merges the next row of every key.
                 owners, turn = np.unique(groups[repeats], return_index=True)
-                values = conflicts.merged(objects.take(owners), chunk.take(repeats[turn]), only_listed)
+                values = self._merged(objects.take(owners), chunk.take(repeats[turn]))
                 objects = conflicts.with_rows(objects, owners, values)
                 repeats = np.delete(repeats, turn)
         return objects, first
@@ -217,11 +219,13 @@ class Loader:
             if not (found := self._earlier_versions(keys, chunk.width)):
                 continue
             old = concatenate(found)
+            if self._ancestors and not self._writes_to:  # A real run would have given them a new hierarchy by now.
+                old = self._ancestors.closed(old)
             at = pc.index_in(old.keys, keys).to_numpy() + part.start
             is_new[at] = False
             new = chunk.take(at)
             if self._policy == "merge":
-                new = conflicts.merged(old, new, self._only_listed(chunk.width))
+                new = self._merged(old, new)
             different = conflicts.differ(old, new)
             changed = np.flatnonzero(different)
             if len(changed) and self._policy == "error":
@@ -257,9 +261,13 @@ class Loader:
         due = {new: old for new, old in self._codebook.unknown_with.items() if first_new <= new < width}
         return replace(batch, unknown=unknown | _inherited(batch, due))
 
+    def _merged(self, old: Batch, new: Batch) -> Batch:
+        merged = conflicts.merged(old, new, self._only_listed(new.width))
+        return self._ancestors.closed(merged) if self._ancestors else merged
+
     def _only_listed(self, width: int) -> PackedBits:
         if self._states_absence:
-            return packed_row([], width)
+            return packed_row([at for at in self._ancestors.implied() if at < width] if self._ancestors else [], width)
         return ~packed_row([position for position in self._codebook.symmetric_positions() if position < width], width)
 
     def _count(self, different: np.ndarray) -> None:

@@ -45,6 +45,8 @@ BEGIN
     FOR t IN SELECT * FROM (VALUES
         ('_collection', 'id', '_granted', 'true'),
         ('_attribute', 'collection_id', '_accessible', $x$starts_with(lookup, collection_id || ':')$x$),
+        ('_concept', 'collection_id', '_granted',
+            'binsim._is_lookup_in(collection_id, lookup) AND binsim._is_lookup_in(collection_id, coalesce(title_lookup, lookup))'),
         ('_field', 'collection_id', '_granted', 'true'),
         ('_object', 'collection_id', '_accessible', 'bucket / {{BUCKETS_PER_COLLECTION}} = collection_id'),
         ('_tenant', 'collection_id', '_accessible', 'true'),

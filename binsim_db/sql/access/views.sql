@@ -17,10 +17,10 @@ COMMENT ON VIEW binsim.collections IS
 CREATE OR REPLACE VIEW binsim.attributes WITH (security_invoker) AS
 SELECT c.name AS collection, a.position, a.name,
     CASE WHEN binsim._is_symmetric(c.symmetric_mask, a.position) THEN 'symmetric' ELSE 'asymmetric' END AS kind,
-    a.present_label, a.absent_label
+    a.present_label, a.absent_label, CASE WHEN c.has_concepts THEN (binsim._concept_named(c.id, a.name)).title END AS title
 FROM binsim._collection c JOIN binsim._attribute a ON a.collection_id = c.id;
 COMMENT ON VIEW binsim.attributes IS
-    'Each attribute: its position in the bits (from 0), its kind, and the labels that are coded 1 and 0.';
+    'Each attribute: its position in the bits (from 0), its kind, the labels that are coded 1 and 0, and its title.';
 
 -- `bits` is a real bit string, so that bit operators and our functions work on it. It cannot hold "?": unknowns
 -- are named in `unknown`, and binsim.put takes text with "?".

@@ -13,25 +13,36 @@ BEGIN
     RETURN a;
 END $$;
 
+-- The attribute of a name, or else of an alternative id or a title.
+CREATE OR REPLACE FUNCTION binsim._attribute_meant(c binsim._collection, spelling text) RETURNS binsim._attribute
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    a binsim._attribute := binsim._lookup(c.id, spelling);
+BEGIN
+    RETURN CASE WHEN a.position IS NULL AND c.has_concepts THEN binsim._lookup(c.id, binsim._main_name(c.id, spelling)) ELSE a END;
+END $$;
+
 -- Every way to name the collection's attributes and their labelled states, from which to suggest one.
 CREATE OR REPLACE FUNCTION binsim._spellings(collection_id integer) RETURNS text[]
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN ARRAY(
     SELECT spelling FROM binsim._attribute a,
-        unnest(ARRAY[a.name, a.name || '=' || a.present_label, a.name || '=' || a.absent_label]) spelling
+        unnest(ARRAY[a.name, a.name || '=' || a.present_label, a.name || '=' || a.absent_label,
+            (SELECT k.title FROM binsim._concept k WHERE k.lookup = a.lookup)]) spelling
     WHERE a.collection_id = _spellings.collection_id AND spelling IS NOT NULL);
 
 -- It always raises. Its result type lets it stand in for a missing position in an expression.
 CREATE OR REPLACE FUNCTION binsim._no_attribute(c binsim._collection, name text) RETURNS integer
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
+    PERFORM binsim._refuse_binned(c, name);
     RAISE 'The collection % has no attribute %.%', binsim._quoted(c.name), coalesce(binsim._quoted(name), 'NULL'),
         binsim._suggestion(name, binsim._spellings(c.id)) USING ERRCODE = 'BS001';
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._require_attribute(c binsim._collection, name text) RETURNS integer
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN coalesce((binsim._lookup(c.id, name)).position, binsim._no_attribute(c, name));
+RETURN coalesce((binsim._attribute_meant(c, name)).position, binsim._no_attribute(c, name));
 
 -- The positions of the named attributes. "*" stands for all of them.
 CREATE OR REPLACE FUNCTION binsim._positions(c binsim._collection, names text[]) RETURNS integer[]
@@ -78,7 +89,7 @@ CREATE OR REPLACE FUNCTION binsim._read_term(
     c binsim._collection, term text, OUT attribute_at integer, OUT state integer, OUT new_label text
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    a binsim._attribute := binsim._lookup(c.id, term);
+    a binsim._attribute := binsim._attribute_meant(c, term);
     parts text[] := string_to_array(term, '=');
     label text;
     is_symmetric boolean;
@@ -87,7 +98,7 @@ BEGIN
     -- A name may hold "=" itself, so each one is tried as the start of the label.
     FOR split IN 1 .. coalesce(cardinality(parts), 0) - 1 LOOP
         EXIT WHEN a.position IS NOT NULL OR octet_length(term) > 2 * {{MAX_NAME_BYTES}};
-        a := binsim._lookup(c.id, array_to_string(parts[:split], '='));
+        a := binsim._attribute_meant(c, array_to_string(parts[:split], '='));
         label := array_to_string(parts[split + 1:], '=');
     END LOOP;
     is_symmetric := binsim._is_symmetric(c.symmetric_mask, a.position);
@@ -97,6 +108,8 @@ BEGIN
     THEN
         IF NOT c.is_open OR term IS NULL THEN
             PERFORM binsim._no_attribute(c, term);
+        ELSIF c.reading ? 'bins' THEN
+            PERFORM binsim._refuse_binned(c, term);
         END IF;
         RETURN;
     END IF;
@@ -120,6 +133,9 @@ DECLARE
     term text;
     reading record;
 BEGIN
+    IF c.reading ? 'bins' THEN
+        terms := binsim._with_bins_spelt_out(c, terms, with_states);
+    END IF;
     -- Bare names that need no label are the usual case, and one statement finds them all. It misses the names that
     -- need more than ASCII lower-casing, which the loop below reads one by one with the rest.
     SELECT ARRAY(
@@ -144,14 +160,14 @@ BEGIN
     ) LOOP
         -- array_agg over an outer join leaves NULLs, and splitting text leaves blanks.
         CONTINUE WHEN coalesce(binsim._fold(term), '') = '';
-        attribute_at := CASE WHEN NOT with_states THEN (binsim._lookup(c.id, term)).position END;
+        attribute_at := CASE WHEN NOT with_states THEN (binsim._attribute_meant(c, term)).position END;
         IF attribute_at IS NOT NULL THEN
             named := set_bit(named, attribute_at, 1);
             CONTINUE;
         END IF;
         reading := binsim._read_term(c, term);
         IF reading.attribute_at IS NULL THEN
-            new_items := new_items || term;
+            new_items := new_items || CASE WHEN c.has_concepts THEN binsim._main_name(c.id, term) ELSE term END;
             CONTINUE;
         ELSIF with_states AND substring(named FROM reading.attribute_at + 1 FOR 1) = B'1'
             AND substring(states FROM reading.attribute_at + 1 FOR 1) <> reading.state::bit THEN
@@ -197,7 +213,8 @@ END $$;
 
 -- An object from a caller's description. `possible` is 1 where an attribute is present or unknown, and `unknown_bits`
 -- is NULL if all are known. `new_items` are the present items that the collection lacks, and `to_learn` all the terms
--- that it would have to learn. With `partial`, whatever is not named is unknown.
+-- that it would have to learn. With `partial`, whatever is not named is unknown. It has the ancestors of all that
+-- it is known to have.
 CREATE OR REPLACE FUNCTION binsim._encode(
     c binsim._collection, width integer, present text[], absent text[], unknown text[],
     bits anycompatible, partial boolean,
@@ -223,6 +240,9 @@ BEGIN
         new_items := terms.new_items;
         to_learn := terms.new_items || terms.new_labels;
         IF absent IS NOT NULL THEN
+            IF c.reading ? 'bins' THEN
+                PERFORM binsim._refuse_binned(c, term) FROM unnest(absent) term;
+            END IF;
             terms := binsim._read_terms(c, width, absent, true);
             clash := named & terms.named & ~(possible # terms.states);
             named := named | terms.named;
@@ -249,5 +269,11 @@ BEGIN
         possible := possible | unknown_bits;
     ELSE
         unknown_bits := NULL;
+    END IF;
+    IF c.has_hierarchy THEN
+        SELECT * INTO possible, unknown_bits, new_items FROM binsim._with_ancestors(c.id, possible, unknown_bits, new_items);
+        IF to_learn IS NOT NULL THEN
+            to_learn := to_learn || binsim._new_ancestors(c.id, to_learn);
+        END IF;
     END IF;
 END $$;

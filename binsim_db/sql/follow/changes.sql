@@ -105,7 +105,8 @@ BEGIN
             PERFORM binsim._edit_all(c.id, edited_keys, edited_metadata);
         END IF;
         IF cardinality(written) > 0 THEN
-            PERFORM binsim._write_changes(c, written);
+            PERFORM binsim._write_changes(
+                c, CASE WHEN c.has_concepts THEN binsim._changes_with_concepts(c, written) ELSE written END);
         END IF;
     END LOOP;
     CLOSE changes;

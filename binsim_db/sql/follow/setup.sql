@@ -172,6 +172,9 @@ BEGIN
     UPDATE binsim._collection SET follows = following, is_open = following ->> 'kind' = 'items', fingerprint_order = false
     WHERE id = c.id RETURNING * INTO c;
     PERFORM binsim._shape_for_table(c, source), binsim._create_triggers(c.id, source);
+    IF c.has_hierarchy THEN
+        PERFORM binsim._apply_hierarchy(binsim._find(collection));
+    END IF;
     OPEN changes NO SCROLL FOR EXECUTE binsim._changes_query(c, source, NULL, source::text);
     PERFORM binsim._apply_changes(c, changes);
     -- This comes last, because searches wait for it until the transaction ends.

@@ -77,7 +77,7 @@ BEGIN
         attribute_at := (binsim._lookup(c.id, parts[1] || '=' || parts[3])).position;
         state := 1;
         IF attribute_at IS NULL THEN
-            a := binsim._lookup(c.id, parts[1]);
+            a := binsim._attribute_meant(c, parts[1]);
             attribute_at := a.position;
         END IF;
         IF attribute_at IS NULL OR parts[2] NOT IN ('=', '!=') THEN
@@ -88,7 +88,7 @@ BEGIN
         RETURN;
     END IF;
     SELECT t.attribute_at, t.state INTO attribute_at, state FROM binsim._read_term(c, term) t;
-    IF attribute_at IS NULL THEN
+    IF attribute_at IS NULL AND (binsim._concept_named(c.id, binsim._main_name(c.id, term))).name IS NULL THEN
         -- A misspelt allergen would exclude nothing, so a name that is close to a real one is refused.
         near := coalesce(nullif(binsim._suggestion(term, binsim._spellings(c.id), {{TYPO_LIKENESS}}), ''),
             binsim._suggestion(split_part(term, '=', 1), binsim._spellings(c.id), {{TYPO_LIKENESS}}));

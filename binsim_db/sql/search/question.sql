@@ -32,7 +32,8 @@ CREATE OR REPLACE FUNCTION binsim._about_new_items(collection_id integer, items 
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN ARRAY(
     SELECT format('No object has the item %s.%s', binsim._quoted(item),
-        binsim._suggestion(item, binsim._spellings(collection_id)))
+        CASE WHEN (binsim._concept_named(collection_id, item)).name IS NULL
+            THEN binsim._suggestion(item, binsim._spellings(collection_id)) END)
     FROM unnest(items[:3]) item
     UNION ALL
     SELECT format('Nor has any: %s%s.', array_to_string(items[4:11], ', '),

@@ -17,11 +17,18 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     c binsim._collection := binsim._lock_for_writing(collection COLLATE "C");
     trimmed text COLLATE "C" := btrim(new_name, {{OUTER_SPACE}});
+    old binsim._attribute;
 BEGIN
+    -- Writers go by the hierarchy and the bins as they were when they began.
+    IF c.has_concepts OR c.reading ? 'bins' THEN
+        c := binsim._lock_whole(c.name);
+    END IF;
     PERFORM binsim._share_attributes(c.id);
+    old := binsim._attribute_meant(c, attribute COLLATE "C");
     UPDATE binsim._attribute a
     SET name = binsim._check_name('An attribute name', trimmed, {{MAX_NAME_BYTES}}), lookup = c.id || ':' || binsim._fold(trimmed)
     WHERE a.collection_id = c.id AND a.position = (SELECT binsim._require_attribute(c, attribute COLLATE "C"));
+    PERFORM binsim._follow_name(c, old.name, trimmed);
 EXCEPTION WHEN exclusion_violation THEN
     RAISE 'The collection % has an attribute % already.', binsim._quoted(c.name), binsim._quoted(trimmed)
         USING ERRCODE = 'BS003';
@@ -38,6 +45,7 @@ DECLARE
     id integer := binsim._lock_index_of(collection COLLATE "C");
     c binsim._collection;
     dropped integer;
+    dropped_name text COLLATE "C";
 BEGIN
     PERFORM binsim._lock_for_reshaping(id);
     c := binsim._lock_for_writing(collection COLLATE "C");
@@ -51,7 +59,7 @@ BEGIN
         unknown = CASE WHEN bit_count(o.unknown) > get_bit(o.unknown, dropped) THEN binsim._without_bit(o.unknown, dropped) END,
         ones = o.ones - coalesce(binsim._state(o.bits, o.unknown, dropped), 0)
     WHERE o.collection_id = id AND length(o.bits) > dropped;
-    DELETE FROM binsim._attribute a WHERE a.collection_id = id AND a.position = dropped;
+    DELETE FROM binsim._attribute a WHERE a.collection_id = id AND a.position = dropped RETURNING a.name INTO dropped_name;
     -- The key is checked row by row, so the later attributes step down by way of negative positions.
     UPDATE binsim._attribute a SET position = CASE WHEN a.position > dropped THEN -a.position ELSE a.position END,
         dense_before = a.dense_before - (a.dense_before > dropped)::integer
@@ -60,6 +68,7 @@ BEGIN
     UPDATE binsim._collection narrowed SET symmetric_mask = binsim._without_bit(symmetric_mask, dropped) WHERE narrowed.id = c.id;
     PERFORM binsim._build_segment(s.first_bucket, s.buckets) FROM binsim._segment s
     WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id);
+    PERFORM binsim._follow_name(c, dropped_name, NULL);
     PERFORM binsim._alter(c.name, NULL, NULL, NULL);  -- This checks that the measure still has something to count.
 END $$;
 COMMENT ON FUNCTION binsim.drop_attribute IS 'Takes an attribute out of a collection. It rewrites the objects and the index.';

@@ -25,8 +25,7 @@ CREATE OR REPLACE FUNCTION binsim._place_items(id integer, items text[], positio
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     placed binsim._attribute[] := ARRAY(
-        SELECT (id, attribute_at, item, id || ':' || binsim._fold(item), NULL, NULL, first_hole, NULL, NULL, NULL)
-            ::binsim._attribute
+        SELECT (id, attribute_at, item, id || ':' || binsim._fold(item), NULL, NULL, first_hole, NULL, NULL)::binsim._attribute
         FROM unnest(items, positions) given (item, attribute_at));
 BEGIN
     IF current_setting('transaction_isolation') IN ('read committed', 'read uncommitted') THEN

@@ -182,7 +182,7 @@ BEGIN
     IF (SELECT c.follows ? 'kind' FROM binsim._collection c WHERE c.id = dropped) THEN
         PERFORM binsim.unfollow(name);
     END IF;
-    PERFORM binsim._clear(dropped);
+    PERFORM binsim._clear(dropped), binsim._forget_concepts(dropped);
     DELETE FROM binsim._upkeep u WHERE u.collection_id = dropped;
     DELETE FROM binsim._collection c WHERE c.id = dropped;
 END $$;

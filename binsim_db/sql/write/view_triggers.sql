@@ -33,6 +33,9 @@ DECLARE
     coded record := binsim._encode_to_store(
         c, NEW.present, NULL, NEW.unknown, CASE WHEN NEW.present IS NULL THEN NEW.bits END, false);
 BEGIN
+    IF c.reading ? 'bins' THEN
+        NEW.metadata := binsim._metadata_with_numbers(c, NEW.key, NEW.present, NEW.unknown, NEW.metadata);
+    END IF;
     IF NEW.present IS NOT NULL AND NEW.bits IS NOT NULL THEN
         PERFORM binsim._check_agreement(NEW.bits, coded.possible, coded.unknown_bits);
     END IF;
@@ -82,6 +85,11 @@ BEGIN
     IF (NEW.bits IS NULL OR NEW.present IS NULL) AND NOT (by_names OR by_bits) THEN
         RAISE 'An object needs present or bits. To empty it, set present to ''{}''.' USING ERRCODE = 'BS002';
     END IF;
+    IF c.reading ? 'bins' THEN
+        NEW.metadata := binsim._metadata_with_numbers(
+            c, NEW.key, NEW.present, NEW.unknown, NEW.metadata, overrules => NOT by_metadata);
+        by_metadata := NEW.metadata IS DISTINCT FROM OLD.metadata;
+    END IF;
     stored := binsim._lock_as_seen(c, OLD, by_names OR by_bits OR by_unknown, by_metadata);
     IF stored.key IS NULL THEN
         RETURN NULL;
@@ -105,6 +113,10 @@ BEGIN
         END IF;
     ELSE
         SELECT stored.bits AS possible, stored.unknown AS unknown_bits INTO coded;
+    END IF;
+    IF c.reading ? 'bins' THEN
+        coded := binsim._settled(c, OLD.key, CASE WHEN by_metadata THEN NEW.metadata ELSE stored.metadata END,
+            stored.metadata, coded.possible, coded.unknown_bits);
     END IF;
     PERFORM binsim._overwrite(stored, coded.possible, coded.unknown_bits,
         CASE WHEN by_metadata THEN binsim._admit_metadata(c.id, NEW.metadata) ELSE stored.metadata END);

@@ -35,7 +35,8 @@ DECLARE
     terms record;
 BEGIN
     -- A plain list of items needs no bits after its last, and so no look at the collection's width.
-    IF c.is_open AND NOT partial AND num_nonnulls(absent, unknown, bits) = 0 AND length(c.symmetric_mask) = 0 THEN
+    IF c.is_open AND NOT partial AND num_nonnulls(absent, unknown, bits) = 0 AND length(c.symmetric_mask) = 0
+        AND NOT c.has_hierarchy THEN
         LOOP
             terms := binsim._read_terms(c, 1, present, true);
             EXIT WHEN terms.new_items IS NULL;
@@ -134,6 +135,10 @@ DECLARE
 BEGIN
     new_key := binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}});
     new_metadata := binsim._admit_metadata(c.id, new_metadata);
+    IF c.reading ? 'bins' THEN
+        SELECT * INTO possible, unknown_bits FROM binsim._settled(c, new_key, new_metadata, NULL, possible, unknown_bits);
+        known_ones := binsim._ones(possible, unknown_bits);
+    END IF;
     LOOP
         INSERT INTO binsim._object
         VALUES (new_bucket, arrival, c.id, known_ones, possible, new_metadata, unknown_bits, new_key) ON CONFLICT DO NOTHING;
@@ -161,6 +166,10 @@ BEGIN
         unknown_bits := nullif(unknown_bits & binsim._fit(stored.unknown, width), binsim._zeros(width));
         new_metadata := coalesce(
             binsim._admit_metadata(c.id, stored.metadata || new_metadata), stored.metadata, new_metadata);
+    END IF;
+    IF c.has_hierarchy AND on_conflict = 'merge' OR c.reading ? 'bins' THEN
+        SELECT * INTO possible, unknown_bits FROM binsim._settled(
+            c, new_key, new_metadata, CASE WHEN keeps_attributes THEN stored.metadata END, possible, unknown_bits);
     END IF;
     IF binsim._has_bits(stored, possible, unknown_bits) AND stored.metadata IS NOT DISTINCT FROM new_metadata THEN
         RETURN 'unchanged';
@@ -193,6 +202,9 @@ BEGIN
         SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = put.key COLLATE "C"
     ) THEN
         RETURN 'skipped';
+    END IF;
+    IF c.reading ? 'bins' THEN
+        metadata := binsim._metadata_with_numbers(c, key COLLATE "C", present, unknown, metadata, reads_stored => true);
     END IF;
     coded := binsim._encode_to_store(c, present COLLATE "C", absent, unknown, bits, partial => false);
     outcome := binsim._store(c, key COLLATE "C", coded.possible, coded.unknown_bits, metadata, replace(policy, 'merge', 'skip'),

@@ -1,0 +1,31 @@
+"""Changing what a loaded collection's attributes mean: its hierarchy, its titles and its bins."""
+
+import logging
+from typing import Any
+
+from binsim_db.core.bins import Wish, wish_texts
+from binsim_db.core.concepts import NONE
+from binsim_db.core.words import fold
+from binsim_db.formats.terms import read_hierarchy, read_titles
+from binsim_db.postgres.session import Connection
+from binsim_db.store import meanings
+
+
+def alter_meanings(conn: Connection, name: str, hierarchy: Any, titles: Any, bins: Any, count_once: Any) -> None:
+    """Each may be None, which leaves it as it is, or the word "none", which removes it."""
+    if hierarchy is not None:
+        for remark in meanings.set_hierarchy(conn, name, {} if _is_none(hierarchy) else read_hierarchy(hierarchy)):
+            logging.getLogger(__name__).warning(remark)
+    if titles is not None:
+        meanings.set_titles(conn, name, None if _is_none(titles) else read_titles(titles))
+    if bins is not None:
+        texts = wish_texts(bins)
+        meanings.set_bins(conn, name, None if _is_none(texts) else list(map(Wish.parse, texts)))
+    if count_once is not None:
+        columns = wish_texts(count_once)
+        meanings.count_once(conn, name, () if _is_none(columns) else columns)
+
+
+def _is_none(given: Any) -> bool:
+    word = given[0] if isinstance(given, tuple) and len(given) == 1 else given
+    return isinstance(word, str) and fold(word) == NONE

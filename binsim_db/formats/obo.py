@@ -1,0 +1,65 @@
+"""Ontologies in the OBO format, such as the Human Phenotype Ontology's hp.obo."""
+
+import io
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import obonet
+
+from binsim_db.core.concepts import Hierarchy, Term
+from binsim_db.core.errors import InputError
+from binsim_db.formats.files import File
+
+_ESCAPES = {"n": " ", "t": " ", "W": " "}
+
+
+def read_terms(file: File) -> Hierarchy:
+    """Each term's `is_a` parents, its name as its title, and as aliases its other ids and the terms it replaced."""
+    with file.open_text(None) as chunks:
+        text = "".join(chunk.text for chunk in chunks)
+    # The format ends a stanza only where the next starts. The parser goes by blank lines, and wants a header.
+    lines = (line for line in map(str.strip, text.split("\n")) if line and not line.startswith("relationship:"))
+    stanzas = "\n".join("\n" + line if line.startswith("[") else line for line in lines)
+    try:
+        graph = obonet.read_obo(io.StringIO(f"ontology: any\n{stanzas}"), ignore_obsolete=False)
+    except (ValueError, KeyError) as error:
+        cause = "a term has no id" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
+        raise InputError(f"{file.name} cannot be read as OBO: {cause}.") from error
+    stated: dict[str, dict[str, Any]] = dict(graph.nodes(data=True))
+    successors = _successors(stated)
+    aliases = defaultdict(list)
+    for alias, term in successors.items():
+        aliases[term].append(alias)
+    return {
+        name: Term(tuple(facts.get("is_a", ())), _unescaped(facts.get("name", "")) or None, tuple(aliases[name]))
+        for name, facts in stated.items()
+        if name not in successors
+    }
+
+
+def _successors(stated: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """The current term that each other id stands for. An id that leads to several, or to none, stays a term."""
+    heirs: dict[str, set[str]] = defaultdict(set)
+    for name, facts in stated.items():
+        for alias in facts.get("alt_id", ()):
+            if not stated.get(alias) or stated[alias].get("is_obsolete") == "true":
+                heirs[alias].add(name)
+    for name, facts in stated.items():
+        if facts.get("is_obsolete") == "true" and len(replacements := facts.get("replaced_by", ())) == 1:
+            heirs[name] = set(replacements)
+    sole = {name: min(terms) for name, terms in heirs.items() if len(terms) == 1}
+    successors = {}
+    for name, term in sole.items():
+        passed = {name}
+        while term in sole and term not in passed:  # A replacement may have been replaced in turn.
+            passed.add(term)
+            term = sole[term]
+        if term not in passed and term in stated:
+            successors[name] = term
+    return successors
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), text).strip()
