@@ -15,7 +15,7 @@ from binsim_db.core.errors import (
 )
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
-from binsim_db.core.results import Comparison, Match, Matches, Recommendation, Relation, Rows, Suggestion
+from binsim_db.core.results import Comparison, Match, Matches, Preloaded, Recommendation, Relation, Rows, Suggestion
 from binsim_db.core.search_options import SearchOptions
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "Neighbor",
     "NotFoundError",
     "Pair",
+    "Preloaded",
     "Recommendation",
     "Relation",
     "Rows",

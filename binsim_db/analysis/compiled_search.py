@@ -41,12 +41,10 @@ class CompiledSearch:
 
         It returns None if there are too many to hold, or if it was stopped.
         """
-        has_unknown = self._objects.unknown.words.size + self._objects.unknown.listed.size > 0
-        bound_without_t = MEASURES[self._rule.measure].falls_with_t and has_unknown
-        scope = Scope(self._groups, later_keys_only, bound_without_t, stop)
+        scope = scope_for(self._rule, self._objects, self._groups, later_keys_only, stop)
         worst = np.full((len(rows), k or 1), np.inf)
         if k is not None:
-            work = self._workspace(worst, room=0)
+            work = workspace(worst, self._offsets_per_query, room=0)
             if self._search(rows, scope, work) == GAVE_UP:
                 return None
             if not with_ties:
@@ -55,7 +53,7 @@ class CompiledSearch:
             worst = work.distances[:, :1].copy()  # A second search lists all that are as near as the k-th.
 
         # There is always room for all the matches of one query.
-        work = self._workspace(worst, room=max(MATCHES_AT_ONCE, len(self._by_rank)))
+        work = workspace(worst, self._offsets_per_query, room=max(MATCHES_AT_ONCE, len(self._by_rank)))
         count = self._search(rows, scope, work)
         return None if count == GAVE_UP else (work.matches[:count, 0].copy(), work.matches[:count, 1].copy())
 
@@ -67,14 +65,20 @@ class CompiledSearch:
     def _search(self, rows: Integers, scope: Scope, work: Workspace) -> int:
         return search_blocks(self._rule, self._queries, rows, self._objects, self._slices, scope, work)
 
-    def _workspace(self, distances: Floats, room: int) -> Workspace:
-        count = len(distances)
-        return Workspace(
-            distances,
-            ties=np.full(distances.shape, EMPTY),
-            addends=Addends.empty(count, self._offsets_per_query),
-            least_overlap=np.zeros(count, np.int64),
-            least_overlap_basis=np.full(count, -1),
-            planes=aligned_words(MARKS + WORDS),
-            matches=np.empty((room, 2), np.int64),
-        )
+
+def scope_for(rule: Rule, objects: Operands, groups: Integers, later_keys_only: bool, stop: NDArray[np.bool_]) -> Scope:
+    has_unknown = objects.unknown.words.size + objects.unknown.listed.size > 0
+    return Scope(groups, later_keys_only, MEASURES[rule.measure].falls_with_t and has_unknown, stop)
+
+
+def workspace(distances: Floats, offsets_per_query: int, room: int) -> Workspace:
+    count = len(distances)
+    return Workspace(
+        distances,
+        ties=np.full(distances.shape, EMPTY),
+        addends=Addends.empty(count, offsets_per_query),
+        least_overlap=np.zeros(count, np.int64),
+        least_overlap_basis=np.full(count, -1),
+        planes=aligned_words(MARKS + WORDS),
+        matches=np.empty((room, 2), np.int64),
+    )

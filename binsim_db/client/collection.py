@@ -18,7 +18,7 @@ from binsim_db.analysis.results import (
     Stream,
     no_progress,
 )
-from binsim_db.client import browsing, explanation, voting
+from binsim_db.client import browsing, explanation, searching, voting
 from binsim_db.core.ingest_options import OnConflict
 from binsim_db.core.messages import Message
 from binsim_db.core.options import Names
@@ -31,6 +31,7 @@ from binsim_db.core.results import (
     Match,
     Matches,
     Outline,
+    Preloaded,
     QueryMatch,
     QueryVote,
     Recommendation,
@@ -72,7 +73,24 @@ class Collection:
     ) -> Matches[Match]:
         """The exact k nearest objects (10, or all within a threshold) to a key, names, bits or a molecule."""
         asked = _options(options, key=key, k=k, measure=measure)
-        return Matches(Match, search.nearest(self._session.query, self.name, asked))
+        return Matches(Match, searching.nearest(self._session, self.name, asked))
+
+    def preload(self, max_bytes: int | None = None) -> Preloaded:
+        """Keep a copy of the index in this process, which makes every later search of this `Database` quicker.
+
+        The answers stay exactly those of the database. The copy takes at most `max_bytes`, or a quarter of the memory.
+        """
+        from binsim_db.client.preloading import IndexCopy
+
+        self.unload()
+        copy = IndexCopy(self._session, self.name, max_bytes)
+        copy.refresh()
+        self._session.preloaded[self.name] = copy
+        return copy.size()
+
+    def unload(self) -> None:
+        """Free the copy that `preload` made."""
+        self._session.preloaded.pop(self.name, None)
 
     def explain(
         self, key: Key | None = None, k: int | None = None, measure: str | None = None, **options: Any
@@ -337,6 +355,8 @@ class Collection:
         """Give the collection another name, by which this handle then knows it."""
         with self._session.transaction() as conn:
             contents.rename(conn, self.name, new_name)
+        if copy := self._session.preloaded.pop(self.name, None):
+            copy.name, self._session.preloaded[new_name] = new_name, copy
         self.name = new_name
 
     def rename_attribute(self, attribute: str, new_name: str) -> None:
@@ -364,6 +384,7 @@ class Collection:
     def drop(self) -> None:
         with self._session.transaction() as conn:
             contents.drop(conn, self.name)
+        self.unload()
 
 
 def _options(keywords: dict[str, Any], **positional: Any) -> SearchOptions:

@@ -9,6 +9,7 @@ import numpy as np
 
 from binsim_db.bits.batch import Batch, concatenate
 from binsim_db.bits.sparse import BitRows, as_packed, as_sparse
+from binsim_db.client import searching
 from binsim_db.core.errors import NotFoundError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import quoted
@@ -16,7 +17,7 @@ from binsim_db.core.results import Match
 from binsim_db.core.search_options import RANKING_OPTIONS, SearchOptions
 from binsim_db.ingest import read_queries
 from binsim_db.postgres.session import Session
-from binsim_db.store import catalog, contents, search, storage
+from binsim_db.store import catalog, contents, storage
 
 CONNECTIONS = 4
 QUERIES_AT_ONCE = 64
@@ -101,7 +102,7 @@ class ManyQueries:
 
         def answer(key: str, query: dict[str, Any]) -> Answer:
             try:
-                return key, search.nearest(self.session.query, self.name, replace(options, **query))
+                return key, searching.nearest(self.session, self.name, replace(options, **query))
             except NotFoundError as error:
                 if query.get("present") and new_items.issuperset(query["present"]):
                     raise NotFoundError(f"The query {quoted(key)}: {error.message.marked}") from None

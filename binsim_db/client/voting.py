@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from binsim_db.client import searching
 from binsim_db.client.explanation import thin_evidence
 from binsim_db.core.measures import TIE_SCALE
 from binsim_db.core.messages import Message
@@ -13,14 +14,14 @@ from binsim_db.core.results import Match, QueryVote, Rows, Vote, field_reader, t
 from binsim_db.core.search_options import SearchOptions
 from binsim_db.core.words import fold
 from binsim_db.postgres.session import Session
-from binsim_db.store import contents, search
+from binsim_db.store import contents
 
 if TYPE_CHECKING:
     from binsim_db.client.many import ManyQueries
 
 
 def vote(session: Session, name: str, field: str, options: SearchOptions) -> Rows[Vote]:
-    found = search.nearest(session.query, name, replace(options, with_ties=True))
+    found = searching.nearest(session, name, replace(options, with_ties=True))
     voters = _voters(found, options)
     votes = tally(voters, _ballot_reader(session, name, field, voters))
     if options.most_matches and len(voters) > options.most_matches and not options.with_ties:

@@ -152,6 +152,12 @@ class CollectionInfo(CollectionSummary):
 
 
 @dataclass(frozen=True, slots=True)
+class Preloaded:
+    objects: int
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
 class AttributeInfo:
     position: int
     name: str

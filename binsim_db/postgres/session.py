@@ -24,6 +24,7 @@ class Session:
     def __init__(self, target: Target = None) -> None:
         self._source = source_for(target)
         self._schema_is_current = False
+        self.preloaded: dict[str, Any] = {}  # the client's copies in memory, by the names of their collections
 
     @property
     def concurrent(self) -> bool:
@@ -98,6 +99,7 @@ class Session:
             return revision.status(connection)
 
     def close(self) -> None:
+        self.preloaded.clear()
         self._source.close()
 
     def _check_schema(self, connection: Connection) -> None:

@@ -80,7 +80,7 @@ def arguments(query: Query, name: str, options: SearchOptions) -> tuple[dict[str
 
 
 def call(query: Query, function: str, name: str, options: SearchOptions, own: str = "", **own_values: Any) -> Any:
-    """The rows of a public function that takes the arguments of binsim.nearest, after any of its `own`."""
+    """The rows of a function that takes the arguments of binsim.nearest, after any of its `own`."""
     sql, values = arguments(query, name, options)
     named = "".join(f", {option} => {argument}" for option, argument in sql.items())
     return query(f"SELECT * FROM binsim.{function}(%(collection)s::text{own}{named})", values | own_values)
@@ -90,7 +90,7 @@ def nearest(query: Query, name: str, options: SearchOptions) -> list[Match]:
     return [Match(*row) for row in call(query, "nearest", name, options)]
 
 
-def _about_the_query(
+def about_the_query(
     query: Query, function: str, name: str, options: SearchOptions, more: str = "", **values: Any
 ) -> Any:
     sql, own_values = arguments(query, name, options)
@@ -99,13 +99,13 @@ def _about_the_query(
 
 
 def query_facts(query: Query, name: str, options: SearchOptions) -> QueryFacts:
-    return QueryFacts(*_about_the_query(query, "binsim._describe_query", name, options)[0])
+    return QueryFacts(*about_the_query(query, "binsim._describe_query", name, options)[0])
 
 
 def cells(query: Query, name: str, options: SearchOptions, others: list[str], *, name_all: bool) -> list[Cells]:
     """The query's table with each of the others. Without `name_all`, only the first three cells are filled."""
     more = ", %(others)s::text[], %(name_all)s"
-    rows = _about_the_query(query, "binsim._explain", name, options, more, others=others, name_all=name_all)
+    rows = about_the_query(query, "binsim._explain", name, options, more, others=others, name_all=name_all)
     return [Cells(*row) for row in rows]
 
 

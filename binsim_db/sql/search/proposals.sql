@@ -3,9 +3,21 @@
 
 -- All that a proposal depends on in a question, in a form that the client reads and writes: see store/proposals.py.
 CREATE OR REPLACE FUNCTION binsim._outline(c binsim._collection, question binsim._question) RETURNS bytea
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN record_send((c.id, c.generation, question.measure, coalesce(question.weight_a, 1), coalesce(question.weight_b, 1),
-    question.counted, question.known, question.ones_mask, question.known_mask, question.symmetric_zeros_mask));
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN int4send(c.id) || int8send(c.generation) || int4send(question.measure)
+    || float8send(coalesce(question.weight_a, 1)) || float8send(coalesce(question.weight_b, 1))
+    || int4send(question.counted) || int4send(question.known) || int8send(coalesce((question.weighing).of_known, 0))
+    || varbit_send(question.ones_mask) || coalesce(varbit_send(question.known_mask), '');
+
+CREATE OR REPLACE FUNCTION binsim._outline_of(
+    collection text, measure text, key text, present text[], absent text[], unknown text[], bits text
+) RETURNS bytea LANGUAGE plpgsql STABLE {{PINNED}} AS $$
+DECLARE
+    c binsim._collection := binsim._find(collection COLLATE "C");
+    question binsim._question := binsim._question_of(c, measure COLLATE "C", key, present, absent, unknown, bits);
+BEGIN
+    RETURN binsim._outline(c, question);
+END $$;
 
 -- Scores the proposed keys. Where they prove to hold the k best of the copied segments, `covered` lists those segments.
 -- `shortfall` tells the client what would have made the proposal do more: 'question', 'segments' or 'keys'.
@@ -20,7 +32,7 @@ DECLARE
     last binsim._hit;
     start binsim._head_start;
 BEGIN
-    IF proposal.outline <> binsim._outline(c, question) THEN
+    IF proposal.outline IS DISTINCT FROM binsim._outline(c, question) THEN
         start.shortfall := 'question';
         RETURN start;
     ELSIF proposal.server_start <> timestamptz_send(pg_postmaster_start_time()) THEN
