@@ -104,7 +104,7 @@ def index_metadata(conn: Connection, placement: storage.Placement) -> None:
 
 
 def keep_up(conn: Connection, collection_id: int) -> None:
-    conn.execute("SELECT binsim._keep_up(%s)", [collection_id])
+    conn.execute("SELECT binsim._keep_up(%(id)s), binsim._index_hashes(%(id)s)", {"id": collection_id})
 
 
 def finish_optimize(conn: Connection, collection_id: int, moved: int) -> None:

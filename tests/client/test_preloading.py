@@ -14,6 +14,7 @@ from binsim_db.client import preloading
 from tests import oracle
 
 WIDTH = 96
+NAMES = [str(number) for number in range(WIDTH)]
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +25,7 @@ def refreshing_at_once(monkeypatch):
 @pytest.fixture
 def table(db):
     table = np.random.default_rng(0).random((3000, WIDTH)) < 0.15
-    db.ingest("c", table)
+    db.ingest("c", table, attributes=NAMES)
     return table
 
 
@@ -63,7 +64,6 @@ def test_the_copy_spares_the_database_its_index(table, sql):
     "change",
     [
         "DELETE FROM binsim.objects WHERE key IN (SELECT key FROM binsim.nearest('c', '1', 8))",
-        "UPDATE binsim.objects SET key = '0' || key WHERE key::int % 2 = 0",
         "UPDATE binsim.objects SET bits = ~bits WHERE key = '1'",
         "UPDATE binsim.objects SET bits = (SELECT bits FROM binsim.objects WHERE key = '1') WHERE key::int > 2995",
         "SELECT binsim.drop_attribute('c', '3')",
@@ -82,6 +82,14 @@ def test_a_change_shows_in_the_very_next_search(db, sql, table, change):
     sql.execute(change)
     for _ in range(3):
         assert list(collection.search("1").tuples()) == by_sql(sql, "1")
+
+
+def test_a_new_key_wins_its_tie(db, sql):
+    db.ingest("c", np.ones((2500, 8), bool))
+    collection = db.collection("c")
+    collection.preload()
+    sql.execute("UPDATE binsim.objects SET key = '0' WHERE key = '999'")
+    assert [match.key for match in collection.search("1", 2)] == ["0", "10"]
 
 
 def test_it_follows_new_segments_in_the_background(db, table):

@@ -23,9 +23,9 @@ BEGIN
         WHERE s.first_bucket = ANY (firsts));
 END $$;
 
--- Drops the tables that no segment uses any more, and makes one for the segments that have none, if they hold many
--- hashes. The caller holds the index's lock.
-CREATE OR REPLACE FUNCTION binsim._index_hashes(id integer) RETURNS void
+-- Drops the tables that no segment uses any more, and makes one for the segments from `first` on that have none, if they
+-- hold many hashes. The caller holds the index's lock.
+CREATE OR REPLACE FUNCTION binsim._index_hashes(id integer, first bigint DEFAULT 0) RETURNS void
 LANGUAGE plpgsql {{PINNED}} SET work_mem = '256MB' SET enable_sort = off AS $$
 DECLARE
     words integer := (SELECT binsim._width(c.id) / 64 FROM binsim._collection c WHERE c.id = _index_hashes.id AND NOT c.is_open);
@@ -43,7 +43,8 @@ BEGIN
         SELECT array_agg(first_bucket), sum(lacking.objects) INTO firsts, objects FROM (
             SELECT s.first_bucket, s.objects, sum(s.objects) OVER (ORDER BY s.first_bucket) - s.objects AS before
             FROM binsim._segment s
-            WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id) AND s.hash_table IS NULL AND NOT s.has_unknown
+            WHERE s.first_bucket BETWEEN greatest(first, binsim._base(id)) AND binsim._top(id)
+                AND s.hash_table IS NULL AND NOT s.has_unknown
         ) lacking WHERE before < {{CHUNK_ROWS}};
         EXIT WHEN coalesce(objects, 0) < {{FEWEST_GROUPED}};
         EXIT WHEN NOT binsim._are_hashes(firsts, words);

@@ -160,6 +160,9 @@ BEGIN
                 PERFORM binsim._cover_late_arrivals(id, affordable);
             END IF;
             PERFORM binsim._drop_what_is_empty(id), binsim._unite_tenants(id);
+            IF affordable >= {{CHUNK_ROWS}} THEN
+                PERFORM binsim._index_hashes(id, first => binsim._tail(id));
+            END IF;
         END IF;
         IF many_edits THEN
             PERFORM binsim._index_edits(id, affordable);

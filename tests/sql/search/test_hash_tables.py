@@ -1,0 +1,72 @@
+"""Near-duplicates are found through the tables of hashes, and none is lost."""
+
+import numpy as np
+import pytest
+
+from tests import oracle
+from tests.oracle import as_text
+
+
+def scans_of(sql, table, search):
+    statement = "SELECT idx_scan + seq_scan FROM pg_stat_xact_user_tables WHERE relname = %s"
+    with sql.transaction():
+        (before,) = sql.execute(statement, [table]).fetchone()
+        rows = search()
+        return rows, sql.execute(statement, [table]).fetchone()[0] - before
+
+
+def near(random, row, distance, spread):
+    """`spread` shares the flips out evenly over the parts, which is the hardest case."""
+    order = np.argsort(np.arange(len(row)) % 16, kind="stable") if spread else random.permutation(len(row))
+    return row ^ np.isin(np.arange(len(row)), order[:distance])
+
+
+@pytest.mark.parametrize("width", [64, 144, 256])
+def test_each_distance_is_searched_exactly(small_blocks, db, sql, width):
+    random, reach = np.random.default_rng(width), 12 * (width // 64)
+    queries = random.random((2, width)) < 0.5
+    copies = [near(random, query, d, spread) for spread, query in enumerate(queries) for d in range(reach + 2)]
+    table = np.array([*(random.random((2000, width)) < 0.5), *copies])
+    db.ingest("c", table, measure="hamming")
+    objects = {str(number): row.astype(int) for number, row in enumerate(table, 1)}
+    collection = db.collection("c")
+    for key, row in {"new": queries[0], "2002": queries[1]}.items():
+        collection.put(key, bits=row)
+        objects[key] = row.astype(int)
+
+    def check(query, measure="hamming", **bounds):
+        named = "".join(f", {name} => {value}" for name, value in bounds.items())
+        statement = f"SELECT * FROM binsim.nearest('c', bits => %s, measure => %s{named})"
+        rows, scans = scans_of(sql, "_slice", lambda: sql.execute(statement, [as_text(query), measure]).fetchall())
+        oracle.assert_same(rows, oracle.nearest(objects, query, np.zeros(width, bool), measure, **bounds))
+        return scans
+
+    for query in queries.astype(int):
+        for distance in {*range(0, reach, width // 64 + (width > 64)), reach - 1}:
+            assert check(query, max_distance=distance) == 0
+        assert check(query, k=3) == check(query, "asymmetric", min_similarity=0.9) == 0
+        check(query, max_distance=reach)
+        check(query, k=5, with_ties=True)
+        check(query, "tversky(1,0)", min_similarity=0.9)
+        check(np.where(np.arange(width) == 3, oracle.UNKNOWN, query), max_distance=4)
+    check((random.random(width) < 0.5).astype(int), k=2)
+
+
+def test_only_hashes_get_a_table_and_it_goes_with_its_segments(small_blocks, db, sql):
+    def tables():
+        return sql.execute("SELECT count(DISTINCT (collection_id, hash_table)) FROM binsim._hash_part").fetchone()[0]
+
+    random = np.random.default_rng(0)
+    db.ingest("sparse", random.random((2500, 64)) < 0.05)
+    assert tables() == 0
+    db.create_collection("c", width=64)
+    sql.execute(
+        "INSERT INTO binsim.objects (collection, key, bits) "
+        "SELECT 'c', n, hashint8extended(n, 0)::bit(64) FROM generate_series(1, 500) n"
+    )
+    assert tables() == 1
+    sql.execute("SELECT binsim.optimize('c', true)")
+    assert tables() == 1
+    assert db.collection("c").search(bits=db.collection("c").show("7").bits, max_distance=3)[0].key == "7"
+    db.drop("c")
+    assert tables() == 0
