@@ -48,10 +48,8 @@ def attributes(query: Query, name: str) -> list[AttributeInfo]:
     rows = query(
         """SELECT a.position, a.name, a.kind, a.present_label, a.absent_label, n.possible - n.unknown, n.unknown,
             (n.possible - n.unknown)::float8 / nullif(n.objects - n.unknown, 0), a.title
-        FROM (
-            SELECT f.objects, u.* FROM binsim._frequencies((binsim._find(%(name)s)).id) f,
-                unnest(f.possible, f.unknown) WITH ORDINALITY u (possible, unknown, nth)
-        ) n JOIN binsim.attributes a ON a.collection = %(name)s AND a.position = n.nth - 1
+        FROM binsim._attribute_counts((binsim._find(%(name)s)).id) n
+        JOIN binsim.attributes a ON a.collection = %(name)s AND a.position = n.attribute
         ORDER BY a.position""",
         {"name": name},
     )
@@ -81,7 +79,7 @@ def states(query: Query, name: str, attribute: str, keys: list[str]) -> dict[str
         """SELECT o.key, CASE WHEN state IS NOT NULL THEN substr(binsim._term(a, state), length(a.name) + 2) END
         FROM binsim._find(%s) c CROSS JOIN binsim._attribute_meant(c, %s) a
         LEFT JOIN binsim._object o ON o.collection_id = c.id AND o.key = ANY (%s::text[])
-        CROSS JOIN binsim._state(o.bits, o.unknown, a.position) state
+        CROSS JOIN binsim._state_in_parts(o.bits, o.unknown, o.later_ones, o.later_unknown, a.position) state
         WHERE a.position IS NOT NULL""",
         [name, attribute, keys],
     )

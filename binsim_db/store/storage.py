@@ -173,8 +173,9 @@ def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     step = max(1, BYTES_AT_ONCE // (bytes_for(width) + 200))
     for part in batch.parts(step):
         conn.execute(
-            """SELECT binsim._write_all(%(id)s, array_agg(key), array_agg(possible),
-                array_agg(nullif(unknown_bits, binsim._zeros(%(width)s))), array_agg(metadata::jsonb))
+            """SELECT binsim._write_all(%(id)s, array_agg(key),
+                array_agg((possible, nullif(unknown_bits, binsim._zeros(%(width)s)), NULL, NULL)::binsim._parts),
+                array_agg(metadata::jsonb))
             FROM unnest(%(keys)b::text[], %(bits)b::text[], %(unknown)b::text[], %(metadata)b::text[])
                     given (key, bits, unknown, metadata),
                 binsim._fit(('x' || bits)::varbit, %(width)s) possible,

@@ -32,10 +32,8 @@ def alternatives(conn: Connection, collection_id: int) -> dict[Any, Weights | No
             coalesce(array_agg(coalesce(a.share, 1) * ln(greatest(n.objects - n.unknown, 1)::float8
                 / greatest(n.possible - n.unknown, 1)) ORDER BY a.position), '{}'),
             ln(greatest(max(n.objects), 1)::float8)
-        FROM (
-            SELECT f.objects, u.* FROM binsim._frequencies(%s) f,
-                unnest(f.possible, f.unknown) WITH ORDINALITY u (possible, unknown, nth)
-        ) n JOIN binsim._attribute a ON a.collection_id = %s AND a.position = n.nth - 1""",
+        FROM binsim._attribute_counts(%s) n
+        JOIN binsim._attribute a ON a.collection_id = %s AND a.position = n.attribute""",
         [collection_id, collection_id],
     )
     return {

@@ -22,6 +22,9 @@ STATEMENTS = (
     "ALTER TABLE binsim._listing ALTER attributes SET STORAGE PLAIN, ALTER slots SET STORAGE PLAIN",
     # The attributes that `frequencies` are of, ascending. NULL stands for 0, 1, 2, ...
     "ALTER TABLE binsim._segment ADD tallied_attributes integer[]",
+    "ALTER TABLE binsim._tenant ADD later_items integer[]",  # as later_ones, for `items`
+    # An object's attributes, as the columns of _object hold them.
+    "CREATE TYPE binsim._parts AS (bits varbit, unknown varbit, later_ones integer[], later_unknown integer[])",
 )
 
 

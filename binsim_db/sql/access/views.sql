@@ -26,9 +26,11 @@ COMMENT ON VIEW binsim.attributes IS
 -- are named in `unknown`, and binsim.put takes text with "?".
 CREATE OR REPLACE VIEW binsim.objects WITH (security_invoker) AS
 SELECT c.name AS collection, o.key,
-    binsim._present(c.id, c.symmetric_mask, o.bits, o.unknown) AS present,
-    CASE WHEN o.unknown IS NULL THEN '{}' ELSE binsim._names(c.id, o.unknown) END AS unknown,
-    binsim._known_bits(o.bits, o.unknown, CASE WHEN c.is_open THEN binsim._width(c.id) ELSE length(o.bits) END) AS bits,
+    binsim._present(c.id, c.symmetric_mask, o.bits, o.unknown, o.later_ones, o.later_unknown) AS present,
+    CASE WHEN o.unknown IS NULL THEN '{}' ELSE binsim._names(c.id, o.unknown, o.later_unknown) END AS unknown,
+    CASE WHEN o.later_ones IS NULL THEN binsim._known_bits(o.bits, o.unknown, binsim._width(c.id)) ELSE binsim._known_bits(
+        binsim._whole(o.bits, o.later_ones), binsim._fit(binsim._whole(o.unknown, o.later_unknown), binsim._last(o.later_ones) + 1),
+        binsim._width(c.id)) END AS bits,
     coalesce(o.metadata, '{}') AS metadata
 FROM binsim._collection c JOIN binsim._object o ON o.collection_id = c.id;
 COMMENT ON VIEW binsim.objects IS
@@ -44,7 +46,9 @@ CROSS JOIN LATERAL binsim._parse_measure(binsim._default_measure(c.measure, c.sy
 JOIN binsim._object a ON a.collection_id = c.id
 JOIN binsim._object b ON b.collection_id = c.id AND b.key <> a.key
 CROSS JOIN LATERAL binsim._score_pair(m.number, m.weight_a, m.weight_b, m.counts_all,
-    binsim._fit(c.symmetric_mask, width), holes, a.bits, a.unknown, b.bits, b.unknown) n;
+    binsim._fit(c.symmetric_mask, width), holes,
+    binsim._whole(a.bits, a.later_ones), binsim._whole(a.unknown, a.later_unknown),
+    binsim._whole(b.bits, b.later_ones), binsim._whole(b.unknown, b.later_unknown)) n;
 COMMENT ON VIEW binsim.pairs IS
     'Every ordered pair under the collection''s measure. Put a condition on a or b, or a LIMIT: it is quadratic.';
 

@@ -84,17 +84,21 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._visible_items(c binsim._collection) RETURNS varbit
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    seen varbit[] := ARRAY(SELECT t.items FROM binsim._tenant t WHERE t.collection_id = c.id);
-    width integer;
+    strings varbit[] := ARRAY(SELECT t.items FROM binsim._tenant t WHERE t.collection_id = c.id);
+    positions integer[];
+    seen binsim._parts;
 BEGIN
-    IF seen = '{}' THEN
-        seen := ARRAY(
-            SELECT bit_or(o.bits) FROM binsim._object o
-            WHERE o.collection_id = c.id AND o.key = ANY (ARRAY(SELECT binsim._visible_keys(c)) COLLATE "C")
-            GROUP BY length(o.bits));
+    IF strings <> '{}' THEN
+        positions := ARRAY(SELECT unnest(t.later_items) FROM binsim._tenant t WHERE t.collection_id = c.id);
+    ELSE
+        WITH visible AS MATERIALIZED (
+            SELECT o.bits, o.later_ones FROM binsim._object o
+            WHERE o.collection_id = c.id AND o.key = ANY (ARRAY(SELECT binsim._visible_keys(c)) COLLATE "C"))
+        SELECT ARRAY(SELECT bit_or(bits) FROM visible GROUP BY length(bits)), ARRAY(SELECT DISTINCT unnest(later_ones) FROM visible)
+        INTO strings, positions;
     END IF;
-    width := (SELECT max(length(bits)) FROM unnest(seen) bits);
-    RETURN (SELECT coalesce(bit_or(binsim._fit(bits, width)), B'0') FROM unnest(seen) bits);
+    seen := binsim._united(strings, positions);
+    RETURN binsim._whole(seen.bits, seen.later_ones);
 END $$;
 
 -- A pass proves to _search_with_pass, for the length of one statement, that the role sees some tenants. A view reads

@@ -36,8 +36,15 @@ END $$;
 -- Users' wide views call these two, and _find and _state, so their signatures are fixed.
 CREATE OR REPLACE FUNCTION binsim._attribute_of(collection text, attribute text) RETURNS binsim._attribute
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    a binsim._attribute := binsim._lookup((binsim._find(collection)).id, attribute);
 BEGIN
-    RETURN binsim._lookup((binsim._find(collection)).id, attribute);
+    -- The view reads only an object's bits, and a later attribute may be in its list.
+    IF a.position >= {{HEAD_BITS}} THEN
+        RAISE 'A wide view can show only the first {{HEAD_BITS}} attributes of %, and % is no longer among them. '
+            'Drop the view, and read binsim.objects.', binsim._quoted(collection), binsim._quoted(attribute) USING ERRCODE = 'BS004';
+    END IF;
+    RETURN a;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._state_of(a binsim._attribute, label text) RETURNS integer

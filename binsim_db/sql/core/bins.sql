@@ -165,8 +165,11 @@ END $$;
 
 -- An object that was put together from parts, with all that follows from its metadata and from what it has.
 CREATE OR REPLACE FUNCTION binsim._settled(
-    c binsim._collection, key text, metadata jsonb, earlier_metadata jsonb, INOUT possible varbit, INOUT unknown_bits varbit
-) LANGUAGE plpgsql STABLE AS $$
+    c binsim._collection, key text, metadata jsonb, earlier_metadata jsonb, parts binsim._parts
+) RETURNS binsim._parts LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    possible varbit := binsim._whole(parts.bits, parts.later_ones);
+    unknown_bits varbit := binsim._fit(binsim._whole(parts.unknown, parts.later_unknown), length(possible));
 BEGIN
     IF c.reading ? 'bins' THEN
         SELECT * INTO possible, unknown_bits
@@ -175,4 +178,5 @@ BEGIN
     IF c.has_hierarchy THEN
         SELECT * INTO possible, unknown_bits FROM binsim._with_ancestors(c.id, possible, unknown_bits);
     END IF;
+    RETURN binsim._packed(possible, unknown_bits, NULL, NULL);
 END $$;

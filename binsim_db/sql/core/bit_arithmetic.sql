@@ -13,12 +13,25 @@ CREATE OR REPLACE FUNCTION binsim._with_bit(bits varbit, bit_index integer, stat
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN set_bit(CASE WHEN bit_index < length(bits) THEN bits ELSE binsim._fit(bits, bit_index + 1) END, bit_index, state);
 
+-- Cuts off the zeros after the byte that holds the last one, but leaves at least `shortest` bits.
+CREATE OR REPLACE FUNCTION binsim._trimmed(bits varbit, shortest integer) RETURNS varbit
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+-- Four bytes of length come before the bits.
+RETURN substring(bits FOR greatest(shortest, 8 * (length(rtrim(varbit_send(bits), decode('00', 'hex'))) - 4)));
+
 CREATE OR REPLACE FUNCTION binsim._ones_at(indexes integer[], width integer) RETURNS varbit
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     bits varbit := binsim._zeros(width);
     bit_index integer;
 BEGIN
+    -- set_bit copies the whole string. So a long one with many ones is joined from words of 64 bits instead.
+    IF width > {{MOST_BUCKETS}} AND cardinality(indexes) > 64 THEN
+        RETURN binsim._fit(('x' || string_agg(repeat('0', 16 * skipped) || encode(int8send(word), 'hex'), '' ORDER BY nth))::varbit, width)
+        FROM (
+            SELECT i / 64, bit_or(1::bigint << (63 - i % 64)), i / 64 - 1 - lag(i / 64, 1, -1) OVER (ORDER BY i / 64)
+            FROM unnest(indexes) i GROUP BY i / 64) words (nth, word, skipped);
+    END IF;
     FOREACH bit_index IN ARRAY indexes LOOP
         bits := set_bit(bits, bit_index, 1);
     END LOOP;

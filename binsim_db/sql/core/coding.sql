@@ -119,16 +119,17 @@ BEGIN
     new_label := labelled.new_label;
 END $$;
 
--- `named` marks the attributes that the terms name, and `states` the states that they give them. Both are at least
--- `width` wide. `new_items` and `new_labels` are the terms that the collection would first have to learn.
--- Without `with_states` the terms only name attributes, so a symmetric one needs no label.
-CREATE OR REPLACE FUNCTION binsim._read_terms(
-    c binsim._collection, width integer, terms text[], with_states boolean,
-    OUT named varbit, OUT states varbit, OUT new_items text[], OUT new_labels text[]
+-- The positions, ascending, to which some terms give the state 1, and those to which they give 0. `new_items` and
+-- `new_labels` are the terms that the collection would first have to learn. Without `with_states` the terms only name
+-- attributes, so a symmetric one needs no label.
+CREATE OR REPLACE FUNCTION binsim._list_terms(
+    c binsim._collection, terms text[], with_states boolean,
+    OUT ones integer[], OUT zeros integer[], OUT new_items text[], OUT new_labels text[]
 ) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     prefix text := c.id || ':';
-    positions integer[];
+    need_labels varbit := CASE WHEN with_states AND bit_count(c.symmetric_mask) > 0 THEN c.symmetric_mask END;
+    others text[];
     attribute_at integer;
     term text;
     reading record;
@@ -138,47 +139,58 @@ BEGIN
     END IF;
     -- Bare names that need no label are the usual case, and one statement finds them all. It misses the names that
     -- need more than ASCII lower-casing, which the loop below reads one by one with the rest.
-    SELECT ARRAY(
-        SELECT found.position FROM (SELECT prefix || lower(unnest(terms) COLLATE "C")) wanted (lookup)
-        LEFT JOIN LATERAL (SELECT a.position FROM binsim._attribute a WHERE a.lookup = wanted.lookup OFFSET 0) found
-            ON true) INTO positions;
-    named := binsim._zeros(width);
-    IF with_states AND bit_count(c.symmetric_mask) > 0 THEN
-        positions := ARRAY(
-            SELECT CASE WHEN binsim._is_symmetric(c.symmetric_mask, p) THEN NULL ELSE p END FROM unnest(positions) p);
-    END IF;
-    FOREACH attribute_at IN ARRAY array_remove(positions, NULL) LOOP
-        named := binsim._with_bit(named, attribute_at, 1);
-    END LOOP;
-    states := named;
-    IF array_position(positions, NULL) IS NULL THEN
+    SELECT coalesce(array_agg(DISTINCT found.position ORDER BY found.position) FILTER (WHERE found.position IS NOT NULL), '{}'),
+        array_agg(wanted.term) FILTER (WHERE found.position IS NULL)
+    INTO ones, others
+    FROM (SELECT unnest(terms)) wanted (term) LEFT JOIN LATERAL (
+        SELECT a.position FROM binsim._attribute a
+        WHERE a.lookup = prefix || lower(wanted.term COLLATE "C") AND binsim._is_symmetric(need_labels, a.position) IS NOT TRUE
+        OFFSET 0) found ON true;
+    zeros := '{}';
+    IF others IS NULL THEN
         RETURN;
     END IF;
 
-    FOREACH term IN ARRAY ARRAY(
-        SELECT t FROM (SELECT unnest(terms), unnest(positions)) listed (t, p) WHERE p IS NULL
-    ) LOOP
+    FOREACH term IN ARRAY others LOOP
         -- array_agg over an outer join leaves NULLs, and splitting text leaves blanks.
         CONTINUE WHEN coalesce(binsim._fold(term), '') = '';
         attribute_at := CASE WHEN NOT with_states THEN (binsim._attribute_meant(c, term)).position END;
         IF attribute_at IS NOT NULL THEN
-            named := set_bit(named, attribute_at, 1);
+            ones := array_append(ones, attribute_at);
             CONTINUE;
         END IF;
         reading := binsim._read_term(c, term);
         IF reading.attribute_at IS NULL THEN
-            new_items := new_items || CASE WHEN c.has_concepts THEN binsim._main_name(c.id, term) ELSE term END;
+            new_items := array_append(new_items, CASE WHEN c.has_concepts THEN binsim._main_name(c.id, term) ELSE term END);
             CONTINUE;
-        ELSIF with_states AND substring(named FROM reading.attribute_at + 1 FOR 1) = B'1'
-            AND substring(states FROM reading.attribute_at + 1 FOR 1) <> reading.state::bit THEN
+        ELSIF with_states AND reading.attribute_at = ANY (CASE reading.state WHEN 1 THEN zeros ELSE ones END) THEN
             RAISE '% contradicts another state given for the same attribute.', binsim._quoted(term)
                 USING ERRCODE = 'BS002';
         ELSIF reading.new_label IS NOT NULL AND with_states THEN
-            new_labels := new_labels || term;
+            new_labels := array_append(new_labels, term);
         END IF;
-        named := binsim._with_bit(named, reading.attribute_at, 1);
-        states := binsim._with_bit(states, reading.attribute_at, reading.state);
+        IF reading.state = 1 THEN
+            ones := array_append(ones, reading.attribute_at);
+        ELSE
+            zeros := array_append(zeros, reading.attribute_at);
+        END IF;
     END LOOP;
+    ones := ARRAY(SELECT DISTINCT unnest(ones) ORDER BY 1);
+END $$;
+
+-- The same as bits, `width` wide. `named` marks the attributes that the terms name, and `states` the states that they
+-- give them.
+CREATE OR REPLACE FUNCTION binsim._read_terms(
+    c binsim._collection, width integer, terms text[], with_states boolean,
+    OUT named varbit, OUT states varbit, OUT new_items text[], OUT new_labels text[]
+) LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    listed record := binsim._list_terms(c, terms, with_states);
+BEGIN
+    states := binsim._ones_at(listed.ones, width);
+    named := CASE WHEN listed.zeros = '{}' THEN states ELSE states | binsim._ones_at(listed.zeros, width) END;
+    new_items := listed.new_items;
+    new_labels := listed.new_labels;
 END $$;
 
 -- Reads a bit string, a bigint hash, or text of 0, 1 and ?.

@@ -13,6 +13,15 @@ CREATE OR REPLACE FUNCTION binsim._tail(collection_id integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN collection_id::bigint * {{BUCKETS_PER_COLLECTION}} + {{BUCKETS_PER_COLLECTION}} / 2;
 
+-- The objects in some buckets or, if those are NULL, in a whole range.
+CREATE OR REPLACE FUNCTION binsim._objects_in(buckets bigint[], first_bucket bigint, last_bucket bigint)
+RETURNS SETOF binsim._object LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT * FROM binsim._object WHERE buckets IS NOT NULL AND bucket = ANY (buckets)
+    UNION ALL
+    SELECT * FROM binsim._object WHERE buckets IS NULL AND bucket BETWEEN first_bucket AND last_bucket;
+END;
+
 -- The number of positions, holes included. It is not stored, because updating one row for each new item would slow a
 -- long transaction more and more.
 CREATE OR REPLACE FUNCTION binsim._width(collection_id integer) RETURNS integer
@@ -111,6 +120,7 @@ BEGIN
     RETURN c.follows IS NOT NULL AND row_security_active('binsim._object'::regclass) AND binsim._is_guarded(c);
 END $$;
 
+-- A stored object, with whole bits.
 CREATE OR REPLACE FUNCTION binsim._find_object(c binsim._collection, key text) RETURNS binsim._object
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 DECLARE
@@ -132,7 +142,7 @@ BEGIN
                         ORDER BY o.key DESC LIMIT 300)) near))
             USING ERRCODE = 'BS001';
     END IF;
-    RETURN found_object;
+    RETURN binsim._joined(found_object);
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._choose_measure(c binsim._collection, width integer, spelling text)

@@ -1,24 +1,10 @@
 -- Carrying each statement's changes from a followed table to its collection.
 
--- The bits of a list of items, as far as the last. `positions` maps each item, as it is spelt, to its position.
-CREATE OR REPLACE FUNCTION binsim._bits_of_items(items text[], positions jsonb, zeros varbit) RETURNS varbit
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
-DECLARE
-    bits varbit := zeros;
-    item text;
-BEGIN
-    FOREACH item IN ARRAY coalesce(items, '{}') LOOP
-        bits := coalesce(set_bit(bits, (positions -> item)::integer, 1), bits);
-    END LOOP;
-    -- Four bytes of length come before the bits.
-    RETURN substring(bits FOR greatest(1, 8 * (length(rtrim(varbit_send(bits), decode('00', 'hex'))) - 4)));
-END $$;
-
 -- The position of each item in some changes, by its spelling there. New items become attributes.
 CREATE OR REPLACE FUNCTION binsim._positions_of_items(id integer, changes binsim._change[]) RETURNS jsonb
 LANGUAGE plpgsql SET work_mem = '64MB' AS $$
 DECLARE
-    -- The commonest come first, since an object's bits reach only as far as its last item.
+    -- The commonest come first, since only the first items are stored as bits.
     spellings text[] := ARRAY(
         SELECT item FROM (SELECT unnest((unnest(changes)).items)) listed (item) GROUP BY item
         HAVING binsim._fold(item) <> '' ORDER BY count(*) DESC, item);
@@ -40,36 +26,34 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._write_changes(c binsim._collection, changes binsim._change[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    most_bits_at_once CONSTANT bigint := 2000000000;
     positions jsonb := CASE WHEN c.is_open THEN binsim._positions_of_items(c.id, changes) END;
-    width integer := binsim._width(c.id);
-    zeros varbit := binsim._zeros(greatest(width, 1));
-    step integer := least(cardinality(changes), most_bits_at_once / greatest(width, 1));
-    part record;
+    width integer := CASE WHEN NOT c.is_open THEN binsim._width(c.id) END;
+    coded record;
 BEGIN
-    FOR start IN 1 .. cardinality(changes) BY step LOOP
-        SELECT array_agg(binsim._check_name('A key', change.key, {{MAX_KEY_BYTES}})) AS keys,
-            array_agg(CASE WHEN c.is_open THEN binsim._bits_of_items(change.items, positions, zeros)
-                WHEN length(change.bits) = width THEN change.bits
-                ELSE (binsim._read_bits(c, width, change.bits)).possible END) AS bits,  -- This raises.
-            array_agg(change.unknown) AS unknown, array_agg(change.metadata) AS metadata, array_agg(change.tenant) AS tenants
-        INTO part FROM unnest(CASE WHEN step = cardinality(changes) THEN changes ELSE changes[start:start + step - 1] END) change;
-        PERFORM binsim._write_all(c.id, part.keys, part.bits, part.unknown, part.metadata, part.tenants);
-        IF c.follows ? 'tenant' THEN
-            PERFORM binsim._note_tenants(c, width, part.tenants, part.bits);
-        END IF;
-        -- Each part is sorted by its floors. In a segment with another part, that order would be lost.
-        IF cardinality(part.keys) >= {{FEWEST_REGROUPED}} THEN
-            PERFORM binsim._keep_up(c.id);
-        END IF;
-    END LOOP;
+    SELECT array_agg(binsim._check_name('A key', change.key, {{MAX_KEY_BYTES}})) AS keys,
+        array_agg(CASE
+            WHEN c.is_open THEN binsim._packed_ones(array_remove(
+                ARRAY(SELECT DISTINCT (positions -> unnest(change.items))::integer ORDER BY 1), NULL))
+            WHEN length(change.bits) = width THEN (change.bits, change.unknown, NULL, NULL)::binsim._parts
+            ELSE ((binsim._read_bits(c, width, change.bits)).possible, NULL, NULL, NULL)::binsim._parts  -- This raises.
+        END) AS objects, array_agg(change.metadata) AS metadata, array_agg(change.tenant) AS tenants
+    INTO coded FROM unnest(changes) change;
+    PERFORM binsim._write_all(c.id, coded.keys, coded.objects, coded.metadata, coded.tenants);
+    IF c.follows ? 'tenant' THEN
+        PERFORM binsim._note_tenants(c, coded.tenants, coded.objects);
+    END IF;
+    -- Each chunk is sorted by its floors. In a segment with another chunk, that order would be lost.
+    IF cardinality(changes) >= {{FEWEST_REGROUPED}} THEN
+        PERFORM binsim._keep_up(c.id);
+    END IF;
 END $$;
 
 -- Applies the changes that a cursor gives, a chunk at a time, and then sees to the index.
 CREATE OR REPLACE FUNCTION binsim._apply_changes(c binsim._collection, changes refcursor) RETURNS void
 LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
-    chunk CONSTANT integer := {{CHUNK_ROWS}} / 2;
+    most_bits_at_once CONSTANT bigint := 2000000000;
+    chunk CONSTANT integer := least({{CHUNK_ROWS}} / 2, CASE WHEN NOT c.is_open THEN most_bits_at_once / binsim._width(c.id) END);
     change binsim._change;
     more boolean := true;
     fetched bigint := 0;

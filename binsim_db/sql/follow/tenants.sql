@@ -1,30 +1,49 @@
 -- The tenants of a followed table: which items each has had, and which of them a search is confined to.
 
--- Notes the tenants of some objects that were just written, and in an open collection their items.
-CREATE OR REPLACE FUNCTION binsim._note_tenants(c binsim._collection, width integer, tenants text[], bits varbit[])
-RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    noted_width integer := CASE WHEN c.is_open THEN greatest(width, 1) ELSE 1 END;
+-- Notes the tenants of some objects that were just written, and in an open collection the items that are new to them.
+CREATE OR REPLACE FUNCTION binsim._note_tenants(c binsim._collection, tenants text[], objects binsim._parts[])
+RETURNS void LANGUAGE plpgsql SET work_mem = '128MB' AS $$
 BEGIN
-    INSERT INTO binsim._tenant
-    SELECT c.id, written.tenant, binsim._fold(written.tenant::jsonb #>> '{}'), written.items FROM (
-        SELECT tenant COLLATE "C", bit_or(binsim._fit(one, noted_width)) AS items
-        FROM (SELECT unnest(tenants), unnest(bits)) given (tenant, one) GROUP BY 1) written
-    WHERE (
-        SELECT bit_count(written.items & ~bit_or(binsim._fit(t.items, noted_width))) = 0 FROM binsim._tenant t
-        WHERE t.collection_id = c.id AND t.tenant = written.tenant) IS NOT TRUE;
+    WITH given AS NOT MATERIALIZED (
+        SELECT unnest(tenants) COLLATE "C" AS tenant, unnest(CASE WHEN c.is_open THEN objects END) AS parts
+    ), written AS (
+        SELECT tenant, binsim._united(array_agg(bits) FILTER (WHERE bits IS NOT NULL), array_agg(later) FILTER (WHERE later IS NOT NULL)) AS items
+        FROM (
+            SELECT tenant, bit_or((parts).bits), NULL::integer FROM given GROUP BY tenant, length((parts).bits)
+            UNION ALL SELECT DISTINCT tenant, NULL::varbit, unnest((parts).later_ones) FROM given) pieces (tenant, bits, later)
+        GROUP BY tenant OFFSET 0
+    ), compared AS (
+        SELECT written.tenant, had.rows, (items).bits & ~binsim._fit(had.bits, length((items).bits)) AS bits, ARRAY(
+            SELECT later FROM unnest((items).later_ones) later WHERE binsim._state(had.bits, NULL, later) = 0
+            EXCEPT SELECT unnest(t.later_items) FROM binsim._tenant t WHERE t.collection_id = c.id AND t.tenant = written.tenant
+            ORDER BY 1) AS later
+        FROM written, LATERAL (
+            SELECT count(*), (binsim._united(array_agg(t.items), NULL)).bits FROM binsim._tenant t
+            WHERE t.collection_id = c.id AND t.tenant = written.tenant OFFSET 0) had (rows, bits)
+        OFFSET 0
+    )
+    INSERT INTO binsim._tenant (collection_id, tenant, word, items, later_items)
+    SELECT c.id, tenant, binsim._fold(tenant::jsonb #>> '{}'), binsim._trimmed(bits, 1), nullif(later, '{}') FROM compared
+    WHERE rows = 0 OR bit_count(bits) > 0 OR later <> '{}';
 END $$;
 
 -- Leaves one row for each tenant. The caller holds the index's lock.
 CREATE OR REPLACE FUNCTION binsim._unite_tenants(id integer) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    width integer := greatest(binsim._width(id), 1);
 BEGIN
     WITH repeated AS (
-        DELETE FROM binsim._tenant t WHERE t.collection_id = id AND length(t.items) <= width AND t.tenant = ANY (ARRAY(
+        DELETE FROM binsim._tenant t WHERE t.collection_id = id AND t.tenant = ANY (ARRAY(
             SELECT tenant FROM binsim._tenant WHERE collection_id = id GROUP BY tenant HAVING count(*) > 1))
-        RETURNING t.*)
-    INSERT INTO binsim._tenant SELECT id, tenant, word, bit_or(binsim._fit(items, width)) FROM repeated GROUP BY tenant, word;
+        RETURNING t.*
+    ), united AS MATERIALIZED (
+        SELECT tenant, word,
+            binsim._united(array_agg(bits) FILTER (WHERE bits IS NOT NULL), array_agg(later) FILTER (WHERE later IS NOT NULL)) AS items
+        FROM (
+            SELECT tenant, word, items, NULL FROM repeated
+            UNION ALL SELECT tenant, word, NULL, unnest(later_items) FROM repeated) pieces (tenant, word, bits, later)
+        GROUP BY tenant, word
+    )
+    INSERT INTO binsim._tenant (collection_id, tenant, word, items, later_items)
+    SELECT id, tenant, word, (items).bits, (items).later_ones FROM united;
 END $$;
 
 -- The value that a filter demands of a field, as JSON, if it is `field == constant` joined to anything by &&.

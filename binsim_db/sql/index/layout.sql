@@ -19,15 +19,15 @@ BEGIN
 END $$;
 
 -- The number of each object's bucket, from 0. Similar objects share a bucket, and the buckets ascend by their floors.
--- `objects` are bit strings, or the row addresses of stored objects. `others` is how many more the collection has.
+-- `objects` are their parts, or the row addresses of stored objects. `others` is how many more the collection has.
 CREATE OR REPLACE FUNCTION binsim._lay_out(objects anyarray, others bigint) RETURNS bigint[]
 LANGUAGE plpgsql STABLE {{BY_ADDRESS}} SET work_mem = '128MB' AS $$
 DECLARE
     sample_size CONSTANT integer := 500;
     numbered text := '(SELECT unnest($1), generate_subscripts($1, 1)) given (object, nth)';
     each_with_bits text := CASE WHEN pg_typeof(objects) = 'tid[]'::regtype
-        THEN format('SELECT nth, (SELECT o.bits FROM binsim._object o WHERE o.ctid = object) AS bits FROM %s', numbered)
-        ELSE format('SELECT nth, object AS bits FROM %s', numbered) END;
+        THEN format('SELECT nth, o.bits, o.ones FROM %s JOIN binsim._object o ON o.ctid = object', numbered)
+        ELSE format('SELECT nth, (object).bits, binsim._ones(object) AS ones FROM %s', numbered) END;
     sample varbit[];
     plan record;
     sort_key text;
@@ -46,7 +46,7 @@ BEGIN
                 SELECT nth, bucket, min(ones) OVER (PARTITION BY bucket) AS floor FROM (
                     SELECT nth, ones, (row_number() OVER (ORDER BY ones, sort_key) - 1) / $2 AS bucket FROM (
                         SELECT nth, ones, (%s)::bigint AS sort_key FROM (
-                            SELECT nth, bit_count(bits) AS ones, binsim._fit(bits, $3) AS bits FROM (%s OFFSET 0) whole
+                            SELECT nth, ones, binsim._fit(bits, $3) AS bits FROM (%s OFFSET 0) whole
                             OFFSET 0) fitted
                         OFFSET 0) keyed) sorted) floored) ranked$query$, sort_key, each_with_bits)
     INTO slots
@@ -59,11 +59,12 @@ RETURN (
     SELECT coalesce(sum(s.objects), 0) FROM binsim._segment s
     WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id));
 
--- Rows are rewritten in the order of their new buckets, which puts a bucket's members together on disk. The caller has
--- locked them.
+-- Rows are rewritten in the order of their new buckets, which puts a bucket's members together on disk. Long bits with
+-- few ones become lists on the way. The caller has locked the rows.
 CREATE OR REPLACE FUNCTION binsim._move(addresses tid[], buckets bigint[]) RETURNS void LANGUAGE plpgsql {{BY_ADDRESS}} AS $$
 BEGIN
-    UPDATE binsim._object o SET bucket = moved.bucket
+    UPDATE binsim._object o SET bucket = moved.bucket, (bits, unknown, later_ones, later_unknown) = (
+        SELECT (parts).* FROM (SELECT binsim._packed(o.bits, o.unknown, o.later_ones, o.later_unknown) OFFSET 0) packed (parts))
     FROM (SELECT unnest(addresses), unnest(buckets) ORDER BY 2 OFFSET 0) moved (address, bucket) WHERE o.ctid = moved.address;
 END $$;
 

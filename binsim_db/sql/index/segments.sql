@@ -66,28 +66,66 @@ BEGIN
     RETURN rows;
 END $$;
 
--- Writes a segment's slices, by transposing its signatures or, where the ones are few, by listing those.
-CREATE OR REPLACE FUNCTION binsim._write_slices(first bigint, buckets integer, width integer, ones bigint) RETURNS void
-LANGUAGE plpgsql AS $$
+-- The slices of the attributes from `lowest` to just before `past`, as far as they lie in the objects' bits, which have
+-- so many `ones` there. It transposes the signatures, which gives bits. Where the ones are few it lists them instead,
+-- which gives a row for each, with its bucket's slot.
+CREATE OR REPLACE FUNCTION binsim._slices_of_bits(first bigint, buckets integer, lowest integer, past integer, ones bigint)
+RETURNS TABLE (attribute integer, slice varbit, slot integer) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     bits_transposed_per_one_listed CONSTANT integer := 400;  -- These take equally long.
     largest_block CONSTANT integer := 2048;
-    size integer := 1 << ceil(log(2, greatest(8, least(width, buckets, largest_block))))::integer;
+    size integer := 1 << ceil(log(2, greatest(8, least(past - lowest, buckets, largest_block))))::integer;
 BEGIN
-    IF width::bigint * buckets > ones * bits_transposed_per_one_listed THEN
-        INSERT INTO binsim._slice (first_bucket, attribute, bits)
-        SELECT first, attribute, binsim._ones_at(array_agg(slot), buckets) FROM (
-            SELECT (o.bucket - first)::integer AS slot, unnest(binsim._indexes_of_ones(o.bits)) AS attribute
-            FROM binsim._object o WHERE o.bucket BETWEEN first AND first + buckets - 1) listed
-        GROUP BY attribute;
+    IF ones = 0 THEN
+        RETURN;
+    ELSIF (past - lowest)::bigint * buckets > ones * bits_transposed_per_one_listed THEN
+        RETURN QUERY
+        SELECT unnest(binsim._indexes_of_ones(substring(o.bits FROM lowest + 1 FOR past - lowest), lowest))::integer,
+            NULL::varbit, (o.bucket - first)::integer
+        FROM binsim._object o WHERE o.bucket BETWEEN first AND first + buckets - 1 AND length(o.bits) > lowest;
         RETURN;
     END IF;
-    FOR first_attribute IN 0 .. width - 1 BY size LOOP
-        INSERT INTO binsim._slice (first_bucket, attribute, bits)
-        SELECT first, first_attribute + nth - 1, binsim._fit(slice, buckets)
-        FROM unnest(binsim._transposed(first, buckets, first_attribute, size)) WITH ORDINALITY sliced (slice, nth)
-        WHERE bit_count(slice) > 0;
+    FOR first_attribute IN lowest .. past - 1 BY size LOOP
+        RETURN QUERY
+        SELECT first_attribute + nth::integer - 1, binsim._fit(padded, buckets), NULL::integer
+        FROM unnest(binsim._transposed(first, buckets, first_attribute, size)) WITH ORDINALITY sliced (padded, nth)
+        WHERE first_attribute + nth <= past AND bit_count(padded) > 0;
     END LOOP;
+END $$;
+
+-- Writes a segment's slices. Its objects' bits are at most `width` long, and hold so many ones in and beyond the head.
+CREATE OR REPLACE FUNCTION binsim._write_slices(first bigint, buckets integer, width integer, head_ones bigint, other_ones bigint)
+RETURNS void LANGUAGE plpgsql SET work_mem = '128MB' AS $$
+DECLARE
+    most_listed CONSTANT integer := greatest(4, buckets / {{BITS_PER_LISTED}});
+    pairs_in_a_row CONSTANT integer := 240;  -- on average, so that four rows fill a page
+BEGIN
+    WITH pieces AS (
+        SELECT * FROM binsim._slices_of_bits(first, buckets, 0, least(width, {{HEAD_BITS}}), head_ones)
+        UNION ALL
+        SELECT * FROM binsim._slices_of_bits(first, buckets, {{HEAD_BITS}}, width, other_ones)
+        UNION ALL
+        SELECT unnest(o.later_ones), NULL, (o.bucket - first)::integer FROM binsim._object o
+        WHERE o.bucket BETWEEN first AND first + buckets - 1
+    ), gathered AS (
+        SELECT attribute, bit_or(slice) AS slice, array_agg(DISTINCT slot ORDER BY slot) FILTER (WHERE slot IS NOT NULL) AS slots
+        FROM pieces GROUP BY attribute
+    ), whole AS (
+        SELECT attribute, slots, CASE WHEN slice IS NOT NULL THEN coalesce(slice | binsim._ones_at(slots, buckets), slice) END AS slice
+        FROM gathered OFFSET 0
+    ), judged AS MATERIALIZED (
+        SELECT *, attribute >= {{HEAD_BITS}} AND marked <= most_listed AS is_listed
+        FROM whole, coalesce(bit_count(slice)::integer, cardinality(slots)) marked
+    ), stored AS (
+        INSERT INTO binsim._slice (first_bucket, attribute, bits)
+        SELECT first, attribute, coalesce(slice, binsim._ones_at(slots, buckets)) FROM judged WHERE NOT is_listed
+    )
+    INSERT INTO binsim._listing (first_bucket, last_attribute, attributes, slots)
+    SELECT first, max(attribute), array_agg(attribute ORDER BY attribute), array_agg(slot ORDER BY attribute, slot) FROM (
+        SELECT attribute, unnest(coalesce(binsim._indexes_of_ones(slice)::integer[], slots)) AS slot,
+            (sum(marked) OVER (ORDER BY attribute ROWS UNBOUNDED PRECEDING) - 1) / pairs_in_a_row AS nth_row
+        FROM judged WHERE is_listed) pairs
+    GROUP BY nth_row;
 END $$;
 
 -- Writes a segment's row. `bucket_floors` has the fewest ones of a member for each bucket, or NULL for an empty one.
@@ -111,20 +149,22 @@ END;
 -- What a segment over these buckets holds. It is STABLE so that all of it comes from one snapshot.
 CREATE OR REPLACE FUNCTION binsim._survey(
     first bigint, buckets integer,
-    OUT objects bigint, OUT width integer, OUT ones bigint, OUT has_unknown boolean, OUT has_metadata boolean,
-    OUT floors integer[], OUT frequencies bigint[]
+    OUT objects bigint, OUT width integer, OUT head_ones bigint, OUT other_ones bigint, OUT has_unknown boolean,
+    OUT has_metadata boolean, OUT floors integer[], OUT frequencies bigint[], OUT tallied_attributes integer[]
 ) LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    SELECT sum(b.objects), max(b.width), sum(b.ones), bool_or(b.has_unknown), bool_or(b.has_metadata),
-        array_agg(b.floor ORDER BY slot)
-    INTO objects, width, ones, has_unknown, has_metadata, floors
+    SELECT sum(b.objects), max(b.width), sum(b.ones - b.other_ones), sum(b.other_ones), bool_or(b.has_unknown),
+        bool_or(b.has_metadata), array_agg(b.floor ORDER BY slot)
+    INTO objects, width, head_ones, other_ones, has_unknown, has_metadata, floors
     FROM generate_series(0, buckets - 1) slot, LATERAL (
-        SELECT count(*), max(length(o.bits)), sum(bit_count(o.bits)::integer), bool_or(o.unknown IS NOT NULL),
+        SELECT count(*), max(length(o.bits)), sum(bit_count(o.bits)::integer),
+            sum(bit_count(substring(o.bits FROM {{HEAD_BITS}} + 1))::integer), bool_or(o.unknown IS NOT NULL),
             bool_or(o.metadata IS NOT NULL), min(o.ones)
-        FROM binsim._object o WHERE o.bucket = first + slot) b (objects, width, ones, has_unknown, has_metadata, floor);
+        FROM binsim._object o WHERE o.bucket = first + slot) b (objects, width, ones, other_ones, has_unknown, has_metadata, floor);
     -- Frequencies make `related` and `attributes` quicker. A single block is soon counted when they are asked for.
     IF objects > 0 AND buckets > {{BLOCK_BUCKETS}} THEN
-        frequencies := (binsim._column_sums(first, first + buckets - 1, width, true, NULL, NULL)).sums;
+        SELECT coalesce(array_agg(possible ORDER BY attribute), '{}'), coalesce(array_agg(attribute ORDER BY attribute), '{}')
+        INTO frequencies, tallied_attributes FROM binsim._column_sums(first, first + buckets - 1) WHERE attribute >= 0;
     END IF;
 END $$;
 
@@ -139,8 +179,9 @@ BEGIN
     PERFORM binsim._forget_writes(first, last), binsim._drop_segments(first, last);
     facts := binsim._survey(first, buckets);
     IF facts.objects > 0 THEN
-        PERFORM binsim._add_segment(first, facts.floors, facts.objects, facts.has_unknown, common_share, facts.frequencies);
-        PERFORM binsim._write_slices(first, buckets, facts.width, facts.ones);
+        PERFORM binsim._add_segment(
+            first, facts.floors, facts.objects, facts.has_unknown, common_share, facts.frequencies, facts.tallied_attributes);
+        PERFORM binsim._write_slices(first, buckets, facts.width, facts.head_ones, facts.other_ones);
         IF facts.has_metadata THEN
             PERFORM binsim._index_fields(first, last);
         END IF;

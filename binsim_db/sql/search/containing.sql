@@ -29,19 +29,19 @@ CREATE OR REPLACE FUNCTION binsim.objects_with(
 DECLARE
     c binsim._collection := binsim._find(collection COLLATE "C");
     narrowing binsim._narrowing := binsim._narrowing_of(c, filter, require COLLATE "C", exclude);
-    buckets bigint[] := binsim._buckets_with(c.id, binsim._indexes_of_ones(narrowing.required_ones));
-    required varbit := coalesce(narrowing.required_ones, B'0');
+    required bigint[] := binsim._indexes_of_ones(narrowing.required_ones);
+    last_required integer := required[cardinality(required)];
+    first_required integer := required[1];
+    buckets bigint[] := binsim._buckets_with(c.id, required);
 BEGIN
     IF narrowing.passes_nothing THEN
         RETURN;
     END IF;
     RETURN QUERY
-    SELECT o.key COLLATE "default", coalesce(o.metadata, '{}') FROM (
-        SELECT * FROM binsim._object WHERE bucket = ANY (buckets)
-        UNION ALL
-        SELECT * FROM binsim._object WHERE buckets IS NULL AND bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) o
+    SELECT o.key COLLATE "default", coalesce(o.metadata, '{}') FROM binsim._objects_in(buckets, binsim._base(c.id), binsim._top(c.id)) o
     -- The first test is a quick one that most of a bucket's other members fail.
-    WHERE CASE WHEN required & binsim._fit(o.bits, length(required)) = required
+    WHERE CASE WHEN required IS NULL OR binsim._state_in_parts(o.bits, NULL, o.later_ones, NULL, last_required) = 1
+            AND binsim._state_in_parts(o.bits, NULL, o.later_ones, NULL, first_required) = 1
         THEN binsim._passes(o.key, o.bits, o.unknown, o.later_ones, o.later_unknown, o.metadata, narrowing) END;
     IF NOT FOUND AND narrowing.filter IS NOT NULL THEN
         PERFORM binsim._check_fields(c, filter);

@@ -1,128 +1,174 @@
 -- The transposed table: how often attributes occur, alone and together.
+--
+-- Column sums are rows: an attribute, how many objects have it or do not know it, and how many do not know it. An
+-- attribute that none of them has may have no row. The row of the attribute -1 counts the objects themselves.
 
--- The column sums of the objects in a range of buckets: of their bits, or else of their unknowns. With
+-- The column sums of some strings of at most `width` bits, as parts that are still to be added up for each attribute.
+CREATE OR REPLACE FUNCTION binsim._sum_strings(strings varbit[], width integer) RETURNS TABLE (attribute integer, part bigint)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    fitted refcursor;
+    planes varbit[];
+BEGIN
+    OPEN fitted NO SCROLL FOR SELECT binsim._fit(unnest(strings), width);
+    planes := (binsim._add_up(fitted, NULL)).planes;
+    RETURN QUERY
+    SELECT unnest(binsim._indexes_of_ones(plane))::integer, 1::bigint << (nth::integer - 1)
+    FROM unnest(planes) WITH ORDINALITY each_plane (plane, nth);
+END $$;
+
+-- The column sums of the objects in a range of buckets, or with `only_unknown` just those of their unknowns. With
 -- `attribute_at`, it sums those objects of the collection that have that attribute in `state`, where NULL is unknown.
 CREATE OR REPLACE FUNCTION binsim._column_sums(
-    first_bucket bigint, last_bucket bigint, width integer, of_bits boolean, attribute_at integer, state integer,
-    OUT objects bigint, OUT sums bigint[]
-) LANGUAGE plpgsql STABLE AS $$
+    first_bucket bigint, last_bucket bigint, only_unknown boolean DEFAULT false,
+    attribute_at integer DEFAULT NULL, state integer DEFAULT NULL
+) RETURNS TABLE (attribute integer, possible bigint, unknown bigint) LANGUAGE plpgsql STABLE SET work_mem = '64MB' AS $$
 DECLARE
-    strings refcursor;
-    total record;
-    one bigint;
+    bits_at_once CONSTANT bigint := 1 << 28;
     buckets bigint[] := CASE WHEN attribute_at IS NOT NULL AND state IS DISTINCT FROM 0
         THEN binsim._buckets_with((first_bucket / {{BUCKETS_PER_COLLECTION}})::integer, ARRAY[attribute_at]) END;
 BEGIN
-    OPEN strings NO SCROLL FOR
-        SELECT binsim._fit(CASE WHEN of_bits THEN o.bits ELSE o.unknown END, width) FROM (
-            SELECT * FROM binsim._object WHERE bucket = ANY (buckets)
-            UNION ALL
-            SELECT * FROM binsim._object WHERE buckets IS NULL AND bucket BETWEEN first_bucket AND last_bucket) o
-        WHERE (of_bits OR o.unknown IS NOT NULL)
-            AND (attribute_at IS NULL OR binsim._state(o.bits, o.unknown, attribute_at) IS NOT DISTINCT FROM state);
-    total := binsim._add_up(strings, NULL);
-    objects := total.added;
-    sums := array_fill(0, ARRAY[width]);
-    FOR plane IN 1 .. cardinality(total.planes) LOOP
-        FOREACH one IN ARRAY binsim._indexes_of_ones(total.planes[plane], 1) LOOP
-            sums[one] := sums[one] + (1::bigint << (plane - 1));
-        END LOOP;
-    END LOOP;
+    RETURN QUERY
+    WITH chosen AS MATERIALIZED (
+        SELECT o.bits, o.unknown, o.later_ones, o.later_unknown FROM binsim._objects_in(buckets, first_bucket, last_bucket) o
+        WHERE (NOT only_unknown OR o.unknown IS NOT NULL) AND (attribute_at IS NULL
+            OR binsim._state_in_parts(o.bits, o.unknown, o.later_ones, o.later_unknown, attribute_at) IS NOT DISTINCT FROM state)
+    ), marks (are_unknown, bits, later) AS NOT MATERIALIZED (
+        SELECT false, o.bits, o.later_ones FROM chosen o WHERE NOT only_unknown
+        UNION ALL SELECT true, o.unknown, o.later_unknown FROM chosen o WHERE o.unknown IS NOT NULL
+    ), bundles AS (
+        -- Only strings of like length are added together, so that a long one does not make all the others long.
+        SELECT are_unknown, array_agg(bits) AS strings, max(length(bits)) AS width FROM (
+            SELECT are_unknown, bits, row_number() OVER () AS nth,
+                1 << (ln(greatest(length(bits), {{HEAD_BITS}})::float8) / ln(2::float8))::integer AS size
+            FROM marks) sized
+        GROUP BY are_unknown, size, nth * size / bits_at_once
+    ), parts (are_unknown, position, part) AS (
+        SELECT false, -1, count(*) FROM chosen WHERE NOT only_unknown
+        UNION ALL SELECT are_unknown, summed.* FROM bundles, binsim._sum_strings(strings, width) summed
+        UNION ALL SELECT are_unknown, unnest(later), 1 FROM marks
+    )
+    SELECT p.position, sum(CASE WHEN p.are_unknown THEN 0 ELSE p.part::integer END),
+        sum(CASE WHEN p.are_unknown THEN p.part::integer ELSE 0 END)
+    FROM parts p GROUP BY p.position;
 END $$;
 
--- For each attribute, how many objects have it and how many do not know. An object that enters a segment is pending. So
--- one with nothing pending, and as many objects as it was built with, still has the sums that were stored then.
-CREATE OR REPLACE FUNCTION binsim._frequencies(
-    collection_id integer, OUT objects bigint, OUT possible bigint[], OUT unknown bigint[]
-) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+-- The frequencies that a segment stores: all of them, or those of the `wanted` attributes.
+CREATE OR REPLACE FUNCTION binsim._stored_frequencies(segment bigint, wanted integer[])
+RETURNS TABLE (attribute integer, possible integer) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT coalesce(tallied[nth], nth - 1), frequencies[nth] FROM (
+        -- Slicing unpacks each array once, and not for every subscript.
+        SELECT s.tallied_attributes[:], s.frequencies[:] FROM binsim._segment s WHERE s.first_bucket = segment OFFSET 0
+    ) stored (tallied, frequencies), unnest(CASE WHEN wanted IS NULL THEN ARRAY(SELECT generate_series(1, cardinality(frequencies)))
+        ELSE ARRAY(SELECT coalesce(width_bucket(sought, tallied), sought + 1) FROM unnest(wanted) sought
+            WHERE tallied IS NULL OR tallied[width_bucket(sought, tallied)] = sought) END) nth
+    WHERE frequencies[nth] > 0;
+END;
+
+-- The column sums of a whole collection, for all its attributes or for the `wanted` ones, which are distinct. An object
+-- that enters a segment is pending. So one with nothing pending, and as many objects as it was built with, still has
+-- the sums that were stored then.
+CREATE OR REPLACE FUNCTION binsim._frequencies(collection_id integer, wanted integer[] DEFAULT NULL)
+RETURNS TABLE (attribute integer, possible bigint, unknown bigint)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET work_mem = '64MB' AS $$
 DECLARE
-    width integer := binsim._width(collection_id);
     pending bigint[] := binsim._pending_buckets(collection_id);
-    part record;
-    counted record;
 BEGIN
-    objects := 0;
-    possible := array_fill(0, ARRAY[width]);
-    unknown := possible;
-    FOR part IN
-        SELECT s.first_bucket, binsim._last_bucket(s) AS last_bucket, s.objects,
-            CASE WHEN NOT has_pending THEN s.frequencies::bigint[] END AS sums, s.has_unknown OR has_pending AS has_unknown
-        FROM binsim._segment s, LATERAL (
-            SELECT width_bucket(binsim._last_bucket(s), pending) > width_bucket(s.first_bucket - 1, pending)) entered (has_pending)
+    RETURN QUERY
+    WITH stretches (first, last, objects, has_sums, has_unknown) AS MATERIALIZED (
+        SELECT s.first_bucket, last, s.objects, CASE
+            WHEN s.frequencies IS NULL OR width_bucket(last, pending) > width_bucket(s.first_bucket - 1, pending) THEN false
+            ELSE s.objects = binsim._objects_between(s.first_bucket, last) END, s.has_unknown
+        FROM binsim._segment s, LATERAL (SELECT s.first_bucket + s.buckets - 1) ending (last)
         WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id)
         UNION ALL
-        SELECT block, block + {{BLOCK_BUCKETS}} - 1, 0, NULL, true FROM (
+        SELECT block, block + {{BLOCK_BUCKETS}} - 1, 0, false, true FROM (
             SELECT DISTINCT bucket - (bucket - binsim._tail(collection_id)) % {{BLOCK_BUCKETS}} FROM unnest(pending) bucket
         ) blocks (block) WHERE binsim._segment_of(block) IS NULL
         UNION ALL
-        SELECT binsim._base(c.id), binsim._top(c.id), 0, NULL, true FROM binsim._collection c
+        SELECT binsim._base(c.id), binsim._top(c.id), 0, false, true FROM binsim._collection c
         -- Then the role sees no segment and nothing pending.
         WHERE c.id = collection_id AND binsim._is_partly_hidden(c)
-    LOOP
-        SELECT part.objects::bigint, part.sums[:width] AS sums INTO counted;
-        IF part.sums IS NULL OR part.objects <> binsim._objects_between(part.first_bucket, part.last_bucket) THEN
-            counted := binsim._column_sums(part.first_bucket, part.last_bucket, width, true, NULL, NULL);
-        END IF;
-        CONTINUE WHEN counted.objects = 0;
-        objects := objects + counted.objects;
-        possible := binsim._add_arrays(possible, counted.sums);
-        IF part.has_unknown THEN
-            counted := binsim._column_sums(part.first_bucket, part.last_bucket, width, false, NULL, NULL);
-            unknown := binsim._add_arrays(unknown, counted.sums);
-        END IF;
-    END LOOP;
+    ), parts (position, ones, unknowns) AS (
+        SELECT -1, coalesce(sum(objects), 0), 0 FROM stretches WHERE has_sums
+        UNION ALL
+        SELECT stored.*, 0 FROM stretches, binsim._stored_frequencies(first, wanted) stored WHERE has_sums
+        UNION ALL
+        SELECT counted.* FROM stretches, binsim._column_sums(first, last, only_unknown => has_sums) counted
+        WHERE (has_unknown OR NOT has_sums)
+            AND (wanted IS NULL OR counted.attribute = -1 OR counted.attribute IN (SELECT unnest(wanted)))
+    )
+    SELECT p.position, sum(p.ones::integer), sum(p.unknowns::integer) FROM parts p GROUP BY p.position;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._add_arrays(a bigint[], b bigint[]) RETURNS bigint[]
+-- The same with a row for each attribute, and the number of objects in each row.
+CREATE OR REPLACE FUNCTION binsim._attribute_counts(id integer)
+RETURNS TABLE (attribute integer, objects bigint, possible bigint, unknown bigint) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH counted AS MATERIALIZED (SELECT * FROM binsim._frequencies(id))
+    SELECT attribute, (SELECT possible FROM counted WHERE attribute = -1), max(possible), max(unknown)
+    FROM (TABLE counted UNION ALL SELECT a.position, 0, 0 FROM binsim._attribute a WHERE a.collection_id = id) padded
+    WHERE attribute >= 0 GROUP BY attribute;
+END;
+
+-- Whether, under a measure, one object in common is enough to beat every attribute that has none.
+CREATE OR REPLACE FUNCTION binsim._needs_overlap(m binsim._chosen_measure, objects bigint) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN ARRAY(SELECT x + coalesce(y, 0) FROM (SELECT unnest(a), unnest(b)) pairs (x, y));
+RETURN binsim._distance(m.number, m.weight_a, m.weight_b, 1, objects - 1, {{NO_LIMIT}}, 0, 0) + 2 / {{TIE_SCALE}}
+    < binsim._distance(m.number, m.weight_a, m.weight_b, 0, objects, 0, {{NO_LIMIT}}, 0);
 
 CREATE OR REPLACE FUNCTION binsim.related(
     collection text, attribute text, k bigint DEFAULT 10, measure text DEFAULT 'coherence'
 ) RETURNS SETOF binsim.relation LANGUAGE plpgsql STABLE ROWS 10 COST 100000
-SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_custom_plan AS $$
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
 DECLARE
     c binsim._collection := binsim._find(collection COLLATE "C");
-    width integer := binsim._width(c.id);
-    holes varbit := binsim._holes(c, width);
     base bigint := binsim._base(c.id);
     top bigint := binsim._top(c.id);
     m binsim._chosen_measure := binsim._parse_measure(coalesce(measure COLLATE "C", 'coherence'));
     term record := binsim._read_term(c, attribute COLLATE "C");
     own_position integer := coalesce(term.attribute_at, binsim._no_attribute(c, attribute COLLATE "C"));
     own_symmetric boolean := binsim._is_symmetric(c.symmetric_mask, own_position);
-    -- Column sums over all objects, over those that have the attribute, and over those that do not know it.
-    everyone record;
-    with_it record;
-    unsure record;
-    unknown_with_it bigint[];
-    unknown_unsure bigint[];
 BEGIN
     PERFORM binsim._check_bounds(m.number, k, NULL, NULL, NULL);
-    everyone := binsim._frequencies(c.id);
-    with_it := binsim._column_sums(base, top, width, true, own_position, term.state);
-    SELECT 0::bigint AS objects, NULL::bigint[] AS sums INTO unsure;
-    IF 0 < ANY (everyone.unknown) THEN
-        unsure := binsim._column_sums(base, top, width, true, own_position, NULL);
-        unknown_with_it := (binsim._column_sums(base, top, width, false, own_position, term.state)).sums;
-        unknown_unsure := (binsim._column_sums(base, top, width, false, own_position, NULL)).sums;
-    END IF;
-
-    -- Each state of a symmetric attribute stands for itself, so that no score depends on which was coded 1.
     RETURN QUERY
-    WITH sums AS (
-        SELECT (u.attribute_at - 1)::integer AS attribute_at, u.shared, coalesce(u.shared_unknown, 0) AS shared_unknown,
-            u.possible - u.shared - coalesce(u.unsure, 0) AS apart,
-            u.all_unknown - coalesce(u.shared_unknown, 0) - coalesce(u.unsure_unknown, 0) AS apart_unknown
-        FROM unnest(everyone.possible, everyone.unknown, with_it.sums, unknown_with_it, unsure.sums, unknown_unsure)
-            WITH ORDINALITY u (possible, all_unknown, shared, shared_unknown, unsure, unsure_unknown, attribute_at)
+    WITH with_it AS MATERIALIZED (
+        SELECT * FROM binsim._column_sums(base, top, attribute_at => own_position, state => term.state)
+    ), shortlist AS MATERIALIZED (
+        -- Most of a long tail never occurs with the attribute, and need not be looked at if k others surely beat it.
+        SELECT CASE WHEN binsim._needs_overlap(m, max(w.possible)) AND coalesce(k, 10) <= count(*) FILTER (
+            WHERE w.attribute NOT IN (-1, own_position) AND w.possible > w.unknown
+                AND NOT binsim._is_symmetric(c.symmetric_mask, greatest(w.attribute, 0))
+        ) THEN ARRAY(
+            SELECT shared.attribute FROM with_it shared WHERE shared.attribute >= 0
+            UNION SELECT unnest(binsim._indexes_of_ones(c.symmetric_mask)::integer[] || own_position)) END AS positions
+        FROM with_it w
+    ), everyone AS MATERIALIZED (
+        SELECT * FROM binsim._frequencies(c.id, (SELECT positions FROM shortlist))
+    ), unsure AS MATERIALIZED (
+        SELECT * FROM binsim._column_sums(base, top, attribute_at => own_position, state => NULL)
+        WHERE EXISTS (SELECT FROM everyone e WHERE e.attribute = own_position AND e.unknown > 0)
+    ), sums AS MATERIALIZED (
+        -- `shared` is among the objects that have the attribute, and `apart` among those that are known to lack it.
+        SELECT p.position AS attribute_at, sum(p.shared::integer) AS shared, sum(p.shared_unknown::integer) AS shared_unknown,
+            sum(p.apart::integer) AS apart, sum(p.apart_unknown::integer) AS apart_unknown
+        FROM (
+            SELECT w.attribute, w.possible, w.unknown, -w.possible, -w.unknown, false FROM with_it w
+            UNION ALL SELECT u.attribute, 0, 0, -u.possible, -u.unknown, false FROM unsure u
+            UNION ALL SELECT e.attribute, 0, 0, e.possible, e.unknown, true FROM everyone e
+            UNION ALL SELECT unnest(positions), 0, 0, 0, 0, true FROM shortlist
+            UNION ALL SELECT a.position, 0, 0, 0, 0, true FROM binsim._attribute a
+                WHERE a.collection_id = c.id AND (SELECT positions IS NULL FROM shortlist)
+        ) p (position, shared, shared_unknown, apart, apart_unknown, is_candidate)
+        GROUP BY p.position HAVING bool_or(p.is_candidate)
     ), counts AS (
         SELECT sums.attribute_at, binsim._is_symmetric(c.symmetric_mask, sums.attribute_at) AS is_symmetric,
-            sums.shared - sums.shared_unknown AS q, with_it.objects - sums.shared AS r,
-            sums.apart - sums.apart_unknown AS s,
-            everyone.objects - with_it.objects - unsure.objects - sums.apart AS t
-        FROM sums WHERE sums.attribute_at <> own_position AND coalesce(get_bit(holes, sums.attribute_at), 0) = 0
+            sums.shared - sums.shared_unknown AS q, (SELECT shared FROM sums WHERE attribute_at = -1) - sums.shared AS r,
+            sums.apart - sums.apart_unknown AS s, (SELECT apart FROM sums WHERE attribute_at = -1) - sums.apart AS t
+        FROM sums WHERE sums.attribute_at NOT IN (-1, own_position) OFFSET 0
     ), states AS (
+        -- Each state of a symmetric attribute stands for itself, so that no score depends on which was coded 1.
         SELECT n.attribute_at, n.is_symmetric, 1 AS state, n.q, n.r, n.s, n.t FROM counts n
         WHERE NOT n.is_symmetric OR own_symmetric OR m.counts_all
         UNION ALL
@@ -132,7 +178,7 @@ BEGIN
         SELECT n.*, (n.is_symmetric AND own_symmetric)::integer * n.t AS t_symmetric,
             round({{TIE_SCALE}} * binsim._distance(m.number, m.weight_a, m.weight_b, n.q, n.r, n.s, n.t,
                 (n.is_symmetric AND own_symmetric)::integer * n.t)) AS closeness,
-            everyone.objects - n.q - n.r - n.s - n.t AS unknown
+            (SELECT e.possible FROM everyone e WHERE e.attribute = -1) - n.q - n.r - n.s - n.t AS unknown
         FROM states n WHERE n.q + n.r + n.s + n.t > 0
         ORDER BY closeness, unknown FETCH FIRST (coalesce(k, 10)) ROWS WITH TIES
     ), named AS MATERIALIZED (

@@ -1,41 +1,45 @@
 -- Writing many objects in one statement, for an ingest and for a followed table.
 
 -- A bucket for each of some objects that are about to be written. Many are laid out together, past all that is pending.
-CREATE OR REPLACE FUNCTION binsim._buckets_for(id integer, bits varbit[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION binsim._buckets_for(id integer, objects binsim._parts[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     first bigint := binsim._open_block(id);
     past_pending bigint;
     others bigint;
 BEGIN
-    IF cardinality(bits) < {{FEWEST_REGROUPED}} THEN
-        RETURN ARRAY(SELECT binsim._bucket_in(first) FROM generate_subscripts(bits, 1));
+    IF cardinality(objects) < {{FEWEST_REGROUPED}} THEN
+        RETURN ARRAY(SELECT binsim._bucket_in(first) FROM generate_subscripts(objects, 1));
     END IF;
     SELECT max(p.bucket) + 1, count(*) INTO past_pending, others FROM binsim._pending p
     WHERE p.bucket BETWEEN first AND binsim._top(id) - 2 * {{CHUNK_ROWS}};
     first := coalesce(past_pending, first);
-    RETURN ARRAY(SELECT first + unnest(binsim._lay_out(bits, others + binsim._indexed_objects(id))));
+    RETURN ARRAY(SELECT first + unnest(binsim._lay_out(objects, others + binsim._indexed_objects(id))));
 END $$;
 
 -- Adds objects, or overwrites those of the same keys. Their items and fields are in the collection already.
 CREATE OR REPLACE FUNCTION binsim._write_all(
-    id integer, keys text[], possible varbit[], unknown_bits varbit[], metadata jsonb[], tenants text[] DEFAULT NULL
+    id integer, keys text[], objects binsim._parts[], metadata jsonb[], tenants text[] DEFAULT NULL
 ) RETURNS void LANGUAGE plpgsql SET work_mem = '256MB' AS $$
 DECLARE
-    buckets bigint[] := binsim._buckets_for(id, possible);
+    buckets bigint[] := binsim._buckets_for(id, objects);
     arrival bigint := binsim._next_ordinal();
 BEGIN
     WITH written AS (
-        INSERT INTO binsim._object AS o
-        SELECT given.bucket, arrival + given.nth, id, binsim._ones(given.bits, given.unknown), given.bits, given.metadata,
-            given.unknown, given.key, given.tenant
+        INSERT INTO binsim._object AS o (
+            bucket, ordinal, collection_id, ones, bits, unknown, later_ones, later_unknown, metadata, key, tenant)
+        SELECT given.bucket, arrival + given.nth, id, binsim._ones(given.parts), (given.parts).*, given.metadata, given.key, given.tenant
         FROM (
-            SELECT unnest(buckets), unnest(keys), unnest(possible), unnest(unknown_bits), unnest(metadata), unnest(tenants),
-                generate_subscripts(keys, 1)) given (bucket, key, bits, unknown, metadata, tenant, nth)
-        ORDER BY given.bucket
+            SELECT bucket, key, binsim._packed((parts).bits, (parts).unknown, (parts).later_ones, (parts).later_unknown),
+                its_metadata, tenant, nth
+            FROM (
+                SELECT unnest(buckets), unnest(keys), unnest(objects), unnest(metadata), unnest(tenants), generate_subscripts(keys, 1)
+            ) listed (bucket, key, parts, its_metadata, tenant, nth)
+            ORDER BY bucket OFFSET 0) given (bucket, key, parts, metadata, tenant, nth)
         ON CONFLICT (collection_id, key) DO UPDATE SET
-            bucket = CASE WHEN binsim._has_bits(o, excluded.bits, excluded.unknown) THEN o.bucket ELSE excluded.bucket END,
-            ones = excluded.ones, bits = excluded.bits, unknown = excluded.unknown, metadata = excluded.metadata,
-            tenant = excluded.tenant
+            bucket = CASE WHEN binsim._has_bits(o, (excluded.bits, excluded.unknown, excluded.later_ones, excluded.later_unknown))
+                THEN o.bucket ELSE excluded.bucket END,
+            ones = excluded.ones, bits = excluded.bits, unknown = excluded.unknown, later_ones = excluded.later_ones,
+            later_unknown = excluded.later_unknown, metadata = excluded.metadata, tenant = excluded.tenant
         RETURNING o.bucket
     ), touched AS (
         -- An object that kept a bucket which another has just been given counts as pending, and that covers its edit

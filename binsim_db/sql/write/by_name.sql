@@ -39,6 +39,25 @@ CREATE OR REPLACE FUNCTION binsim._without_bit(bits varbit, bit_index integer) R
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN substring(bits FOR bit_index) || substring(bits FROM bit_index + 2);
 
+CREATE OR REPLACE FUNCTION binsim._without_position(list integer[], dropped integer) RETURNS integer[]
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN (SELECT array_agg(kept - (kept > dropped)::integer ORDER BY kept) FROM unnest(list) kept WHERE kept <> dropped);
+
+-- An object's parts once an attribute is gone. Its bits are then at least `shortest` long.
+CREATE OR REPLACE FUNCTION binsim._without_attribute(o binsim._object, dropped integer, shortest integer) RETURNS binsim._parts
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    IF o.later_ones[1] = {{HEAD_BITS}} THEN  -- That one may step down into the head.
+        o := binsim._joined(o);
+    END IF;
+    o.bits := binsim._without_bit(o.bits, dropped);
+    o.bits := binsim._fit(o.bits, greatest(length(o.bits), shortest));
+    o.unknown := binsim._fit(binsim._without_bit(o.unknown, dropped), length(o.bits));
+    o.later_unknown := binsim._without_position(o.later_unknown, dropped);
+    RETURN binsim._packed(o.bits, CASE WHEN bit_count(o.unknown) > 0 OR o.later_unknown IS NOT NULL THEN o.unknown END,
+        binsim._without_position(o.later_ones, dropped), o.later_unknown);
+END $$;
+
 CREATE OR REPLACE FUNCTION binsim.drop_attribute(collection text, attribute text) RETURNS void
 LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
@@ -46,6 +65,7 @@ DECLARE
     c binsim._collection;
     dropped integer;
     dropped_name text COLLATE "C";
+    shortest integer;
 BEGIN
     PERFORM binsim._lock_for_reshaping(id);
     c := binsim._lock_for_writing(collection COLLATE "C");
@@ -54,11 +74,12 @@ BEGIN
         RAISE 'The attributes of % are the bits of a hash or fingerprint, so none can be dropped.', binsim._quoted(c.name)
             USING ERRCODE = 'BS002';
     END IF;
-    -- Stored bits are never empty.
-    UPDATE binsim._object o SET bits = coalesce(nullif(binsim._without_bit(o.bits, dropped), B''), B'0'),
-        unknown = CASE WHEN bit_count(o.unknown) > get_bit(o.unknown, dropped) THEN binsim._without_bit(o.unknown, dropped) END,
-        ones = o.ones - coalesce(binsim._state(o.bits, o.unknown, dropped), 0)
-    WHERE o.collection_id = id AND length(o.bits) > dropped;
+    -- Stored bits are never empty, and in a closed collection of up to HEAD_BITS they never end early.
+    shortest := binsim._width(id) - 1;
+    shortest := CASE WHEN c.is_open OR shortest > {{HEAD_BITS}} THEN 1 ELSE greatest(shortest, 1) END;
+    UPDATE binsim._object o SET (ones, bits, unknown, later_ones, later_unknown) = (
+        SELECT binsim._ones(parts), parts.* FROM binsim._without_attribute(o, dropped, shortest) parts)
+    WHERE o.collection_id = id AND (length(o.bits) NOT BETWEEN shortest AND dropped OR binsim._last(o.later_ones) >= dropped);
     DELETE FROM binsim._attribute a WHERE a.collection_id = id AND a.position = dropped RETURNING a.name INTO dropped_name;
     -- The key is checked row by row, so the later attributes step down by way of negative positions.
     UPDATE binsim._attribute a SET position = CASE WHEN a.position > dropped THEN -a.position ELSE a.position END,

@@ -216,7 +216,8 @@ BEGIN
         -- No object has the merged items now, so their positions become holes.
         DELETE FROM binsim._attribute a WHERE a.collection_id = c.id AND a.position = ANY (sources);
         UPDATE binsim._attribute a SET dense_before = sources[1] WHERE a.collection_id = c.id AND a.dense_before > sources[1];
-        UPDATE binsim._tenant t SET items = t.items & ~binsim._fit(gone, length(t.items))
+        UPDATE binsim._tenant t SET items = t.items & ~binsim._fit(gone, length(t.items)),
+            later_items = nullif(ARRAY(SELECT unnest(t.later_items) EXCEPT SELECT unnest(sources) ORDER BY 1), '{}')
         FROM binsim._ones_at(sources, sources[cardinality(sources)] + 1) gone WHERE t.collection_id = c.id;
     END IF;
 END $$;

@@ -30,17 +30,16 @@ BEGIN
     RETURN width;
 END $$;
 
+-- The mask ends with its last symmetric attribute, because every writer and every search reads it.
 CREATE OR REPLACE FUNCTION binsim._set_kind(collection_id integer, positions integer[], is_symmetric boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    mask varbit := (
-        SELECT binsim._fit(c.symmetric_mask, binsim._width(c.id)) FROM binsim._collection c WHERE c.id = collection_id);
-    attribute_at integer;
+    width integer := binsim._width(collection_id);
+    changed varbit := binsim._ones_at(positions, width);
 BEGIN
-    FOREACH attribute_at IN ARRAY positions LOOP
-        mask := set_bit(mask, attribute_at, is_symmetric::integer);
-    END LOOP;
-    UPDATE binsim._collection c SET symmetric_mask = mask WHERE c.id = collection_id AND cardinality(positions) > 0;
+    UPDATE binsim._collection c SET symmetric_mask = binsim._trimmed(CASE WHEN is_symmetric
+        THEN binsim._fit(c.symmetric_mask, width) | changed ELSE binsim._fit(c.symmetric_mask, width) & ~changed END, 0)
+    WHERE c.id = collection_id AND cardinality(positions) > 0;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._alter(collection text, to_symmetric text[], to_asymmetric text[], measure text)
@@ -131,7 +130,25 @@ END $$;
 COMMENT ON FUNCTION binsim.create_bit_collection IS
     'Creates a collection of hashes or fingerprints, whose attributes are named 0, 1, ...';
 
--- Adds attributes for an ingest. Only a new item of an open collection leaves the stored objects as they are.
+-- An object's parts once the attributes from `width` on have been `added`, all unknown or all absent.
+CREATE OR REPLACE FUNCTION binsim._widened(o binsim._object, width integer, added varbit) RETURNS binsim._parts
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    are_unknown boolean := get_bit(added, 0) = 1;
+    positions integer[];
+BEGIN
+    IF are_unknown AND width >= {{HEAD_BITS}} AND length(o.bits) <= {{HEAD_BITS}}
+        AND binsim._is_sparse(coalesce(cardinality(o.later_ones), 0) + length(added), width + length(added)) THEN
+        positions := binsim._indexes_of_ones(added, width);
+        RETURN (o.bits, coalesce(o.unknown, binsim._zeros(length(o.bits))), o.later_ones || positions, o.later_unknown || positions)
+            ::binsim._parts;
+    END IF;
+    o := binsim._joined(o);
+    RETURN binsim._packed(binsim._known_bits(o.bits, NULL, width) || added, CASE WHEN are_unknown OR o.unknown IS NOT NULL
+        THEN binsim._known_bits(coalesce(o.unknown, B''), NULL, width) || added END, NULL, NULL);
+END $$;
+
+-- Adds attributes for an ingest. Where they are absent and bits may end early, the stored objects stay as they are.
 CREATE OR REPLACE FUNCTION binsim._widen(collection_id integer, names text[], are_unknown boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -140,18 +157,21 @@ DECLARE
 BEGIN
     IF are_unknown OR NOT (SELECT c.is_open FROM binsim._collection c WHERE c.id = collection_id) THEN
         PERFORM binsim._lock_for_reshaping(collection_id);
-        UPDATE binsim._object o SET
-            bits = binsim._known_bits(o.bits, NULL, width) || added,
-            unknown = CASE WHEN are_unknown OR o.unknown IS NOT NULL
-                THEN binsim._known_bits(coalesce(o.unknown, B''), NULL, width) || added END
-        WHERE o.collection_id = _widen.collection_id;
+        UPDATE binsim._object o SET (bits, unknown, later_ones, later_unknown) = (SELECT * FROM binsim._widened(o, width, added))
+        WHERE o.collection_id = _widen.collection_id AND length(added) > 0 AND (are_unknown OR width + length(added) <= {{HEAD_BITS}});
+        -- A client's copy of a segment no longer holds its objects' bits.
+        UPDATE binsim._segment s SET identity = DEFAULT
+        WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id);
     END IF;
     IF are_unknown THEN
         -- Every stored object may have the new attributes, so their slices are all ones.
         WITH widened AS (
-            UPDATE binsim._segment s SET has_unknown = true, frequencies = CASE WHEN s.frequencies IS NOT NULL THEN
-                s.frequencies[:width] || array_fill(0, ARRAY[greatest(width - cardinality(s.frequencies), 0)])
-                || array_fill(s.objects, ARRAY[cardinality(names)]) END
+            UPDATE binsim._segment s SET has_unknown = true,
+                frequencies = CASE WHEN s.frequencies IS NOT NULL
+                    THEN s.frequencies[:width] || array_fill(s.objects, ARRAY[cardinality(names)]) END,
+                tallied_attributes = CASE WHEN s.frequencies IS NOT NULL
+                    THEN coalesce(s.tallied_attributes, ARRAY(SELECT generate_series(0, cardinality(s.frequencies[:width]) - 1)))
+                        || ARRAY(SELECT generate_series(width, width + cardinality(names) - 1)) END
             WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id)
             RETURNING s.first_bucket, s.buckets)
         INSERT INTO binsim._slice (first_bucket, attribute, bits)

@@ -73,17 +73,17 @@ BEGIN
     unknown_bits := nullif(possible # known, binsim._zeros(length(known)));
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim._store_rewritten(c binsim._collection, width integer, changes binsim._change[])
+CREATE OR REPLACE FUNCTION binsim._store_rewritten(c binsim._collection, changes binsim._change[])
 RETURNS void LANGUAGE plpgsql SET work_mem = '256MB' AS $$
 DECLARE
     part record;
 BEGIN
-    SELECT array_agg(key) AS keys, array_agg(bits) AS bits, array_agg(unknown) AS unknown, array_agg(metadata) AS metadata,
-        array_agg(tenant) AS tenants
+    SELECT array_agg(key) AS keys, array_agg(binsim._packed(bits, unknown, NULL, NULL)) AS objects,
+        array_agg(metadata) AS metadata, array_agg(tenant) AS tenants
     INTO part FROM unnest(changes);
-    PERFORM binsim._write_all(c.id, part.keys, part.bits, part.unknown, part.metadata, part.tenants);
+    PERFORM binsim._write_all(c.id, part.keys, part.objects, part.metadata, part.tenants);
     IF c.follows ? 'tenant' THEN
-        PERFORM binsim._note_tenants(c, width, part.tenants, part.bits);
+        PERFORM binsim._note_tenants(c, part.tenants, part.objects);
     END IF;
 END $$;
 
@@ -123,12 +123,12 @@ BEGIN
             ('write', stored.key, NULL, coded.possible, coded.unknown_bits, stored.metadata, stored.tenant)::binsim._change);
         rewritten := rewritten + 1;
         IF cardinality(changes) >= least({{CHUNK_ROWS}} / 8, most_bits_at_once / width) THEN
-            PERFORM binsim._store_rewritten(c, width, changes);
+            PERFORM binsim._store_rewritten(c, changes);
             changes := '{}';
         END IF;
     END LOOP;
     IF cardinality(changes) > 0 THEN
-        PERFORM binsim._store_rewritten(c, width, changes);
+        PERFORM binsim._store_rewritten(c, changes);
     END IF;
     IF rewritten > 0 THEN
         PERFORM binsim.optimize(c.name);

@@ -1,10 +1,10 @@
 -- INSERT, UPDATE and DELETE on binsim.objects. No other view can be written.
 
 -- A row of the view may describe its object twice, as when it is copied from the view. The two must agree.
-CREATE OR REPLACE FUNCTION binsim._check_agreement(bits varbit, possible varbit, unknown_bits varbit) RETURNS void
+CREATE OR REPLACE FUNCTION binsim._check_agreement(bits varbit, by_names binsim._parts) RETURNS void
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
-    IF NOT binsim._same_bits(bits, coalesce(possible # unknown_bits, possible)) THEN
+    IF NOT binsim._same_bits(bits, binsim._whole(coalesce(by_names.bits # by_names.unknown, by_names.bits), by_names.later_ones)) THEN
         RAISE 'The columns present and bits describe different objects. Give only one of them.' USING ERRCODE = 'BS002';
     END IF;
 END $$;
@@ -30,16 +30,16 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._insert_object() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._lock_for_writing(NEW.collection);
-    coded record := binsim._encode_to_store(
+    coded binsim._parts := binsim._encode_to_store(
         c, NEW.present, NULL, NEW.unknown, CASE WHEN NEW.present IS NULL THEN NEW.bits END, false);
 BEGIN
     IF c.reading ? 'bins' THEN
         NEW.metadata := binsim._metadata_with_numbers(c, NEW.key, NEW.present, NEW.unknown, NEW.metadata);
     END IF;
     IF NEW.present IS NOT NULL AND NEW.bits IS NOT NULL THEN
-        PERFORM binsim._check_agreement(NEW.bits, coded.possible, coded.unknown_bits);
+        PERFORM binsim._check_agreement(NEW.bits, coded);
     END IF;
-    IF binsim._store(c, NEW.key, coded.possible, coded.unknown_bits, NEW.metadata, 'error') = 'unchanged' THEN
+    IF binsim._store(c, NEW.key, coded, NEW.metadata, 'error') = 'unchanged' THEN
         RETURN NULL;
     ELSIF binsim._is_turn_to_keep_up() THEN
         PERFORM binsim._keep_up_later(c.id);
@@ -54,11 +54,13 @@ CREATE OR REPLACE FUNCTION binsim._lock_as_seen(
 ) RETURNS binsim._object LANGUAGE plpgsql AS $$
 DECLARE
     stored binsim._object;
+    whole binsim._object;
 BEGIN
     SELECT * INTO stored FROM binsim._object o WHERE o.collection_id = c.id AND o.key = seen.key FOR NO KEY UPDATE;
+    whole := CASE WHEN same_bits THEN binsim._joined(stored) END;
     IF FOUND AND (same_metadata AND coalesce(stored.metadata, '{}') <> seen.metadata OR same_bits AND NOT (
-        binsim._same_bits(coalesce(stored.bits # stored.unknown, stored.bits), seen.bits)
-        AND binsim._names(c.id, stored.unknown) = seen.unknown
+        binsim._same_bits(coalesce(whole.bits # whole.unknown, whole.bits), seen.bits)
+        AND binsim._names(c.id, whole.unknown) = seen.unknown
     )) THEN
         RAISE 'The object % changed while this statement ran.', binsim._quoted(seen.key)
             USING ERRCODE = 'serialization_failure',
@@ -75,8 +77,9 @@ DECLARE
     by_unknown boolean := NEW.unknown IS DISTINCT FROM OLD.unknown;
     by_metadata boolean := NEW.metadata IS DISTINCT FROM OLD.metadata;
     stored binsim._object;
+    whole binsim._object;
     stated varbit;
-    coded record;
+    coded binsim._parts;
 BEGIN
     IF NEW.collection IS DISTINCT FROM OLD.collection THEN
         RAISE 'An object cannot move to another collection. INSERT it there and DELETE it here.'
@@ -96,39 +99,34 @@ BEGIN
     END IF;
 
     IF by_names OR by_bits OR by_unknown THEN
+        whole := binsim._joined(stored);
         -- The column that was set wins: an attribute given a state is no longer unknown.
         IF NOT by_unknown AND stored.unknown IS NOT NULL THEN
             stated := CASE WHEN by_names
                 THEN (binsim._read_terms(c, binsim._width(c.id), NEW.present, true)).named ELSE NEW.bits END;
-            NEW.unknown := binsim._names(c.id, stored.unknown & ~binsim._fit(stated, length(stored.unknown)));
+            NEW.unknown := binsim._names(c.id, whole.unknown & ~binsim._fit(stated, length(whole.unknown)));
         END IF;
         IF by_unknown AND c.is_open THEN  -- Its new items must exist before the width is read.
             PERFORM binsim._encode_to_store(c, NULL, NULL, NEW.unknown, NULL::text, false);
         END IF;
         coded := binsim._encode_to_store(c, CASE WHEN by_names THEN NEW.present END, NULL, NEW.unknown, CASE
             WHEN by_names THEN NULL WHEN by_bits THEN NEW.bits
-            ELSE binsim._known_bits(stored.bits, stored.unknown, binsim._width(c.id)) END, false);
+            ELSE binsim._known_bits(whole.bits, whole.unknown, binsim._width(c.id)) END, false);
         IF by_names AND by_bits THEN
-            PERFORM binsim._check_agreement(NEW.bits, coded.possible, coded.unknown_bits);
+            PERFORM binsim._check_agreement(NEW.bits, coded);
         END IF;
     ELSE
-        SELECT stored.bits AS possible, stored.unknown AS unknown_bits INTO coded;
+        coded := (stored.bits, stored.unknown, stored.later_ones, stored.later_unknown);
     END IF;
     IF c.reading ? 'bins' THEN
-        coded := binsim._settled(c, OLD.key, CASE WHEN by_metadata THEN NEW.metadata ELSE stored.metadata END,
-            stored.metadata, coded.possible, coded.unknown_bits);
+        coded := binsim._settled(c, OLD.key, CASE WHEN by_metadata THEN NEW.metadata ELSE stored.metadata END, stored.metadata, coded);
     END IF;
-    PERFORM binsim._overwrite(stored, coded.possible, coded.unknown_bits,
-        CASE WHEN by_metadata THEN binsim._admit_metadata(c.id, NEW.metadata) ELSE stored.metadata END);
 
-    IF NEW.key IS DISTINCT FROM OLD.key THEN
-        IF EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = NEW.key) THEN
-            RAISE 'The collection % has the key % already.', binsim._quoted(c.name), binsim._quoted(NEW.key)
-                USING ERRCODE = 'BS003';
-        END IF;
-        UPDATE binsim._object o SET key = binsim._check_name('A key', NEW.key, {{MAX_KEY_BYTES}})
-        WHERE o.collection_id = c.id AND o.key = OLD.key;
+    IF NEW.key <> OLD.key AND EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = NEW.key) THEN
+        RAISE 'The collection % has the key % already.', binsim._quoted(c.name), binsim._quoted(NEW.key) USING ERRCODE = 'BS003';
     END IF;
+    PERFORM binsim._overwrite(stored, binsim._check_name('A key', NEW.key, {{MAX_KEY_BYTES}}), coded,
+        CASE WHEN by_metadata THEN binsim._admit_metadata(c.id, NEW.metadata) ELSE stored.metadata END);
     IF binsim._is_turn_to_keep_up() THEN
         PERFORM binsim._keep_up_later(c.id);
     END IF;

@@ -25,25 +25,23 @@ BEGIN
     END LOOP;
 END $$;
 
--- As _encode, for storing: new items and labels become part of the collection.
+-- As _encode, for storing: new items and labels become part of the collection. With `partial` the bits are whole, and
+-- as wide as the collection.
 CREATE OR REPLACE FUNCTION binsim._encode_to_store(
-    c binsim._collection, present text[], absent text[], unknown text[], bits anycompatible, partial boolean,
-    OUT possible varbit, OUT unknown_bits varbit
-) LANGUAGE plpgsql AS $$
+    c binsim._collection, present text[], absent text[], unknown text[], bits anycompatible, partial boolean
+) RETURNS binsim._parts LANGUAGE plpgsql AS $$
 DECLARE
     coded record;
-    terms record;
 BEGIN
     -- A plain list of items needs no bits after its last, and so no look at the collection's width.
-    IF c.is_open AND NOT partial AND num_nonnulls(absent, unknown, bits) = 0 AND length(c.symmetric_mask) = 0
-        AND NOT c.has_hierarchy THEN
+    IF NOT partial AND num_nonnulls(absent, nullif(unknown, '{}'), bits) = 0 AND length(c.symmetric_mask) = 0
+        AND NOT c.has_hierarchy AND (c.is_open OR binsim._width(c.id) > {{HEAD_BITS}}) THEN
         LOOP
-            terms := binsim._read_terms(c, 1, present, true);
-            EXIT WHEN terms.new_items IS NULL;
-            PERFORM binsim._learn_terms(c, terms.new_items);
+            coded := binsim._list_terms(c, present, true);
+            EXIT WHEN coded.new_items IS NULL AND coded.new_labels IS NULL;
+            PERFORM binsim._learn_terms(c, coded.new_items || coded.new_labels);
         END LOOP;
-        possible := terms.states;
-        RETURN;
+        RETURN binsim._packed_ones(coded.ones);
     END IF;
     LOOP
         -- One statement, so that the width and the names are read from one snapshot.
@@ -51,8 +49,7 @@ BEGIN
         EXIT WHEN coded.to_learn IS NULL;
         PERFORM binsim._learn_terms(c, coded.to_learn);
     END LOOP;
-    possible := CASE length(coded.possible) WHEN 0 THEN B'0' ELSE coded.possible END;
-    unknown_bits := coded.unknown_bits;
+    RETURN (CASE length(coded.possible) WHEN 0 THEN B'0' ELSE coded.possible END, coded.unknown_bits, NULL, NULL)::binsim._parts;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._add_fields(collection_id integer, names text[]) RETURNS void
@@ -87,61 +84,84 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN binsim._fit(a, greatest(length(a), length(b)))
     IS NOT DISTINCT FROM binsim._fit(b, greatest(length(a), length(b)));
 
-CREATE OR REPLACE FUNCTION binsim._ones(possible varbit, unknown_bits varbit) RETURNS integer
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN (bit_count(possible) - coalesce(bit_count(unknown_bits), 0))::integer;
-
 -- An object whose bits change leaves its bucket for the open block, because the old signature no longer covers it.
-CREATE OR REPLACE FUNCTION binsim._has_bits(o binsim._object, possible varbit, unknown_bits varbit) RETURNS boolean
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN binsim._same_bits(o.bits, possible) AND binsim._same_bits(o.unknown, unknown_bits);
+CREATE OR REPLACE FUNCTION binsim._has_bits(o binsim._object, parts binsim._parts) RETURNS boolean
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    IF o.later_ones IS DISTINCT FROM parts.later_ones THEN
+        -- One of the two may have as bits what the other lists.
+        RETURN greatest(length(o.bits), length(parts.bits)) > {{HEAD_BITS}}
+            AND binsim._same_bits(binsim._whole(o.bits, o.later_ones), binsim._whole(parts.bits, parts.later_ones))
+            AND binsim._same_bits(binsim._whole(o.unknown, o.later_unknown), binsim._whole(parts.unknown, parts.later_unknown));
+    END IF;
+    RETURN binsim._same_bits(o.bits, parts.bits) AND binsim._same_bits(o.unknown, parts.unknown)
+        AND o.later_unknown IS NOT DISTINCT FROM parts.later_unknown;
+END $$;
 
 -- A number that orders objects by their arrival. It is the time in nanoseconds, so a batch can count up from it. A
 -- sequence would fall behind on a copy that is made by logical replication.
 CREATE OR REPLACE FUNCTION binsim._next_ordinal() RETURNS bigint LANGUAGE sql VOLATILE
 RETURN (date_part('epoch', clock_timestamp()) * 1e9)::bigint;
 
--- Gives a stored object new values. The caller has locked it.
-CREATE OR REPLACE FUNCTION binsim._overwrite(stored binsim._object, possible varbit, unknown_bits varbit, metadata jsonb)
+-- Gives a stored object new values. The caller has locked it. A client's copy of a segment knows an object by its key,
+-- so one that gets another key leaves its bucket too.
+CREATE OR REPLACE FUNCTION binsim._overwrite(stored binsim._object, new_key text, given binsim._parts, metadata jsonb)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    stays boolean := binsim._has_bits(stored, possible, unknown_bits);
+    parts binsim._parts := binsim._packed(given.bits, given.unknown, given.later_ones, given.later_unknown);
+    stays boolean := new_key = stored.key AND binsim._has_bits(stored, parts);
     new_bucket bigint := CASE WHEN stays THEN stored.bucket
         ELSE binsim._bucket_in(binsim._open_block(stored.collection_id)) END;
 BEGIN
-    UPDATE binsim._object o SET bucket = new_bucket, ones = binsim._ones(possible, unknown_bits),
-        bits = possible, unknown = unknown_bits, metadata = _overwrite.metadata
+    UPDATE binsim._object o SET bucket = new_bucket, key = new_key, ones = binsim._ones(parts), bits = parts.bits,
+        unknown = parts.unknown, later_ones = parts.later_ones, later_unknown = parts.later_unknown, metadata = _overwrite.metadata
     WHERE o.collection_id = stored.collection_id AND o.key = stored.key;
     IF NOT stays THEN
-        INSERT INTO binsim._pending VALUES (new_bucket, pg_current_xact_id(), stored.key);
+        INSERT INTO binsim._pending VALUES (new_bucket, pg_current_xact_id(), new_key);
     ELSIF metadata IS DISTINCT FROM stored.metadata THEN
         INSERT INTO binsim._edit VALUES (new_bucket);
     END IF;
 END $$;
 
+-- A stored object with the states that some whole bits know put in.
+CREATE OR REPLACE FUNCTION binsim._merged(stored binsim._object, possible varbit, unknown_bits varbit) RETURNS binsim._parts
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    whole binsim._object := binsim._joined(stored);
+    -- The stored object may have come with items newer than these bits; they are not stated here.
+    width integer := greatest(length(possible), length(whole.bits));
+    unstated varbit := coalesce(unknown_bits, binsim._zeros(length(possible))) || ~binsim._zeros(width - length(possible));
+BEGIN
+    possible := (binsim._fit(possible, width) & ~unstated) | (binsim._fit(whole.bits, width) & unstated);
+    unknown_bits := nullif(unstated & binsim._fit(whole.unknown, width), binsim._zeros(width));
+    RETURN binsim._packed(possible, unknown_bits, NULL, NULL);
+END $$;
+
 -- Adds an object, or settles its conflict with the stored one. An ingest merges by the same rules in Python, and
 -- tests/ingest/test_same_as_put.py holds the two equal.
 CREATE OR REPLACE FUNCTION binsim._store(
-    c binsim._collection, new_key text, possible varbit, unknown_bits varbit, new_metadata jsonb, on_conflict text,
+    c binsim._collection, new_key text, given binsim._parts, new_metadata jsonb, on_conflict text,
     keeps_attributes boolean DEFAULT false, keeps_metadata boolean DEFAULT false
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     -- These are worked out here, because a statement sets its expressions up anew for every row.
     new_bucket bigint := binsim._bucket_in(binsim._open_block(c.id));
     arrival bigint := binsim._next_ordinal();
-    known_ones integer := binsim._ones(possible, unknown_bits);
+    parts binsim._parts := binsim._packed(given.bits, given.unknown, given.later_ones, given.later_unknown);
+    known_ones integer := binsim._ones(parts);
     stored binsim._object;
-    width integer;
 BEGIN
     new_key := binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}});
     new_metadata := binsim._admit_metadata(c.id, new_metadata);
     IF c.reading ? 'bins' THEN
-        SELECT * INTO possible, unknown_bits FROM binsim._settled(c, new_key, new_metadata, NULL, possible, unknown_bits);
-        known_ones := binsim._ones(possible, unknown_bits);
+        parts := binsim._settled(c, new_key, new_metadata, NULL, parts);
+        known_ones := binsim._ones(parts);
     END IF;
     LOOP
-        INSERT INTO binsim._object
-        VALUES (new_bucket, arrival, c.id, known_ones, possible, new_metadata, unknown_bits, new_key) ON CONFLICT DO NOTHING;
+        INSERT INTO binsim._object (bucket, ordinal, collection_id, ones, bits, unknown, later_ones, later_unknown, metadata, key)
+        VALUES (new_bucket, arrival, c.id, known_ones, parts.bits, parts.unknown, parts.later_ones, parts.later_unknown,
+            new_metadata, new_key)
+        ON CONFLICT DO NOTHING;
         IF FOUND THEN
             INSERT INTO binsim._pending VALUES (new_bucket, pg_current_xact_id(), new_key);
             RETURN 'added';
@@ -152,26 +172,20 @@ BEGIN
     END LOOP;
 
     IF keeps_attributes THEN
-        possible := stored.bits;
-        unknown_bits := stored.unknown;
+        parts := (stored.bits, stored.unknown, stored.later_ones, stored.later_unknown);
     END IF;
     IF keeps_metadata THEN
         new_metadata := stored.metadata;
     END IF;
     IF on_conflict = 'merge' THEN
-        -- The stored object may have come with items newer than this one's bits; they are not stated here.
-        width := greatest(length(possible), length(stored.bits));
-        unknown_bits := coalesce(unknown_bits, binsim._zeros(length(possible))) || ~binsim._zeros(width - length(possible));
-        possible := (binsim._fit(possible, width) & ~unknown_bits) | (binsim._fit(stored.bits, width) & unknown_bits);
-        unknown_bits := nullif(unknown_bits & binsim._fit(stored.unknown, width), binsim._zeros(width));
+        parts := binsim._merged(stored, given.bits, given.unknown);
         new_metadata := coalesce(
             binsim._admit_metadata(c.id, stored.metadata || new_metadata), stored.metadata, new_metadata);
     END IF;
     IF c.has_hierarchy AND on_conflict = 'merge' OR c.reading ? 'bins' THEN
-        SELECT * INTO possible, unknown_bits FROM binsim._settled(
-            c, new_key, new_metadata, CASE WHEN keeps_attributes THEN stored.metadata END, possible, unknown_bits);
+        parts := binsim._settled(c, new_key, new_metadata, CASE WHEN keeps_attributes THEN stored.metadata END, parts);
     END IF;
-    IF binsim._has_bits(stored, possible, unknown_bits) AND stored.metadata IS NOT DISTINCT FROM new_metadata THEN
+    IF binsim._has_bits(stored, parts) AND stored.metadata IS NOT DISTINCT FROM new_metadata THEN
         RETURN 'unchanged';
     ELSIF on_conflict = 'skip' THEN
         RETURN 'skipped';
@@ -179,7 +193,7 @@ BEGIN
         RAISE 'The collection % has the key % already, with other values. UPDATE it, or use binsim.put.',
             binsim._quoted(c.name), binsim._quoted(new_key) USING ERRCODE = 'BS003';
     END IF;
-    PERFORM binsim._overwrite(stored, possible, unknown_bits, new_metadata);
+    PERFORM binsim._overwrite(stored, stored.key, parts, new_metadata);
     RETURN CASE on_conflict WHEN 'merge' THEN 'merged' ELSE 'replaced' END;
 END $$;
 
@@ -190,7 +204,7 @@ CREATE OR REPLACE FUNCTION binsim.put(
 DECLARE
     c binsim._collection := binsim._lock_for_writing(collection COLLATE "C");
     policy text COLLATE "C" := binsim._fold(coalesce(on_conflict, 'replace'));
-    coded record;
+    coded binsim._parts;
     outcome text COLLATE "C";
 BEGIN
     IF policy NOT IN ('replace', 'merge', 'skip', 'error') THEN
@@ -207,12 +221,12 @@ BEGIN
         metadata := binsim._metadata_with_numbers(c, key COLLATE "C", present, unknown, metadata, reads_stored => true);
     END IF;
     coded := binsim._encode_to_store(c, present COLLATE "C", absent, unknown, bits, partial => false);
-    outcome := binsim._store(c, key COLLATE "C", coded.possible, coded.unknown_bits, metadata, replace(policy, 'merge', 'skip'),
+    outcome := binsim._store(c, key COLLATE "C", coded, metadata, replace(policy, 'merge', 'skip'),
         keeps_attributes => num_nonnulls(present, absent, unknown, bits) = 0, keeps_metadata => metadata IS NULL);
     IF policy = 'merge' AND outcome <> 'added' THEN
         -- The stored object is locked now. A merge into it states only what it names.
         coded := binsim._encode_to_store(c, present COLLATE "C", absent, unknown, bits, partial => true);
-        outcome := binsim._store(c, key COLLATE "C", coded.possible, coded.unknown_bits, metadata, policy);
+        outcome := binsim._store(c, key COLLATE "C", coded, metadata, policy);
     END IF;
     IF binsim._is_turn_to_keep_up() THEN
         PERFORM binsim._keep_up(c.id);

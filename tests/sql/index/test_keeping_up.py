@@ -7,9 +7,10 @@ import pytest
 from tests import oracle
 
 SEGMENTS = """
-    SELECT s.first_bucket, s.buckets, s.objects, s.has_unknown, s.floors, s.floor_ends, trim(TRAILING ',0' FROM
-            array_to_string(s.frequencies, ',')),
-        ARRAY(SELECT attribute || ':' || bits::text FROM binsim._slice WHERE first_bucket = s.first_bucket ORDER BY 1)
+    SELECT s.first_bucket, s.buckets, s.objects, s.has_unknown, s.floors, s.floor_ends,
+        ARRAY(SELECT f::text FROM binsim._stored_frequencies(s.first_bucket, NULL) f ORDER BY attribute),
+        ARRAY(SELECT attribute || ':' || bits::text
+            FROM binsim._slices(s.first_bucket, ARRAY(SELECT generate_series(0::bigint, 3000))) ORDER BY 1)
     FROM binsim._segment s ORDER BY 1"""
 INSERT = """INSERT INTO binsim.objects (collection, key, bits, metadata)
     SELECT 'c', key, bits, jsonb_build_object('n', key::integer)

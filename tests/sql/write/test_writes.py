@@ -62,12 +62,15 @@ def test_update(make, sql, change, bits):
     assert collection.search(bits=bits, k=1, max_distance=0)[0].distance == 0
 
 
-def test_only_a_change_of_bits_takes_an_object_out_of_the_index(make, sql):
+def test_only_a_change_of_bits_or_key_takes_an_object_out_of_the_index(make, sql):
     collection = make(a="10", b="01")
-    sql.execute("""UPDATE binsim.objects SET metadata = '{"n": 1}', key = 'z' WHERE key = 'a'""")
-    assert (state(collection, "z"), collection.info().unindexed) == (("10", {"n": 1}), 0)
+    sql.execute("""UPDATE binsim.objects SET metadata = '{"n": 1}' WHERE key = 'a'""")
+    assert collection.info().unindexed == 0
+    sql.execute("UPDATE binsim.objects SET key = 'z' WHERE key = 'a'")
+    assert (state(collection, "z"), collection.info().unindexed) == (("10", {"n": 1}), 1)
+    collection.put("b", bits="11")
+    assert collection.info().unindexed == 2
     collection.put("z", bits="11")
-    assert collection.info().unindexed == 1
     assert sql.execute("DELETE FROM binsim.objects WHERE collection = 'c' AND 'a1' = ANY (present)").rowcount == 2
 
 
