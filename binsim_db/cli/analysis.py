@@ -1,6 +1,5 @@
 """The commands that compare every object with every other."""
 
-import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from enum import StrEnum
@@ -10,10 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from binsim_db import connect
-from binsim_db.analysis.results import Progress
+from binsim_db.analysis.results import Progress, Stream
 from binsim_db.cli.option_sets import split_names, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
-from binsim_db.cli.output import Advance, print_result, print_rows, progress_bar, remark
+from binsim_db.cli.output import Advance, progress_bar, remark
 from binsim_db.core.search_options import COMPARING_OPTIONS, RANKING_OPTIONS, THRESHOLD_OPTIONS, SearchOptions
 
 
@@ -41,8 +40,7 @@ def neighbors(
     """List every object's nearest neighbours."""
     with connect(database) as db, _comparing() as progress:
         found = db.collection(collection).neighbors(fields=split_names(fields) or (), progress=progress, **options)
-        with closing(found.tuples()) as rows:
-            print_rows(found.columns, rows, output)
+        _print_stream(found, output)
 
 
 @takes("options", SearchOptions, only=THRESHOLD_OPTIONS)
@@ -57,8 +55,7 @@ def pairs(
     """List each pair of objects within a threshold, once."""
     with connect(database) as db, _comparing() as progress:
         found = db.collection(collection).pairs(fields=split_names(fields) or (), progress=progress, **options)
-        with closing(found.tuples()) as rows:
-            print_rows(found.columns, rows, output)
+        _print_stream(found, output)
 
 
 @takes("options", SearchOptions, only=THRESHOLD_OPTIONS)
@@ -72,11 +69,13 @@ def cluster(
     database: DatabaseOption = None,
 ) -> None:
     """Group the objects at a threshold, the largest group first."""
+    from binsim_db.cli.bulk_output import print_columns
+
     with connect(database) as db, _comparing() as progress:
         members = db.collection(collection).cluster(
             method=method.value, fields=split_names(fields) or (), progress=progress, **options
         )
-    print_result(members, output)
+    print_columns(members.columns, [list(zip(*members.tuples(), strict=True))] if members else [], output)
 
 
 @takes("options", SearchOptions, only=COMPARING_OPTIONS)
@@ -88,6 +87,8 @@ def matrix(
     database: DatabaseOption = None,
 ) -> None:
     """Print the distance between every two objects, as a labelled square."""
+    from binsim_db.cli.bulk_output import print_square
+
     with connect(database) as db, _comparing() as progress:
         distances = db.collection(collection).matrix(progress=progress, **options)
     if distances.directed:
@@ -95,13 +96,13 @@ def matrix(
     missing = None if output in (Output.json, Output.jsonl) else "NA"
     corner = "" if "key" in distances.keys else "key"  # JSON cannot hold one name twice
 
-    def rows(advance: Advance) -> Iterator[list[object]]:
-        for key, row in zip(distances.keys, distances.rows(), strict=True):
-            yield [key, *(missing if math.isnan(cell) else cell for cell in row.tolist())]
+    def rows(advance: Advance) -> Iterator[Any]:
+        for row in distances.rows():
             advance(1)
+            yield row
 
     with progress_bar("Writing", len(distances.keys)) as advance:
-        print_rows([corner, *distances.keys], rows(advance), output)
+        print_square(corner, distances.keys, rows(advance), output, missing)
 
 
 @takes("options", SearchOptions, only=COMPARING_OPTIONS)
@@ -117,6 +118,13 @@ def plot(
     with connect(database) as db:
         db.collection(collection).plot(file, force=force, **options)
     remark(f"Wrote {file}.")
+
+
+def _print_stream(found: Stream[Any], output: Output) -> None:
+    from binsim_db.cli.bulk_output import print_columns  # It loads Arrow, which a search must not wait for.
+
+    with closing(found.batches()) as batches:
+        print_columns(found.columns, (batch.columns for batch in batches), output)
 
 
 @contextmanager

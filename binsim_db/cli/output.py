@@ -7,6 +7,7 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, Protocol
 
 from binsim_db.cli.option_sets import as_flag
@@ -16,29 +17,37 @@ from binsim_db.core.results import Rows
 from binsim_db.core.safe_text import for_spreadsheet, for_terminal
 from binsim_db.core.text_table import table_lines
 
+JSON_SEPARATOR = ",\n "
+
 
 class Advance(Protocol):
     def __call__(self, steps: int, /, total: int | None = None) -> None: ...
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], output: Output) -> None:
-    if output != Output.table and isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # Data must keep every character.
+    prepare_stdout(output)
     if output == Output.table:
         sys.stdout.writelines(line + "\n" for line in table_lines(columns, rows))
     elif output == Output.csv:
         on_screen = sys.stdout.isatty()
-        writer = csv.writer(_LineFeeds())
-        writer.writerow([_csv_cell(name, on_screen) for name in columns])
-        writer.writerows([_csv_cell(value, on_screen) for value in row] for row in rows)
+        sys.stdout.writelines(csv_line(row, on_screen) for row in chain([columns], rows))
     else:
-        records = (_json(dict(zip(columns, row, strict=True))) for row in rows)
+        records = (json_line(dict(zip(columns, row, strict=True))) for row in rows)
         if output == Output.jsonl:
             sys.stdout.writelines(record + "\n" for record in records)
         else:
-            sys.stdout.write("[")
-            sys.stdout.writelines((",\n " if number else "") + record for number, record in enumerate(records))
-            sys.stdout.write("]\n")
+            print_json_list(records)
+
+
+def prepare_stdout(output: Output) -> None:
+    if output != Output.table and isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # Data must keep every character.
+
+
+def print_json_list(members: Iterable[str]) -> None:
+    sys.stdout.write("[")
+    sys.stdout.writelines((JSON_SEPARATOR if number else "") + member for number, member in enumerate(members))
+    sys.stdout.write("]\n")
 
 
 def print_result(rows: Rows[Any], output: Output) -> None:
@@ -90,19 +99,27 @@ def progress_bar(description: str, total: int | None = None) -> Iterator[Advance
 class _LineFeeds:
     """Ends rows with a line feed. Telling `csv` to would make it stop quoting a carriage return."""
 
-    def write(self, line: str) -> None:
-        sys.stdout.write(line[:-2] + "\n")
+    def write(self, line: str) -> str:
+        return line[:-2] + "\n"
+
+
+_CSV = csv.writer(_LineFeeds())
+
+
+def csv_line(values: Iterable[object], on_screen: bool) -> str:
+    line: str = _CSV.writerow([_csv_cell(value, on_screen) for value in values])  # It gives what `write` gives.
+    return line
 
 
 def _csv_cell(value: object, on_screen: bool) -> object:
     if isinstance(value, dict | list):
-        return _json(value)
+        return json_line(value)
     if isinstance(value, str):
         return for_spreadsheet(for_terminal(value) if on_screen else value)
     return value
 
 
-def _json(value: object) -> str:
+def json_line(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
     return text if text.isprintable() else json.dumps(value)
 
