@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks import live, loading, molecules, page, servers, shapes, smiles, whole_collections
+from benchmarks import live, loading, long_tail, molecules, page, servers, shapes, smiles, whole_collections
 from benchmarks.harness import Bench
 
 SECTIONS = {
@@ -32,6 +32,7 @@ SECTIONS = {
         "embeddings": shapes.embeddings,
         "awkward": shapes.awkward,
     },
+    "A long tail of items": {"long_tail": long_tail.run},
     "Loading and writing": {
         "files": loading.files,
         "smiles": smiles.run,

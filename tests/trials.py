@@ -103,4 +103,4 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr("binsim_db.formats.files.CHUNK_CHARACTERS", 40)
     monkeypatch.setattr("binsim_db.formats.table.BLOCK_CELLS", 30)
     monkeypatch.setattr("binsim_db.bits.arrays.BATCH_BYTES", 30)
-    monkeypatch.setattr("binsim_db.index.rows_per_chunk", lambda width: 50)
+    monkeypatch.setattr("binsim_db.index.rows_per_chunk", lambda width, ones_each: 50)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from binsim_db.bits.packed import Indices, PackedBits, bytes_for
-from binsim_db.bits.sparse import BitRows, SparseBits, stacked, zeros_like
+from binsim_db.bits.sparse import BitRows, SparseBits, ones_in_all, stacked, zeros_like
 
 __all__ = ["Batch", "Indices", "PackedBits", "bytes_for", "concatenate"]
 
@@ -26,10 +26,10 @@ class Batch:
     def __len__(self) -> int:
         return len(self.keys)
 
-    @property
-    def nbytes(self) -> int:
-        """Of its bits."""
-        return self.present.nbytes + (0 if self.unknown is None else self.unknown.nbytes)
+    @cached_property
+    def ones(self) -> int:
+        """How many cells are present or unknown."""
+        return ones_in_all(self.present) + (0 if self.unknown is None else ones_in_all(self.unknown))
 
     def widened(self, width: int) -> "Batch":
         unknown = None if self.unknown is None else stacked([self.unknown], width)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from binsim_db.bits.arrays import row_slices
 from binsim_db.bits.batch import Indices, PackedBits
-from binsim_db.bits.sparse import BitRows, SparseBits
+from binsim_db.bits.sparse import ONES_AT_ONCE, BitRows, SparseBits
 
 BYTES_AT_ONCE = 1 << 19  # This much stays in the processor's cache.
 
@@ -34,6 +34,15 @@ def ones_per_row(bits: BitRows) -> NDArray[np.int32]:
     return ones
 
 
+def listed_signatures(bits: SparseBits, members: Indices) -> SparseBits:
+    """As `signatures`, for lists."""
+    unions, size = [], members.shape[1]
+    for part in row_slices(len(members), size * (1 + len(bits.positions) // len(bits)), ONES_AT_ONCE):
+        rows, positions = bits[members[part].ravel()].cells()
+        unions.append(SparseBits.of_cells(rows // size, positions, part.stop - part.start))
+    return SparseBits.joining(unions)
+
+
 def signatures(bits: PackedBits, members: Indices) -> PackedBits:
     """The OR of the rows that each row of `members` names."""
     union = bits.take(members[:, 0], axis=0)
@@ -56,8 +65,10 @@ def transposed(bits: PackedBits) -> PackedBits:
     return columns.reshape(size, -1, 8).transpose(0, 2, 1).reshape(size * 8, -1)
 
 
-def column_sums(bits: PackedBits, rows: Indices) -> NDArray[np.int64]:
-    """For each bit, how many of these rows have it."""
+def column_sums(bits: BitRows, rows: Indices) -> NDArray[np.int64]:
+    """For each bit, how many of these rows have it. For lists it ends with the last bit that one of them has."""
+    if isinstance(bits, SparseBits):
+        return np.bincount(bits[rows].positions)
     sums = np.zeros((bits.shape[1] + -bits.shape[1] % 8, 8), np.int64)
     lowest_bits = np.uint64(0x0101010101010101)
     for part in parts(len(rows), bits.shape[1]):

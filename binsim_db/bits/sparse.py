@@ -53,6 +53,11 @@ class SparseBits:
         return cls.of_counts(np.bincount(rows[filled], minlength=len(bits)), 8 * columns[filled] + places)
 
     @classmethod
+    def joining(cls, parts: Sequence["SparseBits"]) -> Self:
+        counts = np.concatenate([part.counts() for part in parts])
+        return cls.of_counts(counts, np.concatenate([part.positions for part in parts]))
+
+    @classmethod
     def _of_numbers(cls, numbers: NDArray[np.int64], count: int) -> Self:
         return cls.of_counts(np.bincount(numbers >> 32, minlength=count), numbers.astype(np.int32))
 
@@ -114,6 +119,16 @@ class SparseBits:
         places[chosen] = np.arange(len(chosen))
         return SparseBits(self.starts, places[self.positions]).packed(len(chosen))
 
+    def transposed(self) -> tuple[Indices, "SparseBits"]:
+        """The positions that are in use, and for each the rows that have it."""
+        rows, positions = self.cells()
+        counts = np.bincount(positions)
+        numbers = positions.astype(np.int64)
+        numbers <<= 32
+        numbers |= rows
+        numbers.sort()
+        return np.flatnonzero(counts), SparseBits.of_counts(counts[counts > 0], numbers)
+
     def __and__(self, other: "BitRows") -> "SparseBits":
         if isinstance(other, SparseBits):
             numbers = self._merged(other)
@@ -148,14 +163,28 @@ class SparseBits:
 BitRows: TypeAlias = PackedBits | SparseBits
 
 
-def is_thin(ones: int, count: int, width: int) -> bool:
+def is_thin(ones: float, count: int, width: int) -> bool:
     """Whether so many rows, with so many ones in all, are cheaper as lists."""
     return width > HEAD_BITS and ones * BITS_PER_LISTED < count * width
 
 
 def cheaper(bits: BitRows, width: int) -> BitRows:
     """The rows in the form that suits them."""
-    return as_sparse(bits) if is_thin(ones_in_all(bits), len(bits), width) else as_packed(bits, width)
+    if width > HEAD_BITS and is_thin(ones_in_all(bits), len(bits), width):
+        return as_sparse(bits)
+    return as_packed(bits, width)
+
+
+def most_bytes(ones: Indices, width: int) -> NDArray[np.int64]:
+    """For rows with so many ones each, the most that each adds to a batch or a table, in the form that suits it."""
+    return np.minimum(bytes_for(width), (HEAD_BITS + BITS_PER_LISTED * ones.astype(np.int64)) // 8)
+
+
+def with_ones_at(rows: Indices, positions: Indices, count: int, width: int) -> BitRows:
+    """So many rows with a one at each (row, position), in the form that suits them."""
+    if is_thin(len(rows), count, width):
+        return SparseBits.of_cells(rows, positions, count)
+    return packed(rows, positions, count, width)
 
 
 def repeated(positions: Indices, count: int, width: int) -> BitRows:
@@ -177,7 +206,10 @@ def as_packed(bits: BitRows, width: int) -> PackedBits:
 
 
 def ones_in_all(bits: BitRows) -> int:
-    return len(bits.positions) if isinstance(bits, SparseBits) else int(np.bitwise_count(bits).sum())
+    if isinstance(bits, SparseBits):
+        return len(bits.positions)
+    words, rest = np.split(bits.ravel(), [bits.size // 8 * 8])
+    return int(np.bitwise_count(words.view(np.uint64)).sum() + np.bitwise_count(rest).sum())
 
 
 def zeros_like(bits: BitRows) -> BitRows:
@@ -190,13 +222,10 @@ def without(bits: BitRows, others: BitRows) -> BitRows:
 
 
 def stacked(parts: Sequence[BitRows], width: int) -> BitRows:
-    """All the rows, in the form that suits them together. Packed parts that are as wide as the whole stay packed."""
+    """All the rows, in the form that suits them together."""
     count = sum(map(len, parts))
-    may_list = any(isinstance(part, SparseBits) or part.shape[1] < bytes_for(width) for part in parts)
-    if may_list and width > HEAD_BITS and is_thin(sum(map(ones_in_all, parts)), count, width):
-        lists = [as_sparse(part) for part in parts]
-        counts = np.concatenate([part.counts() for part in lists])
-        return SparseBits.of_counts(counts, np.concatenate([part.positions for part in lists]))
+    if width > HEAD_BITS and is_thin(sum(map(ones_in_all, parts)), count, width):
+        return SparseBits.joining([as_sparse(part) for part in parts])
     whole, end = np.zeros((count, bytes_for(width)), np.uint8), 0
     for part in parts:
         end += len(part)

@@ -10,6 +10,7 @@ import numpy as np
 from binsim_db.bits.batch import Batch, concatenate
 from binsim_db.bits.sparse import BitRows, as_packed, as_sparse
 from binsim_db.client import searching
+from binsim_db.core.buckets import HEAD_BITS
 from binsim_db.core.errors import NotFoundError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import quoted
@@ -74,7 +75,14 @@ class ManyQueries:
         if spare < 0:
             return False
         (size,) = contents.summaries(self.session.query, self.name)
-        return size.objects <= 1000 * spare and size.objects * (size.attributes // 8 + 64) <= KERNEL_BYTES
+        if size.objects > 1000 * spare:
+            return False
+        if size.objects * (size.attributes // 8 + 64) <= KERNEL_BYTES:
+            return True
+        # A long tail of items takes about as much memory as its lists take in the database.
+        return (
+            size.attributes > HEAD_BITS and 2 * contents.info(self.session.query, self.name).data_bytes <= KERNEL_BYTES
+        )
 
     def _by_kernel(self, options: SearchOptions) -> Iterator[Answer]:
         from binsim_db.analysis.queries import answers
@@ -94,10 +102,9 @@ class ManyQueries:
 
     def _by_sql(self, batches: list[Batch], options: SearchOptions) -> Iterator[Answer]:
         new_items, items = set(self._new_items.values()), self._items
-        symmetric = {item.position for item in items or () if item.kind == "symmetric"} - self._new_items.keys()
+        symmetric = {at for at, item in (items or {}).items() if item.kind == "symmetric"}
 
         def queries(part: Batch) -> Iterator[dict[str, Any]]:
-            """An open collection's are given by names, because it may grow meanwhile."""
             return _as_bits(part) if items is None else _as_names(part, items, symmetric, self._new_items)
 
         def answer(key: str, query: dict[str, Any]) -> Answer:
@@ -133,7 +140,7 @@ def _as_bits(batch: Batch) -> Iterator[dict[str, Any]]:
 
 
 def _as_names(
-    batch: Batch, items: list[catalog.Attribute], symmetric: set[int], new_items: Mapping[int, str]
+    batch: Batch, items: Mapping[int, catalog.Attribute], symmetric: set[int], new_items: Mapping[int, str]
 ) -> Iterator[dict[str, Any]]:
     for ones, unknown in zip(_lists(batch.present), _lists(batch.unknown_or_zeros()), strict=True):
         states = dict.fromkeys(symmetric.difference(unknown), 0) | dict.fromkeys(ones, 1)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from binsim_db.bits.arrays import first_true, row_slices, texts_of
+from binsim_db.bits.arrays import first_true, row_slices, sized_slices, texts_of
 from binsim_db.bits.batch import Indices, PackedBits, bytes_for
-from binsim_db.bits.packed import packed
+from binsim_db.bits.sparse import BitRows, most_bytes, with_ones_at
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option, quoted
@@ -37,8 +37,12 @@ def matrix_table(matrix: Any, source: str, options: IngestOptions) -> BitTable:
     names = None if options.attributes is None else _names(options.attributes, width, source)
 
     def blocks() -> Iterator[BitBlock]:
-        for rows in row_slices(count, bytes_for(width) if is_sparse or options.packed else 4 * width):
+        row_bytes = bytes_for(width) if options.packed else 4 * width
+        for rows in (
+            sized_slices(most_bytes(np.diff(matrix.indptr), width)) if is_sparse else row_slices(count, row_bytes)
+        ):
             locations = Locations.consecutive(source, "row", rows.start + 1, rows.stop - rows.start)
+            present: BitRows
             if options.packed:
                 present, unknown = np.array(matrix[rows], order="C"), None
             else:
@@ -108,7 +112,7 @@ def _dense(cells: Any, locations: Locations, presence: bool) -> tuple[PackedBits
     return pack(cells > 0), pack(unknown) if unknown.any() else None
 
 
-def _sparse(cells: Any, locations: Locations, presence: bool) -> tuple[PackedBits, PackedBits | None]:
+def _sparse(cells: Any, locations: Locations, presence: bool) -> tuple[BitRows, BitRows | None]:
     cells = cells.copy()
     cells.sum_duplicates()
     rows: Indices = np.repeat(np.arange(len(locations)), np.diff(cells.indptr))
@@ -116,7 +120,7 @@ def _sparse(cells: Any, locations: Locations, presence: bool) -> tuple[PackedBit
         raise _stray_error(cells.data[entry], rows[entry], cells.indices[entry], locations)
     unknown = cells.data != cells.data
 
-    def pack(chosen: Any) -> PackedBits:
-        return packed(rows[chosen], cells.indices[chosen], *cells.shape)
+    def pack(chosen: Any) -> BitRows:
+        return with_ones_at(rows[chosen], cells.indices[chosen], *cells.shape)
 
     return pack(cells.data > 0), pack(unknown) if unknown.any() else None

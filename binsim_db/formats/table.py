@@ -62,6 +62,9 @@ class Locations:
     def of(self, row: int | np.integer) -> str:
         return f"{self.source}, {self.unit} {self.numbers[row]}"
 
+    def of_each(self, rows: Indices) -> Iterator[str]:
+        return (f"{self.source}, {self.unit} {number}" for number in self.numbers[rows].tolist())
+
     def take(self, rows: Indices | slice) -> "Locations":
         return Locations(self.source, self.unit, self.numbers[rows])
 

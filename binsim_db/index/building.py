@@ -4,13 +4,14 @@
 and transposes several times more slowly, so the client brings its own slices.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 from binsim_db.bits.batch import Batch, Indices, PackedBits
-from binsim_db.bits.matrix import column_sums, ones_per_row, signatures, transposed
-from binsim_db.bits.sparse import as_packed
+from binsim_db.bits.matrix import column_sums, listed_signatures, ones_per_row, signatures, transposed
+from binsim_db.bits.sparse import BitRows, SparseBits
 from binsim_db.bits.workers import mapped
 from binsim_db.core.buckets import MOST_BUCKETS
 from binsim_db.index.layout import lay_out
@@ -19,18 +20,18 @@ from binsim_db.store import segments
 from binsim_db.store.segments import NewSegment
 from binsim_db.store.storage import Placement
 
-SLICE_BYTES_AT_ONCE = 1 << 21
+Slices: TypeAlias = Iterable[tuple[Indices, BitRows]]
 
 
 def write(conn: Connection, collection_id: int, batch: Batch) -> Iterator[Placement]:
     """Write segments for the batch, and give where each one's objects go. The next is worked out meanwhile."""
-    possible, ones = as_packed(batch.possible, batch.width), ones_per_row(batch.present)
+    possible, ones = batch.possible, ones_per_row(batch.present)
     layout, plan = lay_out(batch, ones, segments.backlog(conn, collection_id).laid_out)
     floors = ones[layout.T].min(axis=0)
     by_floor = np.argsort(floors.astype(np.min_scalar_type(batch.width)), kind="stable")
     parts = np.array_split(by_floor, -(-len(by_floor) // MOST_BUCKETS))
 
-    def segment_of(numbered: tuple[Indices, int]) -> tuple[Placement, NewSegment, PackedBits]:
+    def segment_of(numbered: tuple[Indices, int]) -> tuple[Placement, NewSegment, Slices]:
         part, first_bucket = numbered
         members = layout[part]
         # A bucket that is not full repeats its last member.
@@ -39,17 +40,20 @@ def write(conn: Connection, collection_id: int, batch: Batch) -> Iterator[Placem
         has_unknown = batch.unknown is not None and bool(batch.unknown[order].any())
         frequencies = column_sums(possible, order)[: batch.width]
         segment = NewSegment(first_bucket, floors[part], len(order), has_unknown, plan.common_share, frequencies)
-        return Placement(order, first_bucket + np.nonzero(is_real)[0]), segment, signatures(possible, members)
+        placement = Placement(order, first_bucket + np.nonzero(is_real)[0])
+        if isinstance(possible, SparseBits):
+            return placement, segment, [listed_signatures(possible, members).transposed()]
+        return placement, segment, _slices(signatures(possible, members))
 
     firsts = segments.free_segments(conn, collection_id, len(parts))
-    for placement, segment, bucket_bits in mapped(segment_of, zip(parts, firsts, strict=True), 1):
-        segments.write(conn, segment, _slices(bucket_bits))
+    for placement, segment, slices in mapped(segment_of, zip(parts, firsts, strict=True), 1):
+        segments.write(conn, segment, slices)
         yield placement
 
 
 def _slices(bucket_bits: PackedBits) -> Iterator[tuple[Indices, PackedBits]]:
     """The attributes that some bucket has, and their slices."""
-    step = max(1, SLICE_BYTES_AT_ONCE // len(bucket_bits))
+    step = max(1, segments.SLICE_BYTES_AT_ONCE // len(bucket_bits))
     for start in range(0, bucket_bits.shape[1], step):
         slices = transposed(bucket_bits[:, start : start + step])
         attributes = np.flatnonzero(slices.any(axis=1))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from binsim_db.bits.batch import Batch, bytes_for, concatenate
+from binsim_db.bits.sparse import is_thin
 from binsim_db.core.buckets import CHUNK_ROWS, FEWEST_GROUPED
 from binsim_db.index import building
 from binsim_db.postgres.session import Connection
@@ -14,19 +15,21 @@ from binsim_db.store.holes import with_holes
 from binsim_db.store.storage import Placement
 
 CHUNK_BYTES = 330_000_000
+BYTES_PER_LISTED = 16  # for a one in a list, with the copies that laying it out takes
 MOST_PENDING = 500  # after an ingest; visiting this many adds a fraction of a millisecond to a search
 DIRECT_ROWS = 2_000  # A batch this large gets segments of its own as it is copied.
 
 
-def rows_per_chunk(width: int) -> int:
+def rows_per_chunk(width: int, ones_each: float) -> int:
     """How many objects are laid out together. This bounds the client's memory."""
-    return max(1, min(CHUNK_ROWS, CHUNK_BYTES // max(1, bytes_for(width))))
+    size = BYTES_PER_LISTED * (ones_each + 1) if is_thin(ones_each, 1, width) else bytes_for(width)
+    return max(1, min(CHUNK_ROWS, int(CHUNK_BYTES / max(1, size))))
 
 
 def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     """Store objects whose keys are new. The caller holds the index lock."""
     batch = with_holes(batch, catalog.holes(conn, collection_id))
-    step = rows_per_chunk(batch.width)
+    step = rows_per_chunk(batch.width, batch.ones / max(1, len(batch)))
     for part in batch.parts(step) if len(batch) > step else [batch]:
         _add_chunk(conn, collection_id, part)
 
@@ -71,12 +74,14 @@ def _locked_chunks(
     """Objects with their row addresses, as many at a time as are laid out together."""
     batches: list[Batch] = []
     rows: list[str] = []
+    ones = 0
     for batch, addresses in segments.lock_objects(conn, collection, stretches):
         batches.append(batch)
         rows += addresses
-        if len(rows) + len(batch) > rows_per_chunk(collection.width):
+        ones += batch.ones
+        if len(rows) + len(batch) > rows_per_chunk(collection.width, ones / len(rows)):
             yield concatenate(batches), rows
-            batches, rows = [], []
+            batches, rows, ones = [], [], 0
     if rows:
         yield concatenate(batches), rows
 

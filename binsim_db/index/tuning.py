@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from binsim_db.bits.batch import Batch, Indices, PackedBits
 from binsim_db.bits.compiler import kernel
 from binsim_db.bits.matrix import as_words, parts, signatures, transposed
-from binsim_db.bits.sparse import as_packed
+from binsim_db.bits.sparse import SparseBits, as_packed, as_sparse
 from binsim_db.bits.vectors import ones_in
 from binsim_db.bits.workers import cores, mapped
+from binsim_db.core.buckets import HEAD_BITS
 from binsim_db.index.grouping import group
 from binsim_db.index.plan import Plan
 
 LARGEST_BUCKET = 32
+LARGEST_BUCKET_OF_LISTS = 8
 COMMON_SHARES = (1.0, 0.6, 0.35, 0.2)
 QUERIES = 48
 NEIGHBORS = 18  # more than a usual k, because a stored object has closer neighbours than a new query
@@ -31,6 +33,7 @@ LONGEST_QUERY = 256  # counting more attributes than this costs more than a scan
 BIT_OPERATION = 0.06
 FETCH = 2_000
 ROW = 200
+LISTED_ONE_BYTES = 32  # Scoring a one in a list takes as long as scoring so many bytes of bits.
 
 
 @dataclass(frozen=True)
@@ -40,36 +43,48 @@ class _Query:
     last_similarity: float
 
 
-def choose(batch: Batch, ones: NDArray[np.int32], order: Indices, others: int) -> Plan:
+def choose(batch: Batch, grouped_by: PackedBits, ones: NDArray[np.int32], order: Indices, others: int) -> Plan:
     if np.median(ones) > LONGEST_QUERY:
         return Plan(1, 1.0)
+    rows = np.random.default_rng(0).choice(len(batch), QUERIES)
+    present, bits = _as_queries_see(batch, rows)
     # The rest of the collection holds its share of a query's matches, which leaves only closer ones to find here.
-    queries = _sample_queries(batch, ones, 2 + NEIGHBORS * len(batch) // (len(batch) + others))
-    bits = as_packed(batch.possible, batch.width)
+    queries = _sample_queries(present, bits, ones, rows, 2 + NEIGHBORS * len(batch) // (len(batch) + others))
+    are_lists = isinstance(batch.possible, SparseBits)
+    row_bytes = HEAD_BITS // 8 + LISTED_ONE_BYTES * ones.mean() if are_lists else bits.shape[1]
     starts = np.linspace(0, len(order) - STRETCH_ROWS, STRETCHES).astype(int)
 
     @cache
     def sample_index(size: int) -> tuple[PackedBits, NDArray[np.int32]]:
         members = np.concatenate(
-            list(mapped(lambda at: group(bits, ones, order[at : at + STRETCH_ROWS], size), starts))
+            list(mapped(lambda at: group(grouped_by, ones, order[at : at + STRETCH_ROWS], size), starts))
         )
         return transposed(signatures(bits, members)), ones[members].min(axis=1)
 
     @cache
     def cost(size: int, share: float = 1.0) -> float:
-        visit = FETCH + size * (ROW + 8 * BIT_OPERATION * bits.shape[1])
+        visit = FETCH + size * (ROW + 8 * BIT_OPERATION * row_bytes)
         return sum(_cost(query, *sample_index(size), share, visit) for query in queries)
 
     size = 1
-    while size < LARGEST_BUCKET and cost(2 * size) < cost(size):
+    while size < (LARGEST_BUCKET_OF_LISTS if are_lists else LARGEST_BUCKET) and cost(2 * size) < cost(size):
         size *= 2
     return Plan(size, min(COMMON_SHARES, key=lambda share: cost(size, share)))
 
 
-def _sample_queries(batch: Batch, ones: NDArray[np.int32], neighbors: int) -> list[_Query]:
-    bits, possible = as_packed(batch.present, batch.width), as_packed(batch.possible, batch.width)
-    rows = np.random.default_rng(0).choice(len(bits), QUERIES)
+def _as_queries_see(batch: Batch, rows: Indices) -> tuple[PackedBits, PackedBits]:
+    """What is present, and what is possible. Of lists, only the attributes of these rows bear on their searches."""
+    if not isinstance(batch.possible, SparseBits):
+        return as_packed(batch.present, batch.width), batch.possible
+    asked = (batch.possible[row : row + 1].positions[:LONGEST_QUERY] for row in rows)
+    attributes = np.unique(np.concatenate([[0], *asked]))
+    possible = batch.possible.columns(attributes)
+    return possible if batch.unknown is None else as_sparse(batch.present).columns(attributes), possible
 
+
+def _sample_queries(
+    bits: PackedBits, possible: PackedBits, ones: NDArray[np.int32], rows: Indices, neighbors: int
+) -> list[_Query]:
     def last_similarities(asked: Indices) -> NDArray[np.float64]:
         words, best = as_words(bits[asked]), np.zeros((len(asked), neighbors))
         for part in parts(*bits.shape):

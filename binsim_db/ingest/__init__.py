@@ -11,7 +11,11 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from binsim_db.bits.batch import Batch
+from binsim_db.bits.matrix import column_sums
+from binsim_db.bits.sparse import SparseBits
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import ColumnRole, IngestReport
@@ -41,7 +45,7 @@ class Queries(NamedTuple):
     batches: list[Batch]
     new_items: dict[int, str]  # the names that an open collection lacks, by their positions past its last
     collection: StoredCollection  # as it was when they were coded
-    items: list[catalog.Attribute] | None  # an open collection's attributes at that time
+    items: dict[int, catalog.Attribute] | None  # If they are to be asked by names, the attributes that this takes.
 
 
 class _Input:
@@ -158,10 +162,23 @@ def _queries(session: Session, name: str, given: _Input, options: IngestOptions)
                     batches.append(step.batch(numbering.next_keys))
                 elif isinstance(step, InvalidRows) and given.tried is None:
                     logging.getLogger(__name__).warning(_left_out(step))
-        items = catalog.attributes(connection, stored.id) if stored.is_open else None
+        items = _named_in(batches, stored, codebook)
     named = codebook.attributes() if codebook.concepts else codebook.in_input.values()  # The first has ancestors too.
     new_items = {item.position: item.name for item in named if item.position >= codebook.first_new}
     return Queries(batches, new_items, stored, items)
+
+
+def _named_in(
+    batches: list[Batch], stored: StoredCollection, codebook: Codebook
+) -> dict[int, catalog.Attribute] | None:
+    """An open collection may grow before it is asked, and for a long tail the names are far shorter than the bits."""
+    symmetric = codebook.symmetric_positions()
+    if not stored.is_open and (symmetric or not all(isinstance(batch.possible, SparseBits) for batch in batches)):
+        return None
+    used = (np.flatnonzero(column_sums(batch.possible, np.arange(len(batch)))).tolist() for batch in batches)
+    if codebook.in_input.keys() >= set(symmetric).union(*used):
+        return {at: item for at, item in codebook.in_input.items() if at < codebook.first_new}
+    return {item.position: item for item in codebook.attributes() if item.position < codebook.first_new}
 
 
 def _left_out(rows: InvalidRows) -> str:

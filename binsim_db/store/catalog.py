@@ -110,7 +110,7 @@ def open_for_ingest(conn: Connection, name: str, *, replacing: bool) -> tuple[St
 
 
 def add_attributes(conn: Connection, collection_id: int, new: Sequence[Attribute], *, unknown_for_stored: bool) -> None:
-    conn.execute("SELECT binsim._widen(%s, %s::text[], %s)", [collection_id, [a.name for a in new], unknown_for_stored])
+    conn.execute("SELECT binsim._widen(%s, %b::text[], %s)", [collection_id, [a.name for a in new], unknown_for_stored])
     if symmetric := [attribute.name for attribute in new if attribute.kind == "symmetric"]:
         positions = "ARRAY(SELECT (binsim._lookup(%(id)s, name)).position FROM unnest(%(names)s::text[]) name)"
         conn.execute(f"SELECT binsim._set_kind(%(id)s, {positions}, true)", {"id": collection_id, "names": symmetric})

@@ -6,29 +6,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from binsim_db.bits.batch import Batch, Indices, PackedBits, bytes_for, concatenate
+from binsim_db.bits.arrays import sized_slices
+from binsim_db.bits.batch import Batch, Indices, bytes_for, concatenate
 from binsim_db.bits.matrix import ones_per_row
-from binsim_db.bits.sparse import BitRows, as_packed
+from binsim_db.bits.sparse import is_thin, most_bytes
+from binsim_db.core.buckets import HEAD_BITS
 from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
-from binsim_db.store import catalog, search
+from binsim_db.store import bit_columns, catalog, search
 from binsim_db.store.binary_copy import (
     NULL_FIELD,
-    bit_fields,
+    Encoded,
+    EncodedDumper,
+    array_of_records,
     copy_into,
     copy_rows,
     fixed_fields,
-    shortened_bit_fields,
     text_fields,
 )
 from binsim_db.store.catalog import StoredCollection, one_row
 from binsim_db.store.holes import with_holes, without_holes
 
 BYTES_AT_ONCE = 8 << 20
-_COLUMNS = "bucket, ordinal, collection_id, ones, bits, metadata, unknown, key"
+WIDE_ROWS_AT_ONCE = 4_000
+_COLUMNS = "bucket, ordinal, collection_id, ones, bits, unknown, later_ones, later_unknown, metadata, key"
 
 _cursor_numbers = count()
 
@@ -101,23 +104,22 @@ def read_batches(
 ) -> Iterator[tuple[Batch, Sequence[Any]]]:
     """The objects that meet a condition, each batch with the values of one more column."""
     width = collection.width + len(collection.holes)
-    size = bytes_for(width)
     query = f"""
-        SELECT key, varbit_send(binsim._known_bits(bits, unknown, {width})),
-            varbit_send(binsim._fit(unknown, {width})), {"metadata" if metadata else "NULL"}::text, {extra}
+        SELECT key, {"metadata" if metadata else "NULL"}::text, {extra}, {bit_columns.selected(width)}
         FROM binsim._object WHERE collection_id = {collection.id} AND {condition}"""
-
-    def packed(values: Iterable[bytes]) -> PackedBits:
-        return np.frombuffer(b"".join(values), np.uint8).reshape(-1, size + 4)[:, 4:].copy()
-
+    wanted = max(1, BYTES_AT_ONCE // (bytes_for(width) + 400))
     with conn.cursor(f"binsim_objects_{next(_cursor_numbers)}", binary=True) as cursor:
         cursor.execute(query, params)
-        while rows := cursor.fetchmany(max(1, BYTES_AT_ONCE // (size + 400))):
-            keys, present, unknown, texts, extras = ([row[i] for row in rows] for i in range(5))
-            all_known = bytes(size + 4)
-            unknown_bits = packed(value or all_known for value in unknown) if any(unknown) else None
+        step = wanted
+        while rows := cursor.fetchmany(step):
+            keys, texts, extras, *columns = ([row[i] for row in rows] for i in range(7))
+            present, unknown = bit_columns.rows_of(columns, width)
             stored = pa.array(texts, pa.large_string()) if any(texts) else None
-            batch = Batch(pa.array(keys, pa.large_string()), width, packed(present), unknown_bits, stored)
+            batch = Batch(pa.array(keys, pa.large_string()), width, present, unknown, stored)
+            # While objects turn out to be short lists, more of them are fetched at a time.
+            are_lists = width > HEAD_BITS and is_thin(batch.ones, len(batch), width)
+            fitting = BYTES_AT_ONCE // (400 + 16 * batch.ones // len(batch)) if are_lists else 0
+            step = max(wanted, min(fitting, 2 * step, WIDE_ROWS_AT_ONCE))
             yield without_holes(batch, collection.holes), extras
 
 
@@ -131,64 +133,47 @@ class Placement(NamedTuple):
 def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements: Iterable[Placement]) -> None:
     """Write new objects, whose bits already have the collection's holes."""
     least_width = _least_width(conn, collection_id)
-    width = max(1, batch.width, least_width)
-    may_end_early = batch.width > least_width and batch.unknown is None
-    bits_of = shortened_bit_fields if may_end_early else bit_fields
     first_ordinal = one_row(conn, "SELECT binsim._next_ordinal()", [])[0]
-    step = max(1, BYTES_AT_ONCE // 8 // (bytes_for(width) + 60))
+    ones = ones_per_row(batch.present)
+    sizes = 60 + _stored_bytes(batch, least_width)
 
     def encode(rows: Indices, buckets: NDArray[np.int64]) -> pa.Buffer:
         part = batch.take(rows)
         head = np.empty(len(rows), ">i2,>i4,>i8,>i4,>i8,>i4,>i4,>i4,>i4")
-        ones = ones_per_row(part.present)
-        values = (8, 8, buckets, 8, first_ordinal + rows, 4, collection_id, 4, ones)
+        values = (10, 8, buckets, 8, first_ordinal + rows, 4, collection_id, 4, ones[rows])
         for name, value in zip(head.dtype.names or (), values, strict=True):
             head[name] = value
-        unknown = NULL_FIELD
-        if part.unknown is not None:
-            unknown = pc.if_else(
-                part.unknown.any(axis=1), bit_fields(as_packed(part.unknown, width), width), NULL_FIELD
-            )
         return copy_rows(
             fixed_fields(head),
-            bits_of(as_packed(part.possible, width), width),
+            *bit_columns.fields_of(part, least_width),
             NULL_FIELD if part.metadata is None else text_fields(part.metadata, version=b"\x01"),
-            unknown,
             text_fields(part.keys),
         )
 
     for order, buckets in placements:
-        cuts = range(step, len(order), step)
-        copy_into(conn, "binsim._object", _COLUMNS, map(encode, np.split(order, cuts), np.split(buckets, cuts)))
+        parts = sized_slices(sizes[order], BYTES_AT_ONCE // 8)
+        copy_into(conn, "binsim._object", _COLUMNS, (encode(order[part], buckets[part]) for part in parts))
 
 
 def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     """Overwrite the objects that have these keys. One that was deleted meanwhile is written anew."""
     batch = with_holes(batch, catalog.holes(conn, collection_id))
-    width = max(1, batch.width, _least_width(conn, collection_id))
+    least_width = _least_width(conn, collection_id)
+    (parts_oid,) = one_row(conn, "SELECT 'binsim._parts'::regtype::oid", [])
+    with conn.cursor() as cursor:
+        cursor.adapters.register_dumper(Encoded, EncodedDumper)
+        for rows in sized_slices(200 + _stored_bytes(batch, least_width), BYTES_AT_ONCE):
+            part = batch.take(np.arange(rows.start, rows.stop))
+            objects = array_of_records(parts_oid, bit_columns.OIDS, bit_columns.fields_of(part, least_width))
+            cursor.execute(
+                "SELECT binsim._write_all(%s, %b::text[], %b::binsim._parts[], %b::text[]::jsonb[])",
+                [collection_id, part.keys.to_pylist(), objects, part.metadata_or_nulls().to_pylist()],
+            )
 
-    def as_hex(bits: BitRows) -> list[str | None]:
-        return [row.tobytes().hex() for row in as_packed(bits, width)]
 
-    step = max(1, BYTES_AT_ONCE // (bytes_for(width) + 200))
-    for part in batch.parts(step):
-        conn.execute(
-            """SELECT binsim._write_all(%(id)s, array_agg(key),
-                array_agg((possible, nullif(unknown_bits, binsim._zeros(%(width)s)), NULL, NULL)::binsim._parts),
-                array_agg(metadata::jsonb))
-            FROM unnest(%(keys)b::text[], %(bits)b::text[], %(unknown)b::text[], %(metadata)b::text[])
-                    given (key, bits, unknown, metadata),
-                binsim._fit(('x' || bits)::varbit, %(width)s) possible,
-                binsim._fit(('x' || unknown)::varbit, %(width)s) unknown_bits""",
-            {
-                "id": collection_id,
-                "width": width,
-                "keys": part.keys.to_pylist(),
-                "bits": as_hex(part.possible),
-                "unknown": None if part.unknown is None else as_hex(part.unknown),
-                "metadata": None if part.metadata is None else part.metadata.to_pylist(),
-            },
-        )
+def _stored_bytes(batch: Batch, least_width: int) -> NDArray[np.int64]:
+    """About the most that each object's bits take."""
+    return most_bytes(ones_per_row(batch.possible), max(batch.width, least_width))
 
 
 def _least_width(conn: Connection, collection_id: int) -> int:

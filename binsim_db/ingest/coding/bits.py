@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import first_true, row_slices, trimmed
 from binsim_db.bits.batch import Indices
-from binsim_db.bits.sparse import BitRows, SparseBits, cheaper, repeated
+from binsim_db.bits.sparse import BitRows, SparseBits, repeated, with_ones_at
 from binsim_db.core.errors import InputError
 from binsim_db.core.messages import quoted
 from binsim_db.core.words import NO_LABEL, YES_LABEL, fold
@@ -99,7 +99,7 @@ def _positions(layout: BitLayout, source: str, codebook: Codebook) -> list[int]:
 def _moved(bits: BitRows, positions: Indices, width: int) -> BitRows:
     if isinstance(bits, SparseBits):
         rows, columns = bits.cells()
-        return cheaper(SparseBits.of_cells(rows, positions[columns], len(bits)), width)
+        return with_ones_at(rows, positions[columns], len(bits), width)
     cells = np.zeros((len(bits), width), np.uint8)
     cells[:, positions] = np.unpackbits(bits, axis=1, count=len(positions))
     return np.packbits(cells, axis=1)

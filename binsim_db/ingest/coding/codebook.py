@@ -1,5 +1,6 @@
 """The collection's attributes, with those that the input adds and the labels that it brings."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -14,7 +15,8 @@ from binsim_db.postgres.session import Connection
 from binsim_db.store import catalog
 from binsim_db.store.catalog import Attribute, StoredCollection
 
-FEW_NAMES = 300  # So many are looked up by name. For more, it is quicker to read every attribute.
+# Names are looked up one by one, until they are both many and a large share. Then it is quicker to read them all.
+FEW_NAMES, LARGEST_SHARE_SOUGHT = 300, 0.25
 
 
 class Codebook:
@@ -32,6 +34,8 @@ class Codebook:
         self.unknown_with: dict[int, int] = {}
         self._connection, self._stored = connection, stored
         self._by_name: dict[str, Attribute] = {}
+        mask = stored.symmetric_mask if stored else ""
+        self._symmetric = [found.start() for found in re.finditer("1", mask)]
         self._sought: set[str] = set()
         self._knows_all_names = self.width == 0
         self._unsaved: list[tuple[str, bool]] = []  # a name, and whether earlier objects leave it unknown
@@ -50,21 +54,22 @@ class Codebook:
         return next(attribute.name for attribute in self.attributes() if attribute.position == position)
 
     def symmetric_positions(self) -> list[int]:
-        if self._knows_all_names or (self._stored and "1" in self._stored.symmetric_mask):
-            return [attribute.position for attribute in self.attributes() if attribute.kind == "symmetric"]
-        return []
+        return list(self._symmetric)
 
-    def find(self, names: Sequence[str]) -> list[Attribute | None]:
+    def fetch(self, names: Sequence[str]) -> None:
         """The database is asked about a name only once, so it pays to ask for many names together."""
-        folded = [fold(name) for name in names]
         if not self._knows_all_names and self._stored:
-            sought = [name for name in folded if name not in self._sought and "\0" not in name]
+            sought = [name for name in map(fold, names) if name not in self._sought and "\0" not in name]
             self._sought.update(sought)
-            if len(sought) > FEW_NAMES:
+            if len(sought) > FEW_NAMES and len(self._sought) > self._stored.width * LARGEST_SHARE_SOUGHT:
                 self.attributes()
             elif sought:
                 for attribute in catalog.attributes_named(self._connection, self._stored.id, sought):
                     self._by_name.setdefault(fold(attribute.name), attribute)
+
+    def find(self, names: Sequence[str]) -> list[Attribute | None]:
+        self.fetch(names)
+        folded = map(fold, names)
         if self.concepts:
             meant = ([name] if name in self._by_name else self.concepts.meant_by(name) for name in folded)
             return [self._by_name.get(fold(each[0])) if len(each) == 1 else None for each in meant]
@@ -124,8 +129,11 @@ class Codebook:
         if "\0" in name:
             raise InputError(f"{location}: a name cannot hold a zero byte.")
         check_width(self.width + 1, location)
+        folded = name if folded == name else folded  # Most names are then kept in memory only once.
         self._by_name[folded] = attribute = Attribute(name, kind, position=self.width)
         self._unsaved.append((folded, unknown_before))
+        if kind == "symmetric":
+            self._symmetric.append(self.width)
         self.width += 1
         return attribute
 

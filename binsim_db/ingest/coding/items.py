@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 from typing import TypeVar
 
 import numpy as np
@@ -16,12 +16,12 @@ from binsim_db.bits.arrays import (
     first_true,
     joined,
     matching,
-    row_slices,
+    sized_slices,
     texts_of,
     trimmed,
 )
-from binsim_db.bits.batch import Indices, bytes_for
-from binsim_db.bits.packed import packed
+from binsim_db.bits.batch import Indices
+from binsim_db.bits.sparse import BitRows, as_sparse, most_bytes, repeated, with_ones_at, without, zeros_like
 from binsim_db.core.advice import Guess
 from binsim_db.core.errors import InputError
 from binsim_db.core.limits import MAX_WIDTH
@@ -39,7 +39,7 @@ from binsim_db.ingest.sheets.metadata import group_by_key
 from binsim_db.ingest.sheets.sheet import Page, Sheet
 from binsim_db.ingest.sheets.vocabulary import BLANK, NO, POSITIVE, UNSTATED, YES
 
-NO_ITEM = -1
+NO_ITEM, UNSEEN = -1, -2
 MANY_NAMES = 20_000
 _LIKE_A_STATE = rf"(?i)=\s*({'|'.join(sorted(NEVER_LABELS))})\s*$"
 
@@ -64,12 +64,12 @@ class Mentions:
         kept = ~np.isin(own, theirs)
         return Mentions(self.rows[kept], self.statements[kept])
 
-    def bits(self, part: slice, state: int, width: int) -> np.ndarray:
+    def bits(self, part: slice, state: int, width: int) -> BitRows:
         """For some of the rows, the attributes that they give this state."""
         start, stop = np.searchsorted(self.rows, np.array([part.start, part.stop], self.rows.dtype))
         rows, statements = self.rows[start:stop], self.statements[start:stop]
         chosen = (statements & 1 == state) & (statements != NO_ITEM)
-        return packed(rows[chosen] - part.start, statements[chosen] >> 1, part.stop - part.start, width)
+        return with_ones_at(rows[chosen] - part.start, statements[chosen] >> 1, part.stop - part.start, width)
 
 
 def code_item_table(
@@ -78,7 +78,7 @@ def code_item_table(
     described, positions = layout.described or (), set()
     for wanted, found in zip(described, codebook.find([attribute.name for attribute in described]), strict=True):
         attribute = codebook.use(wanted.name, wanted.kind, table.source, unknown_before=layout.states_absence)
-        if found is None:
+        if found is None and not wanted.is_unlabelled:
             codebook.relabel(attribute, wanted.present_label, wanted.absent_label)
         positions.add(attribute.position)
     lacking = [p for p in range(codebook.width) if p not in positions] if layout.states_absence else None
@@ -164,8 +164,9 @@ class _ItemCoder:
         """`lacking` is given if the rows state absence, and has the attributes that they know nothing about."""
         self._codebook, self._is_open, self._states_absence = codebook, is_open, lacking is not None
         self.terms: dict[str, tuple[str, str]] = {}  # the name and label in each term that an export has described
-        self._unknown_unless_named = np.array([*codebook.symmetric_positions(), *(lacking or unasked)], np.int64)
-        self._coming: dict[str, str] = {}  # the names that were seen ahead, by their folded form
+        self._unknown_unless_named = np.unique(np.array([*codebook.symmetric_positions(), *(lacking or unasked)], int))
+        self._ahead = texts_of([])  # the names that were seen ahead
+        self._coming: dict[str, str] | None = None
         self._first_new = codebook.width
         self._statements: dict[bool, dict[str | None, int]] = {
             key: {None: NO_ITEM, "": NO_ITEM} for key in (True, False)
@@ -180,7 +181,7 @@ class _ItemCoder:
         """
 
         def names_in(part: Part) -> pa.Array:
-            return pa.chunked_array([encoded(each.flatten())[1] for each in lists_of(part)])
+            return trimmed(pa.concat_arrays([encoded(each.flatten())[1] for each in lists_of(part)]))
 
         for part in parts:
             names = names_in(part)
@@ -188,48 +189,66 @@ class _ItemCoder:
                 yield part
                 continue
             with closing(Spool[Part]()) as rest:
+                seen: list[pa.Array] = []
                 for later in chain([part], parts):
                     rest.append(later)
-                    for name in filter(None, trimmed(names_in(later)).to_pylist()):
-                        self._coming.setdefault(fold(name), name)
-                    self._check_room(source)
+                    seen.append(names_in(later))
+                    if sum(map(len, seen)) > 2 * MAX_WIDTH:
+                        self._note_ahead(seen, source)
+                self._note_ahead(seen, source)
                 yield from rest
 
-    def _check_room(self, source: str) -> None:
-        if self._codebook.width + len(self._coming) > MAX_WIDTH:
-            names = [name for name in self._coming.values() if self._name_and_label(name)[1] is None]
+    def _note_ahead(self, seen: list[pa.Array], source: str) -> None:
+        """Empties the list, and checks that there is room for the names so far."""
+        self._ahead = pc.unique(pa.chunked_array([self._ahead, *seen]))
+        seen.clear()
+        self._coming = None
+        if self._codebook.width + len(self._ahead) > MAX_WIDTH:
+            names = [name for name in self._by_folded_name().values() if self._name_and_label(name)[1] is None]
             check_width(self._codebook.width + self._codebook.find(names).count(None), source)
+
+    def _by_folded_name(self) -> dict[str, str]:
+        """The names ahead, each in its first spelling. Few inputs need them so."""
+        if self._coming is None:
+            self._coming = {}
+            for name in filter(None, self._ahead.to_pylist()):
+                self._coming.setdefault(fold(name), name)
+        return self._coming
 
     def mentions(self, lists: pa.Array, locations: Locations, *, with_states: bool) -> Mentions:
         """Without states, as in a list of what is unknown, each text is just an attribute's name."""
         rows = np.repeat(np.arange(len(lists), dtype=np.int32), lists.value_lengths().fill_null(0).to_numpy())
         codes, texts = encoded(lists.flatten())
-        names, statements = trimmed(texts).to_pylist(), self._statements[with_states]
-        if new := [code for code, name in enumerate(names) if name not in statements]:
+        names, known = trimmed(texts).to_numpy(zero_copy_only=False), self._statements[with_states]
+        statements = np.fromiter(map(known.get, names, repeat(UNSEEN)), np.int32, len(names))
+        if (statements == UNSEEN).any():
             first = first_rows(codes, len(names))
-            new = [code for code in new if first[code] < len(codes)]
-            self._codebook.find([names[code] for code in new])
-            for code in new:
-                statements[names[code]] = self._statement(names[code], locations.of(rows[first[code]]), with_states)
-        return Mentions(rows, np.array([statements.get(name, NO_ITEM) for name in names], np.int32)[codes])
+            new = np.flatnonzero((statements == UNSEEN) & (first < len(codes)))
+            self._codebook.fetch(names[new].tolist())
+            for name, location in zip(names[new], locations.of_each(rows[first[new]]), strict=True):
+                known[name] = self._statement(name, location, with_states)
+            statements[new] = [known[name] for name in names[new]]
+        return Mentions(rows, statements[codes])
 
     def rows(self, block: ItemBlock, named: Mentions, doubted: Mentions | None) -> Iterator[CodedRows]:
         """The block gives all but the items."""
         width, unsaid = self._codebook.width, self._unknown_unless_named
         is_plain = not len(unsaid) and (named.statements & 1).all() and not (doubted and len(doubted.rows))
-        for part in row_slices(len(block.locations), bytes_for(width)):
+        ones = len(unsaid) + sum(np.bincount(m.rows, minlength=len(block.locations)) for m in (named, doubted) if m)
+        for part in sized_slices(most_bytes(np.asarray(ones), width)):
             locations, present, unknown = block.locations.take(part), named.bits(part, 1, width), None
             if not is_plain:
                 absent = named.bits(part, 0, width)
-                listed = doubted.bits(part, 1, width) if doubted else 0
+                listed = doubted.bits(part, 1, width) if doubted else zeros_like(present)
                 self._check_agreement(present & absent | (present | absent) & listed, locations)
-                unknown = packed(np.zeros_like(unsaid), unsaid, 1, width) & ~(present | absent) | listed
+                unknown = without(repeated(unsaid, len(present), width), present | absent) | listed
             keys, metadata = (None if column is None else column[part] for column in (block.keys, block.metadata))
             coded = BitBlock(locations, keys, present, unknown, metadata, block.fields)
             yield CodedRows(coded, width, self._states_absence)
 
     def _statement(self, text: str, location: str, with_states: bool) -> int:
-        name, label = (self.terms.get(text) or self._name_and_label(text)) if with_states else (text, None)
+        has_sign = with_states and "=" in text
+        name, label = (self.terms.get(text) or self._name_and_label(text)) if has_sign else (text, None)
         attribute = self._codebook.use(name, "asymmetric", location, unknown_before=False)
         state = state_of_label(self._codebook, attribute, label, location) if with_states else 1
         return 2 * attribute.position + state
@@ -242,14 +261,14 @@ class _ItemCoder:
             (stem,), label = self._codebook.find([text[:cut]]), text[cut + 1 :].strip()
             if stem and stem.position >= self._first_new and stem.name not in self._statements[True]:
                 stem = None  # So far the input has only called it unknown, which does not make it an item.
-            if name := stem.name if stem else self._coming.get(fold(text[:cut])):
+            if name := stem.name if stem else self._by_folded_name().get(fold(text[:cut])):
                 has_labels = stem and (stem.kind == "symmetric" or not stem.is_unlabelled)
                 if has_labels or fold(label) in (NEVER_LABELS if self._is_open else YES_WORDS | NO_WORDS):
                     return name, label
                 break
         return text, None
 
-    def _check_agreement(self, contradicted: np.ndarray, locations: Locations) -> None:
+    def _check_agreement(self, contradicted: BitRows, locations: Locations) -> None:
         if (row := first_true(contradicted.any(axis=1))) is not None:
-            name = self._codebook.name_at(int(np.unpackbits(contradicted[row]).argmax()))
+            name = self._codebook.name_at(int(as_sparse(contradicted[row : row + 1]).positions[0]))
             raise InputError(f"{locations.of(row)}: {quoted(name)} is given two different values.")

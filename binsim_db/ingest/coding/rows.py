@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from binsim_db.bits.arrays import first_true, lengths_of, mask_of, matching
 from binsim_db.bits.batch import Batch
+from binsim_db.bits.sparse import cheaper
 from binsim_db.core.advice import Guess
 from binsim_db.core.errors import InputError, LimitError
 from binsim_db.core.limits import MAX_KEY_BYTES, MAX_METADATA_BYTES
@@ -31,8 +32,8 @@ class CodedRows:
         if block.metadata is not None:
             _check_metadata(block.metadata, block.locations)
         keys = next_keys(len(block.locations)) if block.keys is None else block.keys
-        unknown = block.unknown if block.unknown is not None and block.unknown.any() else None
-        return Batch(keys, self.width, block.present, unknown, block.metadata)
+        unknown = cheaper(block.unknown, self.width) if block.unknown is not None and block.unknown.any() else None
+        return Batch(keys, self.width, cheaper(block.present, self.width), unknown, block.metadata)
 
 
 @dataclass(frozen=True)

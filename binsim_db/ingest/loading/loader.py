@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 from psycopg.errors import UniqueViolation
 
 from binsim_db import index
-from binsim_db.bits.arrays import encoded, first_rows, row_slices
+from binsim_db.bits.arrays import encoded, first_rows, sized_slices
 from binsim_db.bits.batch import Batch, Indices, PackedBits, concatenate
+from binsim_db.bits.matrix import ones_per_row
 from binsim_db.bits.packed import packed_row
-from binsim_db.bits.sparse import BitRows, SparseBits, ones_in_all, repeated, zeros_like
+from binsim_db.bits.sparse import BitRows, SparseBits, most_bytes, ones_in_all, repeated, zeros_like
 from binsim_db.core.advice import Guess
 from binsim_db.core.errors import ConflictError, InputError
 from binsim_db.core.ingest_options import IngestOptions
@@ -61,7 +62,7 @@ class Loader:
         # The rest is the chunk that is being gathered.
         self._batches: list[Batch] = []
         self._locations: list[Locations] = []
-        self._rows = self._text_bytes = 0
+        self._rows = self._ones = self._text_bytes = 0
         self._states_absence = True
 
     def begin(self, reading: Reading) -> None:
@@ -76,8 +77,9 @@ class Loader:
 
     def add(self, rows: CodedRows) -> None:
         batch = rows.batch(self._numbering.next_keys)
+        count = self._rows + len(batch)
         if self._batches and (
-            self._rows + len(batch) > index.rows_per_chunk(batch.width)
+            count > index.rows_per_chunk(batch.width, (self._ones + batch.ones) / count)
             or self._text_bytes > TEXT_BYTES_PER_CHUNK
             or rows.states_absence != self._states_absence
             # Widening a chunk makes new attributes absent, so it must end before one that may be unknown.
@@ -88,6 +90,7 @@ class Loader:
         self._batches.append(batch)
         self._locations.append(rows.block.locations)
         self._rows += len(batch)
+        self._ones += batch.ones
         self._text_bytes += batch.keys.nbytes + (0 if batch.metadata is None else batch.metadata.nbytes)
         self._states_absence, self._input_has_objects = rows.states_absence, True
         self._use_fields(rows.block.fields)
@@ -161,7 +164,7 @@ class Loader:
                     ) from None
         self._report.added += len(chunk)
         self._locations.clear()
-        self._rows = self._text_bytes = 0
+        self._rows = self._ones = self._text_bytes = 0
 
     def _inherit_unknowns(self, collection: StoredCollection) -> None:
         due = {
@@ -214,7 +217,7 @@ class Loader:
     def _without_stored(self, chunk: Batch, rows: Indices) -> tuple[Batch, Indices]:
         """Settles the keys that the collection has, and gives the rest."""
         is_new = np.ones(len(chunk), np.bool_)
-        for part in row_slices(len(chunk), max(chunk.nbytes // max(1, len(chunk)), LEAST_STORED_BYTES)):
+        for part in sized_slices(most_bytes(ones_per_row(chunk.possible), chunk.width).clip(LEAST_STORED_BYTES)):
             keys = chunk.keys[part]
             if not (found := self._earlier_versions(keys, chunk.width)):
                 continue

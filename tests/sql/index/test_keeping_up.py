@@ -10,7 +10,9 @@ SEGMENTS = """
     SELECT s.first_bucket, s.buckets, s.objects, s.has_unknown, s.floors, s.floor_ends,
         ARRAY(SELECT f::text FROM binsim._stored_frequencies(s.first_bucket, NULL) f ORDER BY attribute),
         ARRAY(SELECT attribute || ':' || bits::text
-            FROM binsim._slices(s.first_bucket, ARRAY(SELECT generate_series(0::bigint, 3000))) ORDER BY 1)
+            FROM binsim._slices(s.first_bucket, ARRAY(SELECT generate_series(0::bigint, 9000))) ORDER BY 1),
+        ARRAY(SELECT pair::text FROM binsim._listing l, unnest(attributes, slots) WITH ORDINALITY u (at, slot, nth),
+            LATERAL (SELECT at, slot) pair WHERE l.first_bucket = s.first_bucket ORDER BY last_attribute, nth)
     FROM binsim._segment s ORDER BY 1"""
 INSERT = """INSERT INTO binsim.objects (collection, key, bits, metadata)
     SELECT 'c', key, bits, jsonb_build_object('n', key::integer)
@@ -55,12 +57,15 @@ def collection(db):
     return db.create_collection("c", range(40))
 
 
-@pytest.mark.parametrize(("width", "share"), [(5, 0.5), (300, 0.1), (2500, 0.05), (3000, 0.0005)])
+@pytest.mark.parametrize(
+    ("width", "share"), [(5, 0.5), (300, 0.1), (2500, 0.05), (3000, 0.0005), (2500, 0.005), (5000, 0.003)]
+)
 def test_sql_writes_the_segments_that_the_client_does(db, sql, width, share):
     random = np.random.default_rng(width)
     table = np.where(random.random((2100, width)) < share / 20, np.nan, random.random((2100, width)) < share)
     db.ingest("c", table)
     by_client = sql.execute(SEGMENTS).fetchall()
+    assert bool(by_client[0][-1]) == (share < 0.01)  # Only rare attributes have listed slices.
     sql.execute("SELECT binsim._build_segment(first_bucket, buckets) FROM binsim._segment")
     assert sql.execute(SEGMENTS).fetchall() == by_client
 
