@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks import live, loading, long_tail, molecules, page, servers, shapes, smiles, whole_collections
+from benchmarks import live, loading, long_tail, molecules, page, picking, servers, shapes, smiles, whole_collections
 from benchmarks.harness import Bench
 
 SECTIONS = {
@@ -40,7 +40,7 @@ SECTIONS = {
         "sql_writes": loading.sql_writes,
     },
     "A live database": {"shop": live.shop, "optimized_in_sql": live.optimized_in_sql},
-    "Whole collections": {"whole": whole_collections.run},
+    "Whole collections": {"whole": whole_collections.run, "pick": picking.run},
 }
 SUITES = {name: suite for suites in SECTIONS.values() for name, suite in suites.items()}
 

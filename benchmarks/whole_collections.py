@@ -3,10 +3,12 @@
 Our times include reading from the database. The peers start with their data in memory.
 """
 
+import compileall
 import contextlib
 import io
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,7 +19,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from pyarrow import csv
 
+import binsim_db
 from benchmarks import datasets
 from benchmarks.harness import timed
 from binsim_db.bits.workers import cores
@@ -129,6 +133,21 @@ def matrix(bench, collection, rows):
     bench.report(f"molecules, {len(rows):,}", "distance matrix", ours, "SciPy pdist", peer, 20)
 
 
+def neighbors_command(bench, name):
+    """The median time of three runs that write to a file, and the table that the file then holds."""
+    compileall.compile_dir(Path(binsim_db.__file__).parent, quiet=1)  # as pip does when it installs
+    command = [sys.executable, "-m", "binsim_db", "neighbors", name, "-o", "csv", "--database", bench.url]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "neighbors.csv")
+
+        def run():
+            with path.open("wb") as file:
+                subprocess.run(command, stdout=file, check=True)
+
+        seconds = statistics.median(timed(run)[0] for _ in range(3))
+        return seconds, csv.read_csv(path, convert_options=csv.ConvertOptions(column_types={"neighbor": "string"}))
+
+
 def molecule_neighbors(bench, collection, rows):
     data = f"molecules, {len(rows):,}"
     peer, expected = faiss_neighbors(rows)
@@ -139,6 +158,12 @@ def molecule_neighbors(bench, collection, rows):
         best = np.sort(jaccard_to_all(rows, row))[::-1][1 : K + 1]
         np.testing.assert_allclose(similarities[row], best, rtol=0, atol=1e-12)
     bench.report(data, f"the {K} nearest of each", ours, "FAISS IndexBinaryFlat (Hamming)", peer, 4)
+
+    ours, printed = neighbors_command(bench, collection.name)
+    assert printed["neighbor"].to_pylist() == found["neighbor"].to_pylist()
+    np.testing.assert_array_equal(printed["similarity"], found["similarity"])
+    task = "`binsim neighbors -o csv`, the whole process"
+    bench.report(data, task, ours, "FAISS IndexBinaryFlat (Hamming)", peer, 9)
 
     ours, found = timed(lambda: collection.neighbors(K, measure="hamming").to_arrow())
     np.testing.assert_array_equal(found["distance"].to_numpy().reshape(-1, K), expected)

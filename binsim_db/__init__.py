@@ -1,7 +1,7 @@
 """Exact similarity search over yes/no attributes, inside stock PostgreSQL."""
 
 from binsim_db.analysis.evaluation.results import Evaluation
-from binsim_db.analysis.results import Membership, Neighbor, Pair, Stream
+from binsim_db.analysis.results import Membership, Neighbor, Pair, Pick, Stream
 from binsim_db.client.collection import Collection
 from binsim_db.client.database import Database, connect
 from binsim_db.core.errors import (
@@ -35,6 +35,7 @@ __all__ = [
     "Neighbor",
     "NotFoundError",
     "Pair",
+    "Pick",
     "Preloaded",
     "Recommendation",
     "Relation",

@@ -60,9 +60,9 @@ def test_the_how_to_keeps_its_view_in_step(follow, sql):
     sql.execute("DELETE FROM products WHERE sku = 'shoe'")
     assert similar() == ["sandal", "waders"]
     sizes = "SELECT objects FROM binsim.collections ORDER BY name"
-    assert sql.execute(sizes).fetchall() == [(3,), (2,)]
+    assert sql.execute(sizes).fetchall() == [(3,), (2,), (1,)]
     sql.execute("TRUNCATE products")
-    assert sql.execute(sizes).fetchall() == [(0,), (2,)]
+    assert sql.execute(sizes).fetchall() == [(0,), (2,), (1,)]
 
 
 def test_the_how_to_stores_one_of_many_near_duplicates_that_come_at_once(follow, database_url):

@@ -11,12 +11,13 @@ from binsim_db.bits.sparse import SparseBits
 Words: TypeAlias = NDArray[np.uint64]
 Integers: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
+Listed: TypeAlias = NDArray[np.int32]  # positions of attributes
 
 
 class Marks(NamedTuple):
     words: Words  # This has a row for each object. If it would hold only zeros it may have no columns, to save time.
     starts: Integers  # Row n's list is listed[starts[n] : starts[n + 1]]. This is empty if nothing is listed.
-    listed: NDArray[np.int32]  # These are positions of attributes, ascending within each row.
+    listed: Listed  # These ascend within each row.
 
     @classmethod
     def of(cls, words: Words, lists: SparseBits | None = None) -> "Marks":

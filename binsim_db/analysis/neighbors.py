@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from binsim_db.analysis.finder import Finder
 from binsim_db.analysis.results import NeighborGraph, Progress
 from binsim_db.analysis.snapshot import Snapshot
 
 
 def neighbor_columns(snapshot: Snapshot, with_ties: bool, progress: Progress) -> Generator[list[Any], None, None]:
-    finder = Finder(snapshot.rule, snapshot.objects)
-    with closing(finder.find(snapshot.rows(), k=snapshot.k, with_ties=with_ties)) as parts:
+    asking = snapshot.asking.keys
+    with closing(snapshot.finder().find(np.arange(len(asking)), k=snapshot.k, with_ties=with_ties)) as parts:
         for rows, found in parts:
-            progress(len(rows), len(snapshot))
-            keys, neighbors = snapshot.keys.take(found.query), snapshot.keys.take(found.object)
+            progress(len(rows), len(asking))
+            keys, neighbors = asking.take(found.query), snapshot.keys.take(found.object)
             yield [keys, found.ranks(), neighbors, found.similarity, found.distance]
 
 
@@ -26,8 +25,7 @@ def neighbor_graph(snapshot: Snapshot, with_ties: bool, include_self: bool, prog
     count = len(snapshot)
     sizes = np.zeros(count + 1, np.int64)
     columns, distances = [np.zeros(0, np.int64)], [np.zeros(0)]
-    finder = Finder(snapshot.rule, snapshot.objects)
-    with closing(finder.find(snapshot.rows(), k=snapshot.k, with_ties=with_ties)) as parts:
+    with closing(snapshot.finder().find(snapshot.rows(), k=snapshot.k, with_ties=with_ties)) as parts:
         for rows, found in parts:
             selves = rows if include_self else rows[:0]
             row, column = np.r_[selves, found.query], np.r_[selves, found.object]

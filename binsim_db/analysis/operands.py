@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from binsim_db.analysis.columns import Columns, choose_columns, place
@@ -48,7 +49,7 @@ class Operands(NamedTuple):
 def prepare(batch: Batch, symmetric_mask: str, measure: Measure, weights: Weights | None = None) -> Operands:
     """Objects to be searched. `symmetric_mask` is as wide as the collection."""
     operands = prepare_queries(batch, choose_columns(batch, symmetric_mask, measure, weights))
-    return operands._replace(rank=inverse(pc.sort_indices(batch.keys).to_numpy().astype(np.int64)))
+    return operands._replace(rank=inverse(in_key_order(batch.keys)))
 
 
 def prepare_queries(batch: Batch, columns: Columns) -> Operands:
@@ -80,6 +81,11 @@ def prepare_queries(batch: Batch, columns: Columns) -> Operands:
             columns.counted_units + new_items * columns.other_units,
         )
     return Operands(present, unknown, symmetric_absent, counts, weights, np.arange(len(batch)), columns)
+
+
+def in_key_order(keys: pa.Array) -> Integers:
+    """The rows, sorted by the bytes of their keys."""
+    return np.array(pc.sort_indices(keys), np.int64)
 
 
 def inverse(permutation: Integers) -> Integers:

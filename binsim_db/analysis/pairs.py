@@ -6,20 +6,21 @@ from typing import Any
 
 from binsim_db.analysis.arithmetic import rounded, within
 from binsim_db.analysis.finder import Finder, Found
-from binsim_db.analysis.operands import inverse
+from binsim_db.analysis.operands import in_key_order
 from binsim_db.analysis.results import Progress
 from binsim_db.analysis.snapshot import Snapshot
 
 
 def pair_columns(snapshot: Snapshot, progress: Progress) -> Generator[list[Any], None, None]:
-    finder = Finder(snapshot.rule, snapshot.objects)
-    directed = snapshot.rule.directed
-    with closing(finder.find(inverse(snapshot.objects.rank), later_keys_only=not directed)) as parts:
+    finder, asking = snapshot.finder(), snapshot.asking.keys
+    # Within one collection each pair could be found from both its ends.
+    twice, directed = snapshot.visitors is None, snapshot.rule.directed
+    with closing(finder.find(in_key_order(asking), later_keys_only=twice and not directed)) as parts:
         for rows, found in parts:
-            progress(len(rows), len(snapshot))
-            if directed:
+            progress(len(rows), len(asking))
+            if twice and directed:
                 found = _in_the_closer_direction(finder, found)
-            a, b = snapshot.keys.take(found.query), snapshot.keys.take(found.object)
+            a, b = asking.take(found.query), snapshot.keys.take(found.object)
             yield [a, b, found.similarity, found.distance]
 
 

@@ -44,6 +44,17 @@ class Membership:
     cluster: int
 
 
+@dataclass(frozen=True, slots=True)
+class Pick:
+    """The last three are of its nearest earlier pick, and None if it can be compared with none."""
+
+    rank: int
+    key: str
+    nearest: str | None
+    similarity: float | None
+    distance: float | None
+
+
 class NeighborGraph(NamedTuple):
     """Row and column n of `distances` stand for `keys[n]`."""
 
@@ -90,8 +101,8 @@ class Stream(Generic[Row]):
 
     def _fields_beside(self, columns: list[Any]) -> list[list[Any]]:
         beside = self._beside
-        shown = [[beside.by_key[key] for key in columns[at].to_pylist()] for at in beside.key_columns]
-        count = len(beside.columns) // max(1, len(shown))
+        count = len(beside.columns) // max(1, len(beside.by_key))
+        shown = [[by_key[key] for key in columns[at].to_pylist()] for at, by_key in beside.by_key.items()]
         return [[values[field] for values in rows] for rows in shown for field in range(count)]
 
     def to_arrow(self) -> "pa.Table":
@@ -108,6 +119,8 @@ class Stream(Generic[Row]):
 
         types: dict[Any, Any] = {str: pa.large_string(), int: pa.int64(), float: pa.float64()}
         own = [types[field.type] for field in fields(self._row_type)]
-        shown = [pa.infer_type(values) for values in zip(*self._beside.by_key.values(), strict=True)]
-        further = shown * len(self._beside.key_columns) or [pa.null()] * len(self._beside.columns)
+        sides = self._beside.by_key.values()
+        further = [pa.null()] * len(self._beside.columns)
+        if all(sides):
+            further = [pa.infer_type(values) for by_key in sides for values in zip(*by_key.values(), strict=True)]
         return pa.schema(zip(self.columns, own + further, strict=True))

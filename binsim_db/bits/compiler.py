@@ -13,6 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so they can do without reference counts, which cost more than a comparison.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 INLINED = {**OPTIONS, "forceinline": True}
+KERNEL = {**OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
 
 # Numba's cache notices a change only in a kernel's own file. So each kernel's name includes a digest of the other
 # files that it may draw on.
@@ -25,9 +26,14 @@ def kernel(function: Function) -> Function:
     """Compiles a function that Python calls. It runs without the GIL, so threads can run it at once."""
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return cast(Function, njit(function, nogil=True, cache=True, **OPTIONS))
+        return cast(Function, njit(function, cache=True, **KERNEL))
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return cast(Function, njit(function, nogil=True, **OPTIONS))
+        return cast(Function, njit(function, **KERNEL))
+
+
+def called(function: Function) -> Function:
+    """Compiles a function that kernels call. This suits a long one that few searches need, as it compiles only once."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:

@@ -12,7 +12,7 @@ from binsim_db import connect
 from binsim_db.analysis.results import Progress, Stream
 from binsim_db.cli.option_sets import split_names, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
-from binsim_db.cli.output import Advance, progress_bar, remark
+from binsim_db.cli.output import Advance, print_result, progress_bar, remark
 from binsim_db.core.search_options import COMPARING_OPTIONS, RANKING_OPTIONS, THRESHOLD_OPTIONS, SearchOptions
 
 
@@ -22,6 +22,10 @@ class Method(StrEnum):
 
 
 FieldsOption = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Metadata fields to show beside the keys.")]
+AgainstOption = Annotated[
+    str | None,
+    typer.Option(metavar="OTHER", help="Search this collection instead. Its measure applies, and filters narrow it."),
+]
 MethodOption = Annotated[
     Method,
     typer.Option(help="components: joined by a chain of close pairs. butina: close to a centre, listed first."),
@@ -31,6 +35,7 @@ MethodOption = Annotated[
 @takes("options", SearchOptions, only=RANKING_OPTIONS)
 def neighbors(
     collection: CollectionArgument,
+    against: AgainstOption = None,
     *,
     options: dict[str, Any],
     fields: FieldsOption = None,
@@ -39,13 +44,16 @@ def neighbors(
 ) -> None:
     """List every object's nearest neighbours."""
     with connect(database) as db, _comparing() as progress:
-        found = db.collection(collection).neighbors(fields=split_names(fields) or (), progress=progress, **options)
+        found = db.collection(collection).neighbors(
+            against=against, fields=split_names(fields) or (), progress=progress, **options
+        )
         _print_stream(found, output)
 
 
 @takes("options", SearchOptions, only=THRESHOLD_OPTIONS)
 def pairs(
     collection: CollectionArgument,
+    against: AgainstOption = None,
     *,
     options: dict[str, Any],
     fields: FieldsOption = None,
@@ -54,7 +62,9 @@ def pairs(
 ) -> None:
     """List each pair of objects within a threshold, once."""
     with connect(database) as db, _comparing() as progress:
-        found = db.collection(collection).pairs(fields=split_names(fields) or (), progress=progress, **options)
+        found = db.collection(collection).pairs(
+            against=against, fields=split_names(fields) or (), progress=progress, **options
+        )
         _print_stream(found, output)
 
 
@@ -76,6 +86,27 @@ def cluster(
             method=method.value, fields=split_names(fields) or (), progress=progress, **options
         )
     print_columns(members.columns, [list(zip(*members.tuples(), strict=True))] if members else [], output)
+
+
+@takes("options", SearchOptions, only=COMPARING_OPTIONS)
+def pick(
+    collection: CollectionArgument,
+    n: Annotated[int, typer.Option("-n", metavar="N", help="How many to pick.", show_default=False)],
+    beyond: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Keys that are chosen already.")] = None,
+    *,
+    options: dict[str, Any],
+    fields: FieldsOption = None,
+    output: OutputOption = Output.table,
+    database: DatabaseOption = None,
+) -> None:
+    """Choose a diverse subset: each pick is the farthest from the earlier ones."""
+    with connect(database) as db, _comparing() as progress:
+        picks = db.collection(collection).pick(
+            n, beyond=split_names(beyond) or (), fields=split_names(fields) or (), progress=progress, **options
+        )
+    print_result(picks, output)
+    if len(picks) < n:
+        remark(f"There are only {len(picks):,} to pick from.")
 
 
 @takes("options", SearchOptions, only=COMPARING_OPTIONS)

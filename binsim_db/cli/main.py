@@ -25,7 +25,14 @@ COMMANDS: dict[str, dict[str, Any]] = {
     "Find what works": {"evaluate": evaluate.evaluate},
     "Whole collections": {
         command.__name__: command
-        for command in (analysis.neighbors, analysis.pairs, analysis.matrix, analysis.cluster, analysis.plot)
+        for command in (
+            analysis.neighbors,
+            analysis.pairs,
+            analysis.matrix,
+            analysis.cluster,
+            analysis.pick,
+            analysis.plot,
+        )
     },
     "Look around": {
         "list": contents.list_collections,

@@ -14,13 +14,15 @@ from binsim_db.analysis.results import (
     Neighbor,
     NeighborGraph,
     Pair,
+    Pick,
     Progress,
     Stream,
     no_progress,
 )
 from binsim_db.client import browsing, explanation, searching, voting
+from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import OnConflict
-from binsim_db.core.messages import Message
+from binsim_db.core.messages import Message, option
 from binsim_db.core.options import Names
 from binsim_db.core.results import (
     AttributeInfo,
@@ -198,10 +200,16 @@ class Collection:
     # `fields` names metadata fields to show beside the keys, in further columns.
 
     def neighbors(
-        self, k: int | None = None, *, fields: Names = (), progress: Progress = no_progress, **options: Any
+        self,
+        k: int | None = None,
+        *,
+        against: Collection | str | None = None,
+        fields: Names = (),
+        progress: Progress = no_progress,
+        **options: Any,
     ) -> Stream[Neighbor]:
-        """What `search` finds for each object, in the order in which the objects arrived."""
-        return self._whole(options, fields, k=k).neighbors(progress)
+        """What `search` finds for each object, here or in the collection `against`, in order of arrival."""
+        return self._whole(options, fields, against, k=k).neighbors(progress)
 
     def neighbor_graph(
         self, k: int | None = None, *, include_self: bool = True, progress: Progress = no_progress, **options: Any
@@ -212,12 +220,20 @@ class Collection:
         """
         return self._whole(options, k=k).neighbor_graph(include_self, progress)
 
-    def pairs(self, *, fields: Names = (), progress: Progress = no_progress, **options: Any) -> Stream[Pair]:
+    def pairs(
+        self,
+        *,
+        against: Collection | str | None = None,
+        fields: Names = (),
+        progress: Progress = no_progress,
+        **options: Any,
+    ) -> Stream[Pair]:
         """Each pair within the threshold, once, with `a` the earlier key.
 
         Under a measure with a direction, `a` is the query of the closer direction.
+        With `against`, `a` is of this collection and is the query, and `b` is of that one.
         """
-        return self._whole(options, fields).pairs(progress)
+        return self._whole(options, fields, against).pairs(progress)
 
     def cluster(
         self,
@@ -229,6 +245,12 @@ class Collection:
     ) -> Rows[Membership]:
         """Every object's cluster, numbered from 1 by falling size. A Butina cluster's centre comes first."""
         return self._whole(options, fields).cluster(method, progress)
+
+    def pick(
+        self, n: int, *, beyond: Names = (), fields: Names = (), progress: Progress = no_progress, **options: Any
+    ) -> Rows[Pick]:
+        """n diverse objects: each is the farthest from the earlier ones, and from those whose keys are `beyond`."""
+        return self._whole(options, fields).pick(n, text_list(beyond), progress)
 
     def matrix(self, *, progress: Progress = no_progress, **options: Any) -> DistanceMatrix:
         """The distance between every two objects. It can be passed to SciPy's `linkage` as it is."""
@@ -264,10 +286,16 @@ class Collection:
         many = None if queries is None else ManyQueries(self._session, self.name, queries, reading, None, label)
         return Evaluator(self._session, self.name, label, many, wishes, _options(options), progress).evaluation()
 
-    def _whole(self, options: dict[str, Any], fields: Names = (), **more: Any) -> WholeCollection:
+    def _whole(
+        self, options: dict[str, Any], fields: Names = (), against: Collection | str | None = None, **more: Any
+    ) -> WholeCollection:
         from binsim_db.client.whole import WholeCollection
 
-        return WholeCollection(self._session, self.name, _options(options, **more), text_list(fields))
+        if isinstance(against, Collection):
+            if against._session is not self._session:
+                raise InputError(f"{option('against')} takes a name, or a collection of the same `Database`.")
+            against = against.name
+        return WholeCollection(self._session, self.name, _options(options, **more), text_list(fields), against)
 
     # Looking at it and changing it
 

@@ -196,14 +196,13 @@ class Beside:
     """Further columns, which show some metadata fields of the objects that a row names."""
 
     columns: list[str]
-    key_columns: list[int]  # where the keys stand in a row
-    by_key: dict[str, tuple[Any, ...]]
+    by_key: dict[int, dict[str, tuple[Any, ...]]]  # for each place in a row where a key stands
 
     def extended(self, row: tuple[Any, ...]) -> tuple[Any, ...]:
-        return sum((self.by_key[row[column]] for column in self.key_columns), row)
+        return sum((by_key[row[column]] for column, by_key in self.by_key.items()), row)
 
 
-NOTHING_BESIDE = Beside([], [], {})
+NOTHING_BESIDE = Beside([], {})
 
 
 class Rows(list[Row]):
