@@ -22,14 +22,37 @@ BEGIN
     RETURN CASE WHEN a.position IS NULL AND c.has_concepts THEN binsim._lookup(c.id, binsim._main_name(c.id, spelling)) ELSE a END;
 END $$;
 
--- Every way to name the collection's attributes and their labelled states, from which to suggest one.
-CREATE OR REPLACE FUNCTION binsim._spellings(collection_id integer) RETURNS text[]
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN ARRAY(
-    SELECT spelling FROM binsim._attribute a,
-        unnest(ARRAY[a.name, a.name || '=' || a.present_label, a.name || '=' || a.absent_label,
-            (SELECT k.title FROM binsim._concept k WHERE k.lookup = a.lookup)]) spelling
-    WHERE a.collection_id = _spellings.collection_id AND spelling IS NOT NULL);
+-- The texts that one slip of the keyboard turns into this one: a character too many, too few, wrong or swapped.
+CREATE OR REPLACE FUNCTION binsim._one_slip_from(word text) RETURNS SETOF text LANGUAGE sql IMMUTABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT left(word, kept) || put || substr(word, kept + 1 + dropped)
+    FROM generate_series(0, length(word)) kept, generate_series(0, 1) dropped,
+        (SELECT string_to_table('abcdefghijklmnopqrstuvwxyz0123456789 -_.:' || word, NULL) UNION SELECT '') characters (put)
+    UNION
+    SELECT left(word, kept) || reverse(substr(word, kept + 1, 2)) || substr(word, kept + 3) FROM generate_series(0, length(word)) kept;
+END;
+
+-- Ways to name the collection's attributes and their labelled states, from which to suggest one for a wrong term. In a
+-- very wide collection those are its first attributes, which are the commonest, and any that is one slip away.
+CREATE OR REPLACE FUNCTION binsim._spellings(collection_id integer, wrong text) RETURNS text[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
+DECLARE
+    most_compared CONSTANT integer := 20000;
+    longest_varied CONSTANT integer := 100;
+    is_wide boolean := binsim._width(collection_id) > most_compared;
+    compared integer := CASE WHEN is_wide THEN {{HEAD_BITS}} ELSE most_compared END;
+BEGIN
+    RETURN ARRAY(
+        SELECT spelling FROM (
+            SELECT * FROM binsim._attribute a WHERE a.collection_id = _spellings.collection_id AND a.position < compared
+            UNION ALL
+            SELECT near.* FROM binsim._one_slip_from(binsim._fold(wrong)) slip, LATERAL (
+                SELECT * FROM binsim._attribute a WHERE a.lookup = _spellings.collection_id || ':' || slip COLLATE "C" OFFSET 0) near
+            WHERE is_wide AND length(wrong) <= longest_varied) a,
+            unnest(ARRAY[a.name, a.name || '=' || a.present_label, a.name || '=' || a.absent_label,
+                (SELECT k.title FROM binsim._concept k WHERE k.lookup = a.lookup)]) spelling
+        WHERE spelling IS NOT NULL);
+END $$;
 
 -- It always raises. Its result type lets it stand in for a missing position in an expression.
 CREATE OR REPLACE FUNCTION binsim._no_attribute(c binsim._collection, name text) RETURNS integer
@@ -37,7 +60,7 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     PERFORM binsim._refuse_binned(c, name);
     RAISE 'The collection % has no attribute %.%', binsim._quoted(c.name), coalesce(binsim._quoted(name), 'NULL'),
-        binsim._suggestion(name, binsim._spellings(c.id)) USING ERRCODE = 'BS001';
+        binsim._suggestion(name, binsim._spellings(c.id, name)) USING ERRCODE = 'BS001';
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim._require_attribute(c binsim._collection, name text) RETURNS integer

@@ -28,7 +28,7 @@ END $$;
 -- Whether so many ones from HEAD_BITS on, in a string of this width, are few enough to be listed.
 CREATE OR REPLACE FUNCTION binsim._is_sparse(later_ones bigint, width integer) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN false;  -- The client does not read objects' lists yet.
+RETURN later_ones * {{BITS_PER_LISTED}} < width - {{HEAD_BITS}};
 
 -- Whole bits, which are longer than HEAD_BITS, in the form that takes least room.
 CREATE OR REPLACE FUNCTION binsim._split(possible varbit, unknown_bits varbit) RETURNS binsim._parts

@@ -40,8 +40,8 @@ BEGIN
     RETURN QUERY
     SELECT o.key COLLATE "default", coalesce(o.metadata, '{}') FROM binsim._objects_in(buckets, binsim._base(c.id), binsim._top(c.id)) o
     -- The first test is a quick one that most of a bucket's other members fail.
-    WHERE CASE WHEN required IS NULL OR binsim._state_in_parts(o.bits, NULL, o.later_ones, NULL, last_required) = 1
-            AND binsim._state_in_parts(o.bits, NULL, o.later_ones, NULL, first_required) = 1
+    WHERE CASE WHEN required IS NULL OR binsim._has_one(o.bits, o.later_ones, last_required)
+            AND binsim._has_one(o.bits, o.later_ones, first_required)
         THEN binsim._passes(o.key, o.bits, o.unknown, o.later_ones, o.later_unknown, o.metadata, narrowing) END;
     IF NOT FOUND AND narrowing.filter IS NOT NULL THEN
         PERFORM binsim._check_fields(c, filter);

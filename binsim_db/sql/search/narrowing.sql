@@ -46,7 +46,7 @@ DECLARE
     fields text[] := binsim._fields(c.id);
 BEGIN
     RAISE 'No object of % has the metadata field %.%', binsim._quoted(c.name), binsim._quoted(field),
-        coalesce(nullif(binsim._suggestion(field, fields), ''), nullif(binsim._suggestion(field, binsim._spellings(c.id)), ''),
+        coalesce(nullif(binsim._suggestion(field, fields), ''), nullif(binsim._suggestion(field, binsim._spellings(c.id, field)), ''),
             ' The fields are: ' || nullif(array_to_string(fields[:12], ', '), '') || '.', ' There is no metadata.')
         USING ERRCODE = 'BS001';
 END $$;
@@ -90,8 +90,8 @@ BEGIN
     SELECT t.attribute_at, t.state INTO attribute_at, state FROM binsim._read_term(c, term) t;
     IF attribute_at IS NULL AND (binsim._concept_named(c.id, binsim._main_name(c.id, term))).name IS NULL THEN
         -- A misspelt allergen would exclude nothing, so a name that is close to a real one is refused.
-        near := coalesce(nullif(binsim._suggestion(term, binsim._spellings(c.id), {{TYPO_LIKENESS}}), ''),
-            binsim._suggestion(split_part(term, '=', 1), binsim._spellings(c.id), {{TYPO_LIKENESS}}));
+        near := coalesce(nullif(binsim._suggestion(term, binsim._spellings(c.id, term), {{TYPO_LIKENESS}}), ''),
+            binsim._suggestion(split_part(term, '=', 1), binsim._spellings(c.id, split_part(term, '=', 1)), {{TYPO_LIKENESS}}));
         IF near <> '' THEN
             RAISE 'No object of % has the item %.%', binsim._quoted(c.name), binsim._quoted(term), near
                 USING ERRCODE = 'BS001';

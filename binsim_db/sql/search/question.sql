@@ -33,7 +33,7 @@ LANGUAGE sql STABLE PARALLEL SAFE
 RETURN ARRAY(
     SELECT format('No object has the item %s.%s', binsim._quoted(item),
         CASE WHEN (binsim._concept_named(collection_id, item)).name IS NULL
-            THEN binsim._suggestion(item, binsim._spellings(collection_id)) END)
+            THEN binsim._suggestion(item, binsim._spellings(collection_id, item)) END)
     FROM unnest(items[:3]) item
     UNION ALL
     SELECT format('Nor has any: %s%s.', array_to_string(items[4:11], ', '),

@@ -45,7 +45,7 @@ BEGIN
 END $$;
 
 -- Makes attributes of items that the collection lacks.
-CREATE OR REPLACE FUNCTION binsim._add_items(id integer, names text[]) RETURNS void LANGUAGE plpgsql {{BY_INDEX}} AS $$
+CREATE OR REPLACE FUNCTION binsim._add_items(id integer, names text[]) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     block_locks CONSTANT integer := 6460000;  -- the first key of the lock on block 0
     items text[] := ARRAY(
@@ -57,6 +57,7 @@ DECLARE
     first_hole integer;
     candidate integer;
     positions integer[];
+    next_items text[];
 BEGIN
     PERFORM binsim._share_attributes(id);
     WHILE done < cardinality(items) LOOP
@@ -72,7 +73,9 @@ BEGIN
                 SELECT free FROM unnest(
                     binsim._free_positions(id, candidate, least(cardinality(items) - done, 2 + candidate / 64))) free
                 WHERE binsim._block_of(free) = binsim._block_of(candidate));
-            IF binsim._place_items(id, items[done + 1:done + cardinality(positions)], positions, first_hole) THEN
+            -- A slice would copy all the items each time.
+            next_items := ARRAY(SELECT items[done + generate_subscripts(positions, 1)]);
+            IF binsim._place_items(id, next_items, positions, first_hole) THEN
                 done := done + cardinality(positions);
             ELSE
                 candidate := candidate + 1;

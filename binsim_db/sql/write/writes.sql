@@ -8,6 +8,11 @@ DECLARE
     reading record;
 BEGIN
     PERFORM binsim._share_attributes(c.id);
+    -- Without "=", no term can be a state of another, so each is a new item.
+    IF strpos(array_to_string(terms, ''), '=') = 0 AND c.is_open AND length(c.symmetric_mask) = 0 THEN
+        PERFORM binsim._add_items(c.id, terms);
+        RETURN;
+    END IF;
     FOREACH term IN ARRAY terms LOOP
         reading := binsim._read_term(c, term);
         IF reading.attribute_at IS NULL THEN
