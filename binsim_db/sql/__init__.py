@@ -32,7 +32,7 @@ TOPICS = (
     *(f"write/{name}" for name in ("rewriting", "hierarchy", "bins")),
     *(f"access/{name}" for name in ("policies", "visibility")),
     "access/views",
-    "write/view_triggers",
+    *(f"write/{name}" for name in ("staging", "view_triggers")),
     *(f"access/{name}" for name in ("wide_view", "any_key", "roles")),
     "finish_upgrade",
 )

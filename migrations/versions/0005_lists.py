@@ -23,6 +23,18 @@ STATEMENTS = (
     # The attributes that `frequencies` are of, ascending. NULL stands for 0, 1, 2, ...
     "ALTER TABLE binsim._segment ADD tallied_attributes integer[]",
     "ALTER TABLE binsim._tenant ADD later_items integer[]",  # as later_ones, for `items`
+    # Rows of a long INSERT on the view of objects, until its statement ends. None is ever committed.
+    """
+    CREATE UNLOGGED TABLE binsim._staged (
+        batch bigint NOT NULL,
+        arrival bigint NOT NULL,
+        collection_id integer NOT NULL,
+        key text COLLATE "C" NOT NULL,
+        items text[] COLLATE "C",
+        bits varbit,
+        metadata jsonb,
+        PRIMARY KEY (batch, collection_id, key)
+    )""",
     # An object's attributes, as the columns of _object hold them.
     "CREATE TYPE binsim._parts AS (bits varbit, unknown varbit, later_ones integer[], later_unknown integer[])",
 )

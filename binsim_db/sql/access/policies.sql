@@ -51,6 +51,7 @@ BEGIN
         ('_object', 'collection_id', '_accessible', 'bucket / {{BUCKETS_PER_COLLECTION}} = collection_id'),
         ('_tenant', 'collection_id', '_accessible', 'true'),
         ('_hash_part', 'collection_id', '_accessible', 'true'),
+        ('_staged', 'collection_id', '_accessible', 'true'),
         ('_upkeep', 'collection_id', '_accessible', 'true'),
         ('_segment', 'first_bucket', '_accessible',
             'first_bucket + buckets <= binsim._top((first_bucket / {{BUCKETS_PER_COLLECTION}})::integer)'),

@@ -23,7 +23,7 @@ BEGIN
     IF can_write THEN
         EXECUTE format('GRANT INSERT, UPDATE, DELETE ON binsim.objects, binsim._object, binsim._collection, binsim._attribute, '
             'binsim._field, binsim._segment, binsim._slice, binsim._run, binsim._edit, binsim._pending, binsim._upkeep, '
-            'binsim._hash_part, binsim._tenant, binsim._listing, binsim._concept TO %1$I;'
+            'binsim._hash_part, binsim._tenant, binsim._listing, binsim._staged, binsim._concept TO %1$I;'
             'GRANT USAGE ON ALL SEQUENCES IN SCHEMA binsim TO %1$I', role);
     END IF;
 END $$;

@@ -6,8 +6,9 @@ LANGUAGE plpgsql SET work_mem = '64MB' AS $$
 DECLARE
     -- The commonest come first, since only the first items are stored as bits.
     spellings text[] := ARRAY(
-        SELECT item FROM (SELECT unnest((unnest(changes)).items)) listed (item) GROUP BY item
-        HAVING binsim._fold(item) <> '' ORDER BY count(*) DESC, item);
+        SELECT item FROM (
+            SELECT item, count(*) FROM (SELECT unnest((unnest(changes)).items)) listed (item) GROUP BY item OFFSET 0) counted
+        WHERE binsim._fold(item) <> '' ORDER BY count DESC, item);
     positions jsonb;
     lacking text[];
 BEGIN
@@ -32,13 +33,18 @@ DECLARE
 BEGIN
     SELECT array_agg(binsim._check_name('A key', change.key, {{MAX_KEY_BYTES}})) AS keys,
         array_agg(CASE
-            WHEN c.is_open THEN binsim._packed_ones(array_remove(
-                ARRAY(SELECT DISTINCT (positions -> unnest(change.items))::integer ORDER BY 1), NULL))
+            WHEN c.is_open THEN binsim._packed_ones(array_remove(ARRAY(
+                -- DISTINCT ON only sorts, where DISTINCT would make a hash table for each row too.
+                SELECT DISTINCT ON (1) (positions -> unnest(change.items))::integer ORDER BY 1), NULL))
             WHEN length(change.bits) = width THEN (change.bits, change.unknown, NULL, NULL)::binsim._parts
             ELSE ((binsim._read_bits(c, width, change.bits)).possible, NULL, NULL, NULL)::binsim._parts  -- This raises.
         END) AS objects, array_agg(change.metadata) AS metadata, array_agg(change.tenant) AS tenants
     INTO coded FROM unnest(changes) change;
-    PERFORM binsim._write_all(c.id, coded.keys, coded.objects, coded.metadata, coded.tenants);
+    -- Staged rows replace nothing. If another writer has taken one of their keys, each is checked against what is stored.
+    IF binsim._write_all(c.id, coded.keys, coded.objects, coded.metadata, coded.tenants, overwrites => (c.follows ? 'kind') IS TRUE)
+        < cardinality(changes) THEN
+        PERFORM binsim._store(c, unnest(coded.keys), unnest(coded.objects), unnest(coded.metadata), 'error');
+    END IF;
     IF c.follows ? 'tenant' THEN
         PERFORM binsim._note_tenants(c, coded.tenants, coded.objects);
     END IF;

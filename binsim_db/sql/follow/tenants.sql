@@ -9,7 +9,8 @@ BEGIN
     ), written AS (
         SELECT tenant, binsim._united(array_agg(bits) FILTER (WHERE bits IS NOT NULL), array_agg(later) FILTER (WHERE later IS NOT NULL)) AS items
         FROM (
-            SELECT tenant, bit_or((parts).bits), NULL::integer FROM given GROUP BY tenant, length((parts).bits)
+            SELECT tenant, bit_or(binsim._fit((parts).bits, size)), NULL::integer
+            FROM given, LATERAL (SELECT greatest(length((parts).bits), {{HEAD_BITS}})) padded (size) GROUP BY tenant, size
             UNION ALL SELECT DISTINCT tenant, NULL::varbit, unnest((parts).later_ones) FROM given) pieces (tenant, bits, later)
         GROUP BY tenant OFFSET 0
     ), compared AS (

@@ -11,13 +11,13 @@ DECLARE
     longest_sorted_bytes CONSTANT integer := 500;
 BEGIN
     WITH distinct_values AS (
-        SELECT (pair).key COLLATE "C" AS field, array_agg(slot) AS slots,
-            CASE WHEN pg_column_size((pair).value) <= longest_sorted_bytes THEN (pair).value END AS value
+        SELECT key COLLATE "C" AS field, array_agg(slot) AS slots,
+            CASE WHEN pg_column_size(whole_value) <= longest_sorted_bytes THEN whole_value END AS value
         FROM (
-            SELECT (o.bucket - segment)::integer AS slot, jsonb_each(o.metadata) AS pair
-            FROM (
-                SELECT bucket, metadata FROM binsim._object WHERE edited IS NULL AND bucket BETWEEN segment AND last_bucket
-                UNION ALL SELECT bucket, metadata FROM binsim._object WHERE bucket = ANY (edited)) o) pairs
+            -- jsonb_each would set a tuple store up for each object. `#> '{}'` unpacks the metadata once for all its fields.
+            SELECT slot, jsonb_object_keys(metadata) AS key, metadata -> jsonb_object_keys(metadata) AS whole_value FROM (
+                SELECT (o.bucket - segment)::integer AS slot, o.metadata #> '{}' AS metadata
+                FROM binsim._objects_in(edited, segment, last_bucket) o OFFSET 0) unpacked) pairs
         GROUP BY field, value
     ), leaves AS (
         SELECT field, slots, coalesce(jsonb_typeof(value) IN ('array', 'object'), false) AS is_nested, unnest(CASE

@@ -16,10 +16,11 @@ BEGIN
     RETURN ARRAY(SELECT first + unnest(binsim._lay_out(objects, others + binsim._indexed_objects(id))));
 END $$;
 
--- Adds objects, or overwrites those of the same keys. Their items and fields are in the collection already.
+-- Adds objects, or with `overwrites` replaces those of the same keys. Their items and fields are in the collection already.
 CREATE OR REPLACE FUNCTION binsim._write_all(
-    id integer, keys text[], objects binsim._parts[], metadata jsonb[], tenants text[] DEFAULT NULL
-) RETURNS void LANGUAGE plpgsql SET work_mem = '256MB' AS $$
+    id integer, keys text[], objects binsim._parts[], metadata jsonb[], tenants text[] DEFAULT NULL,
+    overwrites boolean DEFAULT true, OUT objects_written bigint
+) LANGUAGE plpgsql SET work_mem = '256MB' AS $$
 DECLARE
     buckets bigint[] := binsim._buckets_for(id, objects);
     arrival bigint := binsim._next_ordinal();
@@ -40,15 +41,17 @@ BEGIN
                 THEN o.bucket ELSE excluded.bucket END,
             ones = excluded.ones, bits = excluded.bits, unknown = excluded.unknown, later_ones = excluded.later_ones,
             later_unknown = excluded.later_unknown, metadata = excluded.metadata, tenant = excluded.tenant
-        RETURNING o.bucket
+        WHERE overwrites RETURNING o.bucket
     ), touched AS (
         -- An object that kept a bucket which another has just been given counts as pending, and that covers its edit
         -- too.
-        SELECT bucket, bucket IN (SELECT unnest(buckets)) AS is_pending FROM written GROUP BY bucket
+        SELECT bucket, bucket IN (SELECT unnest(buckets)) AS is_pending, count(*) AS members FROM written GROUP BY bucket
     ), edits AS (
         INSERT INTO binsim._edit SELECT bucket FROM touched WHERE NOT is_pending
+    ), noted AS (
+        INSERT INTO binsim._pending SELECT bucket FROM touched WHERE is_pending
     )
-    INSERT INTO binsim._pending SELECT bucket FROM touched WHERE is_pending;
+    SELECT coalesce(sum(members), 0) INTO objects_written FROM touched;
 END $$;
 
 -- Gives stored objects new metadata.

@@ -21,6 +21,7 @@ CREATE OR REPLACE FUNCTION binsim._keep_up_after_statement() RETURNS trigger LAN
 DECLARE
     id integer;
 BEGIN
+    PERFORM binsim._write_staged();
     FOREACH id IN ARRAY binsim._collections_to_keep_up() LOOP
         PERFORM set_config('binsim.to_keep_up', '', true), binsim._keep_up(id);
     END LOOP;
@@ -30,9 +31,12 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._insert_object() RETURNS trigger LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._lock_for_writing(NEW.collection);
-    coded binsim._parts := binsim._encode_to_store(
-        c, NEW.present, NULL, NEW.unknown, CASE WHEN NEW.present IS NULL THEN NEW.bits END, false);
+    coded binsim._parts;
 BEGIN
+    IF binsim._stage(c, NEW) THEN
+        RETURN NEW;
+    END IF;
+    coded := binsim._encode_to_store(c, NEW.present, NULL, NEW.unknown, CASE WHEN NEW.present IS NULL THEN NEW.bits END, false);
     IF c.reading ? 'bins' THEN
         NEW.metadata := binsim._metadata_with_numbers(c, NEW.key, NEW.present, NEW.unknown, NEW.metadata);
     END IF;
