@@ -77,16 +77,20 @@ def alter(
         list[str] | None, typer.Option(metavar="A,B", help="Make these asymmetric; '*' is all.")
     ] = None,
     measure: Annotated[str | None, typer.Option(metavar="NAME", help="Set the default measure.")] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Weigh attributes as a table says, or by rarity, or none.")
+    ] = None,
     database: DatabaseOption = None,
 ) -> None:
-    """Change the kinds of attributes, the default measure, or the hierarchy, titles and bins."""
-    if not (symmetric or asymmetric or measure or meanings):
+    """Change the kinds of attributes, the default measure, weights, or the hierarchy, titles and bins."""
+    if not (symmetric or asymmetric or measure or weights or meanings):
         raise typer.BadParameter("give something to change, such as --symmetric, --measure or --hierarchy.")
     with connect(database) as db:
         db.collection(collection).alter(
             symmetric=split_names(symmetric) or (),
             asymmetric=split_names(asymmetric) or (),
             measure=measure,
+            weights=weights,
             **meanings,
         )
     remark(f"Altered {collection}.")

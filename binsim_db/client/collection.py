@@ -371,13 +371,19 @@ class Collection:
         titles: Any = None,
         bins: Any = None,
         count_once: Names | None = None,
+        weights: Any = None,
     ) -> None:
-        """Change the kinds of attributes ("*" is all of them), the default measure, or what `ingest` can set too."""
-        from binsim_db.client.meanings import alter_meanings
+        """Change the kinds of attributes ("*" is all of them), the default measure, or what `ingest` can set too.
+
+        `weights` is a mapping, a table, "rarity" or "none".
+        """
+        from binsim_db.client.meanings import alter_meanings, alter_weights
 
         with self._session.transaction() as conn:
             alter_meanings(conn, self.name, hierarchy, titles, bins, count_once)
             contents.alter(conn, self.name, text_list(symmetric), text_list(asymmetric), measure)
+            if weights is not None:
+                alter_weights(conn, self.name, weights)
 
     def rename(self, new_name: str) -> None:
         """Give the collection another name, by which this handle then knows it."""

@@ -28,6 +28,7 @@ class Explanation:
     unknown: list[str]
     left_out: list[str]  # symmetric attributes, under a measure that does not count them
     t_symmetric: int
+    sums: list[float] | None = None  # what q, r, s, t and t_symmetric weigh, under weights
     titles: dict[str, str] = field(default_factory=dict, kw_only=True)  # of the names that its text shows
 
     def __repr__(self) -> str:
@@ -53,15 +54,14 @@ class Explanation:
         n, measure = self.scores, self.chosen.measure
         if n.similarity is None or n.distance is None:
             return [f"{n.measure}: they know no counted attribute in common, so they cannot be compared."]
-        values = {"q": n.q, "r": n.r, "s": n.s, "t": n.t, "p": n.q + n.r + n.s + n.t}
-        numbers = {name: str(value) for name, value in values.items()}
-        numbers |= {
-            "t_symmetric": str(self.t_symmetric),
-            "A": f"{self.chosen.a:g}",
-            "B": f"{self.chosen.b:g}",
-        }
+        q, r, s, t, t_symmetric = self.sums or (n.q, n.r, n.s, n.t, self.t_symmetric)
+        values = {"q": q, "r": r, "s": s, "t": t, "p": q + r + s + t, "t_symmetric": t_symmetric}
+        numbers = {name: f"{value:.4g}" if self.sums else str(value) for name, value in values.items()}
+        numbers |= {"A": f"{self.chosen.a:g}", "B": f"{self.chosen.b:g}"}
         sides = {"distance": (measure.distance, n.distance), "similarity": (measure.similarity, n.similarity)}
         worked, derived = [], []
+        if self.sums:
+            worked.append("As sums of weights: " + ", ".join(f"{name} = {numbers[name]}" for name in "qrst"))
         for side, (formula, value) in sides.items():
             if formula is None:
                 derived.append(f"{n.measure} {side} = 1 - {1 - value:.3f} = {value:.3f}")

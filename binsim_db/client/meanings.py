@@ -1,4 +1,4 @@
-"""Changing what a loaded collection's attributes mean: its hierarchy, its titles and its bins."""
+"""Changing what a loaded collection's attributes mean: its hierarchy, its titles, its bins and their weights."""
 
 import logging
 from typing import Any
@@ -7,8 +7,9 @@ from binsim_db.core.bins import Wish, wish_texts
 from binsim_db.core.concepts import NONE
 from binsim_db.core.words import fold
 from binsim_db.formats.terms import read_hierarchy, read_titles
+from binsim_db.formats.weights import read_weights
 from binsim_db.postgres.session import Connection
-from binsim_db.store import meanings
+from binsim_db.store import meanings, weights
 
 
 def alter_meanings(conn: Connection, name: str, hierarchy: Any, titles: Any, bins: Any, count_once: Any) -> None:
@@ -24,6 +25,11 @@ def alter_meanings(conn: Connection, name: str, hierarchy: Any, titles: Any, bin
     if count_once is not None:
         columns = wish_texts(count_once)
         meanings.count_once(conn, name, () if _is_none(columns) else columns)
+
+
+def alter_weights(conn: Connection, name: str, given: Any) -> None:
+    is_word = isinstance(given, str) and fold(given) in (NONE, "rarity")
+    weights.write(conn, name, fold(given) if is_word else read_weights(given))
 
 
 def _is_none(given: Any) -> bool:

@@ -101,6 +101,7 @@ class Relation:
     t: int
     unknown: int
     title: str | None = None
+    weight: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)

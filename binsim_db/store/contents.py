@@ -47,7 +47,7 @@ def info(query: Query, name: str) -> CollectionInfo:
 def attributes(query: Query, name: str) -> list[AttributeInfo]:
     rows = query(
         """SELECT a.position, a.name, a.kind, a.present_label, a.absent_label, n.possible - n.unknown, n.unknown,
-            (n.possible - n.unknown)::float8 / nullif(n.objects - n.unknown, 0), a.title
+            (n.possible - n.unknown)::float8 / nullif(n.objects - n.unknown, 0), a.title, a.weight
         FROM binsim._attribute_counts((binsim._find(%(name)s)).id) n
         JOIN binsim.attributes a ON a.collection = %(name)s AND a.position = n.attribute
         ORDER BY a.position""",

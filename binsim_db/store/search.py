@@ -47,6 +47,7 @@ class Cells(NamedTuple):
     unknown: list[str]
     left_out: list[str]
     t_symmetric: int
+    sums: list[float] | None  # what q, r, s, t and t_symmetric weigh, under weights
 
 
 def within(conn: Connection) -> Query:

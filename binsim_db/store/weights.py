@@ -1,5 +1,7 @@
 """Reading and setting the weights of a collection's attributes."""
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,10 @@ def read(conn: Connection, collection_id: int) -> Weights | None:
         [collection_id],
     )
     return None if unit is None else Weights(np.array(units, np.int64), other_units, 2.0 ** round(unit))
+
+
+def write(conn: Connection, name: str, weights: Mapping[str, float] | str) -> None:
+    conn.execute("SELECT binsim.set_weights(%s, %s::jsonb)", [name, json.dumps(weights)])
 
 
 def alternatives(conn: Connection, collection_id: int) -> dict[Any, Weights | None]:

@@ -17,10 +17,11 @@ COMMENT ON VIEW binsim.collections IS
 CREATE OR REPLACE VIEW binsim.attributes WITH (security_invoker) AS
 SELECT c.name AS collection, a.position, a.name,
     CASE WHEN binsim._is_symmetric(c.symmetric_mask, a.position) THEN 'symmetric' ELSE 'asymmetric' END AS kind,
-    a.present_label, a.absent_label, CASE WHEN c.has_concepts THEN (binsim._concept_named(c.id, a.name)).title END AS title
+    a.present_label, a.absent_label, CASE WHEN c.has_concepts THEN (binsim._concept_named(c.id, a.name)).title END AS title,
+    binsim._weight(c, a) AS weight
 FROM binsim._collection c JOIN binsim._attribute a ON a.collection_id = c.id;
 COMMENT ON VIEW binsim.attributes IS
-    'Each attribute: its position in the bits (from 0), its kind, the labels that are coded 1 and 0, and its title.';
+    'Each attribute: its position in the bits (from 0), its kind, the labels that are coded 1 and 0, its title and its weight.';
 
 -- `bits` is a real bit string, so that bit operators and our functions work on it. It cannot hold "?": unknowns
 -- are named in `unknown`, and binsim.put takes text with "?".
@@ -42,11 +43,12 @@ SELECT c.name AS collection, a.key AS a, b.key AS b, n.q, n.r, n.s, n.t, n.unkno
 FROM binsim._collection c
 CROSS JOIN LATERAL binsim._width(c.id) width
 CROSS JOIN LATERAL binsim._hole_count(c, width) holes
+CROSS JOIN LATERAL (SELECT binsim._weighing_for_pairs(c, width) OFFSET 0) weights (w)
 CROSS JOIN LATERAL binsim._parse_measure(binsim._default_measure(c.measure, c.symmetric_mask, width)) m
 JOIN binsim._object a ON a.collection_id = c.id
 JOIN binsim._object b ON b.collection_id = c.id AND b.key <> a.key
 CROSS JOIN LATERAL binsim._score_pair(m.number, m.weight_a, m.weight_b, m.counts_all,
-    binsim._fit(c.symmetric_mask, width), holes,
+    binsim._fit(c.symmetric_mask, width), holes, weights.w,
     binsim._whole(a.bits, a.later_ones), binsim._whole(a.unknown, a.later_unknown),
     binsim._whole(b.bits, b.later_ones), binsim._whole(b.unknown, b.later_unknown)) n;
 COMMENT ON VIEW binsim.pairs IS

@@ -20,21 +20,22 @@ END $$;
 
 -- The number of each object's bucket, from 0. Similar objects share a bucket, and the buckets ascend by their floors.
 -- `objects` are their parts, or the row addresses of stored objects. `others` is how many more the collection has.
-CREATE OR REPLACE FUNCTION binsim._lay_out(objects anyarray, others bigint) RETURNS bigint[]
+-- Under weights, parts come with their `sizes`.
+CREATE OR REPLACE FUNCTION binsim._lay_out(objects anyarray, others bigint, sizes integer[] DEFAULT NULL) RETURNS bigint[]
 LANGUAGE plpgsql STABLE {{BY_ADDRESS}} SET work_mem = '128MB' AS $$
 DECLARE
     sample_size CONSTANT integer := 500;
     numbered text := '(SELECT unnest($1), generate_subscripts($1, 1)) given (object, nth)';
     each_with_bits text := CASE WHEN pg_typeof(objects) = 'tid[]'::regtype
         THEN format('SELECT nth, o.bits, o.ones FROM %s JOIN binsim._object o ON o.ctid = object', numbered)
-        ELSE format('SELECT nth, (object).bits, binsim._ones(object) AS ones FROM %s', numbered) END;
+        ELSE format('SELECT nth, (object).bits, coalesce($4[nth], binsim._ones(object)) AS ones FROM %s', numbered) END;
     sample varbit[];
     plan record;
     sort_key text;
     slots bigint[];
 BEGIN
     EXECUTE format('SELECT array_agg(bits) FROM (%s WHERE nth %% $2 = 0) sampled', each_with_bits)
-    INTO sample USING objects, 1 + cardinality(objects) / sample_size;
+    INTO sample USING objects, 1 + cardinality(objects) / sample_size, 0, sizes;
     plan := binsim._plan_layout(sample, cardinality(objects) + others);
     -- One number holds an object's states of those attributes, the first as its highest bit. The count of ones is
     -- sorted by before it, because a single member with few ones would lower the floor of a whole bucket.
@@ -50,7 +51,7 @@ BEGIN
                             OFFSET 0) fitted
                         OFFSET 0) keyed) sorted) floored) ranked$query$, sort_key, each_with_bits)
     INTO slots
-    USING objects, plan.bucket_size, (SELECT coalesce(max(attribute), 0) + 1 FROM unnest(plan.attributes) attribute);
+    USING objects, plan.bucket_size, (SELECT coalesce(max(attribute), 0) + 1 FROM unnest(plan.attributes) attribute), sizes;
     RETURN slots;
 END $$;
 

@@ -1,13 +1,28 @@
 -- What the clients need to say why objects match.
 
+-- The terms of the `listed` attributes as _terms gives them, but the weightiest first.
+CREATE OR REPLACE FUNCTION binsim._weightiest_first(c binsim._collection, bits varbit, listed varbit) RETURNS text[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    terms text[] := binsim._terms(c.id, c.symmetric_mask, bits, listed);
+BEGIN
+    IF c.weight_unit IS NULL THEN
+        RETURN terms;
+    END IF;
+    RETURN ARRAY(
+        SELECT term FROM unnest(terms, binsim._units_at(c.id, binsim._indexes_of_ones(listed)::integer[]))
+            WITH ORDINALITY weighted (term, units, nth)
+        ORDER BY units DESC, nth);
+END $$;
+
 -- The names in each cell of the 2x2 table, for a query and each of `others`. Naming those that both lack is
--- optional because a wide collection has so many.
+-- optional because a wide collection has so many. With those, and under weights, `sums` has what each cell weighs.
 CREATE OR REPLACE FUNCTION binsim._explain(
     collection text, measure text, key text, present text[], absent text[], unknown text[], bits text,
     others text[], name_all boolean
 ) RETURNS TABLE (
     shared text[], only_query text[], only_other text[], neither text[], not_known text[], left_out text[],
-    t_symmetric bigint
+    t_symmetric bigint, sums float8[]
 ) LANGUAGE plpgsql STABLE {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._find(collection);
@@ -25,7 +40,8 @@ DECLARE
     known varbit;
 BEGIN
     IF width = 0 THEN
-        RETURN QUERY SELECT '{}'::text[], new_items, '{}'::text[], '{}'::text[], '{}'::text[], '{}'::text[], 0::bigint
+        RETURN QUERY SELECT '{}'::text[], new_items, '{}'::text[], '{}'::text[], '{}'::text[], '{}'::text[], 0::bigint,
+            NULL::float8[]
         FROM unnest(others);
         RETURN;
     END IF;
@@ -34,16 +50,19 @@ BEGIN
         theirs := binsim._fit(other.bits, width);
         known := coalesce(binsim._fit(question.known_mask, width), counted);
         known := coalesce(known & ~binsim._fit(other.unknown, width), known);
-        shared := binsim._terms(c.id, symmetric_mask, ours, known & ~(ours # theirs) & (ours | either_state));
-        only_query := binsim._terms(c.id, symmetric_mask, ours, known & (ours # theirs) & (ours | either_state))
+        shared := binsim._weightiest_first(c, ours, known & ~(ours # theirs) & (ours | either_state));
+        only_query := binsim._weightiest_first(c, ours, known & (ours # theirs) & (ours | either_state))
             || new_items;
-        only_other := binsim._terms(c.id, symmetric_mask, theirs, known & (ours # theirs) & (theirs | either_state));
+        only_other := binsim._weightiest_first(c, theirs, known & (ours # theirs) & (theirs | either_state));
         IF name_all THEN
-            -- holes
-            neither := array_remove(binsim._terms(c.id, symmetric_mask, ours, known & ~(ours | theirs)), NULL);
+            -- A hole has no name.
+            neither := array_remove(binsim._weightiest_first(c, ours, known & ~(ours | theirs)), NULL);
             not_known := binsim._names(c.id, counted & ~known);
             left_out := binsim._names(c.id, ~counted);
             t_symmetric := bit_count(known & symmetric_mask & ~(ours | theirs));
+            sums := CASE WHEN c.weight_unit IS NOT NULL THEN (binsim._score_pair(
+                question.measure, question.weight_a, question.weight_b, bit_count(counted) = width, symmetric_mask, 0,
+                binsim._weighing_for_pairs(c, width), ours, counted & ~known, theirs, NULL)).sums END;
         END IF;
         RETURN NEXT;
     END LOOP;

@@ -1,7 +1,8 @@
 -- Writing many objects in one statement, for an ingest and for a followed table.
 
 -- A bucket for each of some objects that are about to be written. Many are laid out together, past all that is pending.
-CREATE OR REPLACE FUNCTION binsim._buckets_for(id integer, objects binsim._parts[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION binsim._buckets_for(id integer, objects binsim._parts[], sizes integer[]) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
 DECLARE
     first bigint := binsim._open_block(id);
     past_pending bigint;
@@ -13,7 +14,7 @@ BEGIN
     SELECT max(p.bucket) + 1, count(*) INTO past_pending, others FROM binsim._pending p
     WHERE p.bucket BETWEEN first AND binsim._top(id) - 2 * {{CHUNK_ROWS}};
     first := coalesce(past_pending, first);
-    RETURN ARRAY(SELECT first + unnest(binsim._lay_out(objects, others + binsim._indexed_objects(id))));
+    RETURN ARRAY(SELECT first + unnest(binsim._lay_out(objects, others + binsim._indexed_objects(id), sizes)));
 END $$;
 
 -- Adds objects, or with `overwrites` replaces those of the same keys. Their items and fields are in the collection already.
@@ -22,13 +23,25 @@ CREATE OR REPLACE FUNCTION binsim._write_all(
     overwrites boolean DEFAULT true, OUT objects_written bigint
 ) LANGUAGE plpgsql SET work_mem = '256MB' AS $$
 DECLARE
-    buckets bigint[] := binsim._buckets_for(id, objects);
+    c binsim._collection := stored FROM binsim._collection stored WHERE stored.id = _write_all.id;
     arrival bigint := binsim._next_ordinal();
+    units bigint[];
+    totals bigint[];
+    sizes integer[];
+    buckets bigint[];
 BEGIN
+    IF c.weight_unit IS NOT NULL THEN
+        -- Reading all the weights pays only if there are more to look up than that.
+        units := binsim._first_units(c, CASE WHEN binsim._width(id) < 10 * cardinality(keys) THEN binsim._width(id) ELSE 0 END);
+        totals := ARRAY(SELECT binsim._weighed(c, units, p.bits, p.unknown, p.later_ones, p.later_unknown) FROM unnest(objects) p);
+        sizes := ARRAY(SELECT binsim._size(c, NULL, total) FROM unnest(totals) total);
+    END IF;
+    buckets := binsim._buckets_for(id, objects, sizes);
     WITH written AS (
         INSERT INTO binsim._object AS o (
-            bucket, ordinal, collection_id, ones, bits, unknown, later_ones, later_unknown, metadata, key, tenant)
-        SELECT given.bucket, arrival + given.nth, id, binsim._ones(given.parts), (given.parts).*, given.metadata, given.key, given.tenant
+            bucket, ordinal, collection_id, ones, bits, unknown, later_ones, later_unknown, metadata, key, tenant, weighed)
+        SELECT given.bucket, arrival + given.nth, id, coalesce(sizes[given.nth], binsim._ones(given.parts)), (given.parts).*,
+            given.metadata, given.key, given.tenant, totals[given.nth]
         FROM (
             SELECT bucket, key, binsim._packed((parts).bits, (parts).unknown, (parts).later_ones, (parts).later_unknown),
                 its_metadata, tenant, nth
@@ -40,7 +53,7 @@ BEGIN
             bucket = CASE WHEN binsim._has_bits(o, (excluded.bits, excluded.unknown, excluded.later_ones, excluded.later_unknown))
                 THEN o.bucket ELSE excluded.bucket END,
             ones = excluded.ones, bits = excluded.bits, unknown = excluded.unknown, later_ones = excluded.later_ones,
-            later_unknown = excluded.later_unknown, metadata = excluded.metadata, tenant = excluded.tenant
+            later_unknown = excluded.later_unknown, metadata = excluded.metadata, tenant = excluded.tenant, weighed = excluded.weighed
         WHERE overwrites RETURNING o.bucket
     ), touched AS (
         -- An object that kept a bucket which another has just been given counts as pending, and that covers its edit

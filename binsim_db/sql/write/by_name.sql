@@ -88,7 +88,8 @@ BEGIN
     UPDATE binsim._attribute a SET position = -a.position - 1 WHERE a.collection_id = id AND a.position < 0;
     UPDATE binsim._collection narrowed SET symmetric_mask = binsim._without_bit(symmetric_mask, dropped) WHERE narrowed.id = c.id;
     PERFORM binsim._build_segment(s.first_bucket, s.buckets) FROM binsim._segment s
-    WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id);
+    WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id) AND c.weight_unit IS NULL;
+    PERFORM binsim._reweigh(id) WHERE c.weight_unit IS NOT NULL;  -- This makes all the segments anew.
     PERFORM binsim._follow_name(c, dropped_name, NULL);
     PERFORM binsim._alter(c.name, NULL, NULL, NULL);  -- This checks that the measure still has something to count.
 END $$;

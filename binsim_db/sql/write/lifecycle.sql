@@ -177,6 +177,8 @@ BEGIN
         INSERT INTO binsim._slice (first_bucket, attribute, bits)
         SELECT first_bucket, generate_series(width, width + cardinality(names) - 1), ~binsim._zeros(buckets) FROM widened;
     END IF;
+    PERFORM binsim._reweigh(c.id) FROM binsim._collection c
+    WHERE c.id = collection_id AND CASE WHEN c.weight_unit IS NOT NULL THEN binsim._fitting_unit(c) > 2 * c.weight_unit END;
     PERFORM binsim._analyze(attributes => cardinality(names));
 END $$;
 

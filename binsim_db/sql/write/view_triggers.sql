@@ -129,7 +129,7 @@ BEGIN
     IF NEW.key <> OLD.key AND EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = NEW.key) THEN
         RAISE 'The collection % has the key % already.', binsim._quoted(c.name), binsim._quoted(NEW.key) USING ERRCODE = 'BS003';
     END IF;
-    PERFORM binsim._overwrite(stored, binsim._check_name('A key', NEW.key, {{MAX_KEY_BYTES}}), coded,
+    PERFORM binsim._overwrite(c, stored, binsim._check_name('A key', NEW.key, {{MAX_KEY_BYTES}}), coded,
         CASE WHEN by_metadata THEN binsim._admit_metadata(c.id, NEW.metadata) ELSE stored.metadata END);
     IF binsim._is_turn_to_keep_up() THEN
         PERFORM binsim._keep_up_later(c.id);

@@ -110,16 +110,19 @@ RETURN (date_part('epoch', clock_timestamp()) * 1e9)::bigint;
 
 -- Gives a stored object new values. The caller has locked it. A client's copy of a segment knows an object by its key,
 -- so one that gets another key leaves its bucket too.
-CREATE OR REPLACE FUNCTION binsim._overwrite(stored binsim._object, new_key text, given binsim._parts, metadata jsonb)
-RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION binsim._overwrite(
+    c binsim._collection, stored binsim._object, new_key text, given binsim._parts, metadata jsonb
+) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     parts binsim._parts := binsim._packed(given.bits, given.unknown, given.later_ones, given.later_unknown);
+    total bigint := binsim._weighed(c, NULL, parts.bits, parts.unknown, parts.later_ones, parts.later_unknown);
     stays boolean := new_key = stored.key AND binsim._has_bits(stored, parts);
     new_bucket bigint := CASE WHEN stays THEN stored.bucket
         ELSE binsim._bucket_in(binsim._open_block(stored.collection_id)) END;
 BEGIN
-    UPDATE binsim._object o SET bucket = new_bucket, key = new_key, ones = binsim._ones(parts), bits = parts.bits,
-        unknown = parts.unknown, later_ones = parts.later_ones, later_unknown = parts.later_unknown, metadata = _overwrite.metadata
+    UPDATE binsim._object o SET bucket = new_bucket, key = new_key, ones = binsim._size(c, binsim._ones(parts), total),
+        weighed = total, bits = parts.bits, unknown = parts.unknown, later_ones = parts.later_ones, later_unknown = parts.later_unknown,
+        metadata = _overwrite.metadata
     WHERE o.collection_id = stored.collection_id AND o.key = stored.key;
     IF NOT stays THEN
         INSERT INTO binsim._pending VALUES (new_bucket, pg_current_xact_id(), new_key);
@@ -153,7 +156,8 @@ DECLARE
     new_bucket bigint := binsim._bucket_in(binsim._open_block(c.id));
     arrival bigint := binsim._next_ordinal();
     parts binsim._parts := binsim._packed(given.bits, given.unknown, given.later_ones, given.later_unknown);
-    known_ones integer := binsim._ones(parts);
+    total bigint := binsim._weighed(c, NULL, parts.bits, parts.unknown, parts.later_ones, parts.later_unknown);
+    size integer := binsim._size(c, binsim._ones(parts), total);
     stored binsim._object;
 BEGIN
     new_key := binsim._check_name('A key', new_key, {{MAX_KEY_BYTES}});
@@ -163,8 +167,9 @@ BEGIN
         known_ones := binsim._ones(parts);
     END IF;
     LOOP
-        INSERT INTO binsim._object (bucket, ordinal, collection_id, ones, bits, unknown, later_ones, later_unknown, metadata, key)
-        VALUES (new_bucket, arrival, c.id, known_ones, parts.bits, parts.unknown, parts.later_ones, parts.later_unknown,
+        INSERT INTO binsim._object (
+            bucket, ordinal, collection_id, ones, weighed, bits, unknown, later_ones, later_unknown, metadata, key)
+        VALUES (new_bucket, arrival, c.id, size, total, parts.bits, parts.unknown, parts.later_ones, parts.later_unknown,
             new_metadata, new_key)
         ON CONFLICT DO NOTHING;
         IF FOUND THEN
@@ -198,7 +203,7 @@ BEGIN
         RAISE 'The collection % has the key % already, with other values. UPDATE it, or use binsim.put.',
             binsim._quoted(c.name), binsim._quoted(new_key) USING ERRCODE = 'BS003';
     END IF;
-    PERFORM binsim._overwrite(stored, stored.key, parts, new_metadata);
+    PERFORM binsim._overwrite(c, stored, stored.key, parts, new_metadata);
     RETURN CASE on_conflict WHEN 'merge' THEN 'merged' ELSE 'replaced' END;
 END $$;
 
