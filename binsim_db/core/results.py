@@ -101,7 +101,6 @@ class Relation:
     t: int
     unknown: int
     title: str | None = None
-    weight: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +168,7 @@ class AttributeInfo:
     unknown: int
     frequency: float | None  # among the objects that know it
     title: str | None = None
+    weight: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)

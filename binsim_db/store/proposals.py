@@ -102,9 +102,7 @@ def as_stored(conn: Connection, name: str) -> tuple[StoredCollection, Weights | 
     found = catalog.require(conn, name)
     before = [hole - earlier for earlier, hole in enumerate(found.holes)]
     mask = np.insert(np.frombuffer(found.symmetric_mask.encode(), np.uint8), before, ord("0")).tobytes().decode()
-    if given := weights.read(conn, found.id):
-        given = replace(given, units=np.insert(given.units[: found.width], before, given.other_units))
-    return replace(found, width=len(mask), symmetric_mask=mask, holes=()), given
+    return replace(found, width=len(mask), symmetric_mask=mask, holes=()), weights.read_as_stored(conn, found.id)
 
 
 def objects_of(

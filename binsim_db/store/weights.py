@@ -2,28 +2,51 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from binsim_db.bits.batch import Indices
+from binsim_db.bits.matrix import ones_per_row
+from binsim_db.bits.sparse import BitRows
 from binsim_db.bits.weights import Weights
+from binsim_db.core.buckets import LARGEST_SIZE
 from binsim_db.core.limits import MAX_WIDTH
 from binsim_db.postgres.session import Connection
-from binsim_db.store.catalog import one_row
+from binsim_db.store.catalog import holes, one_row
 
 
 def read(conn: Connection, collection_id: int) -> Weights | None:
     """None if every attribute weighs 1."""
-    units, other_units, unit = one_row(
+    units, other_units, unit, step = one_row(
         conn,
         """SELECT ARRAY(
                 SELECT binsim._in_units(c, binsim._weight(c, a)) FROM binsim._attribute a
                 WHERE a.collection_id = c.id AND c.weight_unit IS NOT NULL ORDER BY a.position),
-            binsim._in_units(c, c.other_weight), ln(c.weight_unit) / ln(2::float8)
+            binsim._in_units(c, c.other_weight), ln(c.weight_unit) / ln(2::float8), c.weight_step
         FROM binsim._collection c WHERE c.id = %s""",
         [collection_id],
     )
-    return None if unit is None else Weights(np.array(units, np.int64), other_units, 2.0 ** round(unit))
+    return None if unit is None else Weights(np.array(units, np.int64), other_units, 2.0 ** round(unit), step)
+
+
+def read_as_stored(conn: Connection, collection_id: int) -> Weights | None:
+    """The same by stored position. A hole weighs what the item that fills it will."""
+    if (found := read(conn, collection_id)) is None:
+        return None
+    before = [hole - earlier for earlier, hole in enumerate(holes(conn, collection_id))]
+    return replace(
+        found, units=np.insert(found.units, np.minimum(before, len(found.units)).astype(int), found.other_units)
+    )
+
+
+def sizes(conn: Connection, collection_id: int, present: BitRows) -> tuple[Indices, Indices | None]:
+    """The columns `ones` and `weighed` for some objects, whose bits have the collection's holes."""
+    if (found := read_as_stored(conn, collection_id)) is None:
+        return ones_per_row(present), None
+    totals = found.totals(present)
+    return np.minimum(totals // found.step, LARGEST_SIZE), totals
 
 
 def write(conn: Connection, name: str, weights: Mapping[str, float] | str) -> None:
@@ -35,9 +58,9 @@ def alternatives(conn: Connection, collection_id: int) -> dict[Any, Weights | No
     shares, rarities, of_new_items = one_row(
         conn,
         """SELECT coalesce(array_agg(coalesce(a.share, 1) ORDER BY a.position), '{}'),
-            coalesce(array_agg(coalesce(a.share, 1) * ln(greatest(n.objects - n.unknown, 1)::float8
-                / greatest(n.possible - n.unknown, 1)) ORDER BY a.position), '{}'),
-            ln(greatest(max(n.objects), 1)::float8)
+            coalesce(array_agg(coalesce(a.share, 1) * binsim._rarity(n.objects - n.unknown, n.possible - n.unknown)
+                ORDER BY a.position), '{}'),
+            binsim._rarity(max(n.objects), 1)
         FROM binsim._attribute_counts(%s) n
         JOIN binsim._attribute a ON a.collection_id = %s AND a.position = n.attribute""",
         [collection_id, collection_id],

@@ -71,7 +71,7 @@ RETURN CASE WHEN c.weight_unit IS NOT NULL THEN binsim._weight_within(c.id, firs
     - binsim._weight_within(c.id, first_units, unknown_bits, later_unknown, NULL) END;
 
 -- Its column `ones`, by which the index bounds it. Under weights that is no count, but its weight in whole steps.
--- `Weights.sizes` in Python agrees.
+-- `sizes` in store/weights.py agrees.
 CREATE OR REPLACE FUNCTION binsim._size(c binsim._collection, ones integer, weighed bigint) RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN weighed IS NULL THEN ones ELSE least(weighed / c.weight_step, {{LARGEST_SIZE}}) END;

@@ -193,7 +193,8 @@ BEGIN
     DELETE FROM binsim._hash_part h WHERE h.collection_id = _clear.collection_id;
     DELETE FROM binsim._tenant t WHERE t.collection_id = _clear.collection_id;
     DELETE FROM binsim._field f WHERE f.collection_id = _clear.collection_id;
-    UPDATE binsim._collection c SET symmetric_mask = B'' WHERE c.id = collection_id;
+    UPDATE binsim._collection c SET symmetric_mask = B'', other_weight = 1, weight_unit = NULL, weight_step = NULL
+    WHERE c.id = collection_id;
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim.drop_collection(name text) RETURNS void

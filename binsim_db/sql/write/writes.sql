@@ -164,7 +164,8 @@ BEGIN
     new_metadata := binsim._admit_metadata(c.id, new_metadata);
     IF c.reading ? 'bins' THEN
         parts := binsim._settled(c, new_key, new_metadata, NULL, parts);
-        known_ones := binsim._ones(parts);
+        total := binsim._weighed(c, NULL, parts.bits, parts.unknown, parts.later_ones, parts.later_unknown);
+        size := binsim._size(c, binsim._ones(parts), total);
     END IF;
     LOOP
         INSERT INTO binsim._object (

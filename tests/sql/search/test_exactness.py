@@ -33,7 +33,7 @@ class World:
         self.collection = db.create_collection(
             self.name, [] if self.is_open else self.names, self.names[self.symmetric]
         )
-        self.objects, self.groups = {}, {}
+        self.objects, self.groups, self.weights = {}, {}, None
         self.next_key = itertools.count()
 
     def row(self):
@@ -64,6 +64,24 @@ class World:
         for key in keys[share : 2 * share]:
             del self.objects[key]
         self.write(share)
+
+    def weigh(self):
+        """By rarity, or with a few sizes of weight and a 0, or with any."""
+        names, kind = self.stored_names(), self.random.integers(3)
+        if kind == 0:
+            self.collection.alter(weights="rarity")
+            table = np.array(list(self.objects.values()))
+            knowing = np.maximum((table != UNKNOWN).sum(axis=0), 1)
+            rarities = np.log(knowing / np.maximum((table == 1).sum(axis=0), 1))
+            self.weights = np.where(np.isin(self.names, names), rarities, np.log(len(table)))
+            return
+        given = (
+            self.random.choice([0, 0.5, 1, 1, 3, 40], self.width)
+            if kind == 1
+            else self.random.exponential(2, self.width)
+        )
+        self.weights = np.where(np.isin(self.names, names), given, 1)
+        self.collection.alter(weights={name: self.weights[int(name[1:])] for name in names})
 
     def check_a_search(self):
         random = self.random
@@ -102,7 +120,12 @@ class World:
             candidates = {key: row for key, row in candidates.items() if key in asked["among"]}
 
         found = self.collection.search(measure=measure, **asked, **bounds)
-        oracle.assert_same(list(found.tuples()), oracle.nearest(candidates, query, symmetric, measure, **bounds))
+        weights = None if self.weights is None else self.weights[columns]
+        expected = oracle.nearest(candidates, query, symmetric, measure, weights=weights, **bounds)
+        oracle.assert_same(list(found.tuples()), expected)
+        if "key" in asked and found:
+            (pair,) = self.collection.compare(asked["key"], found[-1].key, measure)
+            assert (pair.similarity, pair.distance) == (found[-1].similarity, found[-1].distance)
 
     def stored_names(self):
         query = "SELECT name FROM binsim.attributes WHERE collection = %s ORDER BY position"
@@ -127,7 +150,8 @@ def small_segments(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_search_equals_brute_force_through_writes(server, small_segments, seed):
+def test_search_equals_brute_force_through_writes(server, small_segments, monkeypatch, seed):
+    monkeypatch.setattr("binsim_db.client.preloading.SECONDS_BETWEEN_REFRESHES", 1e9 * (seed % 2))
     world = World(seed, *server)
     small_segments(layout.Plan([1, 2, 4, 16, 3][seed % 5], [1.0, 0.35, 0.1][seed % 3]))
     world.write(400)
@@ -139,6 +163,10 @@ def test_search_equals_brute_force_through_writes(server, small_segments, seed):
         assert world.collection.search(next(iter(world.objects))) == []
         return
     for step in range(SEARCHES):
+        if step == 5 and seed % 3 == 1:
+            world.weigh()
+        if step == 8 and seed % 8 < 4:
+            assert world.collection.preload().objects == 400
         if step % 15 == 14:
             world.churn()
         if step % 20 == 19:
@@ -187,6 +215,13 @@ def test_the_bound_holds_for_every_pair_of_small_objects(server, measure):
     # The three asymmetric attributes are interchangeable, so sorted queries stand for all.
     for query in (row for row in rows if sorted(row[1:]) == list(row[1:])):
         everything = oracle.nearest(objects, query, symmetric, measure, k=len(rows))
+        for distance in {row[2] for row in everything}:
+            found = collection.search(bits=as_text(query), measure=measure, max_distance=distance)
+            assert [match.key for match in found] == [row[0] for row in everything if row[2] <= distance + 1e-12]
+    weights = [1.5, 0, 0.25, 4]
+    collection.alter(weights=dict(zip("abcd", weights, strict=True)))
+    for query in rows[5::13]:
+        everything = oracle.nearest(objects, query, symmetric, measure, k=len(rows), weights=weights)
         for distance in {row[2] for row in everything}:
             found = collection.search(bits=as_text(query), measure=measure, max_distance=distance)
             assert [match.key for match in found] == [row[0] for row in everything if row[2] <= distance + 1e-12]

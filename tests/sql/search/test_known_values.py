@@ -196,3 +196,28 @@ def test_the_values_of_r_scipy_and_rdkit(db, outside_data, table):
             if name == "scipy:yule" and match.q * match.t + match.r * match.s == 0:
                 value = int(match.r + match.s > 0)  # SciPy calls 0/0 a distance of 0; our rule is documented
             assert getattr(match, side) == exactly(value), (a, b, name)
+
+
+@pytest.mark.outside_data
+@pytest.mark.parametrize("table", ["animals", "plantTraits", "dune", "Zoo"])
+def test_the_weighted_values_of_daisy(db, sql, outside_data, table):
+    folder = outside_data / "reference"
+    with (folder / f"{table}.attributes.csv").open() as file:
+        symmetric = [row["attribute"] for row in csv.DictReader(file) if row["type"] == "symmetric"]
+    db.ingest("c", folder / f"{table}.csv", symmetric=symmetric, measure="mixed")
+    collection = db.collection("c")
+    collection.alter(weights=folder / f"{table}.attributes.csv")
+    with gzip.open(folder / f"{table}.expected.csv.gz", "rt") as file:
+        rows = [
+            row for row in csv.DictReader(file) if row["measure"] == "daisy:mixed_weighted" and row["value"] != "NA"
+        ]
+    queries = sorted({row["a"] for row in rows})
+    searched = {(a, match.key): match.distance for a in queries for match in collection.search(a, 1000)}
+    paired = {
+        (a, b): d for a, b, d in sql.execute("SELECT a, b, distance FROM binsim.pairs WHERE a = ANY (%s)", [queries])
+    }
+    counted = {(row.key, row.neighbor): row.distance for row in collection.neighbors(1000)}
+    assert len(rows) > 300
+    for row in rows:
+        pair = row["a"], row["b"]
+        assert searched[pair] == paired[pair] == counted[pair] == exactly(float(row["value"]))
