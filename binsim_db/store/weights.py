@@ -1,6 +1,7 @@
 """Reading and setting the weights of a collection's attributes."""
 
 import json
+import struct
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,11 +25,11 @@ def read(conn: Connection, collection_id: int) -> Weights | None:
         """SELECT ARRAY(
                 SELECT binsim._in_units(c, binsim._weight(c, a)) FROM binsim._attribute a
                 WHERE a.collection_id = c.id AND c.weight_unit IS NOT NULL ORDER BY a.position),
-            binsim._in_units(c, c.other_weight), ln(c.weight_unit) / ln(2::float8), c.weight_step
+            binsim._in_units(c, c.other_weight), float8send(c.weight_unit), c.weight_step
         FROM binsim._collection c WHERE c.id = %s""",
         [collection_id],
     )
-    return None if unit is None else Weights(np.array(units, np.int64), other_units, 2.0 ** round(unit), step)
+    return None if unit is None else Weights(np.array(units, np.int64), other_units, struct.unpack(">d", unit)[0], step)
 
 
 def read_as_stored(conn: Connection, collection_id: int) -> Weights | None:

@@ -10,7 +10,7 @@ STATEMENTS = (
     # Its part of a column that was cut into several attributes, or NULL. It weighs so much unless it has a weight.
     "ALTER TABLE binsim._attribute ADD share float8",
     "ALTER TABLE binsim._collection ADD other_weight float8 NOT NULL DEFAULT 1",  # of an attribute that has neither
-    # Weights are added up as whole multiples of this power of two. It is NULL if every attribute weighs 1.
+    # Weights are added up as whole multiples of this unit. It is NULL if every attribute weighs 1.
     "ALTER TABLE binsim._collection ADD weight_unit float8",
     # The index measures an object's weight in steps of so many units, and keeps that in `ones` in place of a count.
     "ALTER TABLE binsim._collection ADD weight_step bigint",

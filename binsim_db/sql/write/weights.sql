@@ -2,12 +2,16 @@
 
 -- The unit in which every sum of a collection's weights fits a bigint twice over, also once an open collection and a
 -- query have brought all the items that they may. It is NULL if every attribute weighs 1.
+--
+-- That room leaves an open collection a coarse unit. A power of ten then holds typed weights such as 0.1 exactly.
 CREATE OR REPLACE FUNCTION binsim._fitting_unit(c binsim._collection) RETURNS float8 LANGUAGE sql STABLE
 RETURN (
-    SELECT CASE WHEN bool_or(binsim._weight(c, a) <> 1) OR c.other_weight <> 1 THEN 2::float8 ^ (ceil(ln(greatest(1e-200,
-        coalesce(sum(binsim._weight(c, a)), 0) + CASE WHEN c.is_open THEN 2 * {{MAX_WIDTH}} * c.other_weight ELSE 0 END
-    )) / ln(2::float8)) - 61) END
-    FROM binsim._attribute a WHERE a.collection_id = c.id);
+    SELECT CASE WHEN is_weighted THEN base ^ ceil(ln(greatest(1e-200, total + room) / 2::float8 ^ 61) / ln(base)) END
+    FROM (
+        SELECT bool_or(binsim._weight(c, a) <> 1) OR c.other_weight <> 1, coalesce(sum(binsim._weight(c, a)), 0),
+            CASE WHEN c.is_open THEN 2 * {{MAX_WIDTH}} * c.other_weight ELSE 0 END,
+            CASE WHEN c.is_open AND c.other_weight = 1 THEN 10 ELSE 2 END::float8
+        FROM binsim._attribute a WHERE a.collection_id = c.id) facts (is_weighted, total, room, base));
 
 -- Works out anew all that follows from a collection's weights: each object's own, and the index. The caller holds the
 -- index's lock.
@@ -63,16 +67,16 @@ BEGIN
 END $$;
 
 -- The attributes that a key of set_weights names: one, or all those into which a column was cut, with their shares.
-CREATE OR REPLACE FUNCTION binsim._weighed_under(c binsim._collection, name text) RETURNS TABLE (attribute_at integer, part float8)
-LANGUAGE plpgsql STABLE ROWS 1 AS $$
+CREATE OR REPLACE FUNCTION binsim._weighed_under(c binsim._collection, spelling text)
+RETURNS TABLE (attribute_at integer, part float8) LANGUAGE plpgsql STABLE ROWS 1 AS $$
 BEGIN
-    IF (binsim._attribute_meant(c, name)).position IS NULL THEN
+    IF (binsim._attribute_meant(c, spelling)).position IS NULL THEN
         RETURN QUERY SELECT a.position, coalesce(a.share, 1) FROM binsim._attribute a
         WHERE a.collection_id = c.id
-            AND (binsim._is_value_of(a, name) OR a.share IS NOT NULL AND binsim._is_value_of(a, name || '>'));
+            AND (binsim._is_value_of(a, spelling) OR a.share IS NOT NULL AND binsim._is_value_of(a, spelling || '>'));
     END IF;
     IF NOT FOUND THEN
-        RETURN QUERY SELECT binsim._require_attribute(c, name), 1::float8;
+        RETURN QUERY SELECT binsim._require_attribute(c, spelling), 1::float8;
     END IF;
 END $$;
 

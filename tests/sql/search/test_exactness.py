@@ -78,7 +78,7 @@ class World:
         given = (
             self.random.choice([0, 0.5, 1, 1, 3, 40], self.width)
             if kind == 1
-            else self.random.exponential(2, self.width)
+            else self.random.exponential(2, self.width).round(9)
         )
         self.weights = np.where(np.isin(self.names, names), given, 1)
         self.collection.alter(weights={name: self.weights[int(name[1:])] for name in names})
@@ -88,6 +88,8 @@ class World:
         columns = [int(name[1:]) for name in self.stored_names()]
         symmetric = self.symmetric[columns]
         usable = [m for m in oracle.SIMILARITIES if m in oracle.COUNT_ALL or not symmetric.all()]
+        if self.is_open and self.weights is not None and (self.weights != self.weights.round(9)).any():
+            usable.remove("hamming")  # Its distance is a plain sum of many weights, each held to 11 decimals.
         measure = str(random.choice(usable))
         bounds = {"k": random.choice([None, 1, 3, 10, 60, 5000]), "with_ties": bool(random.random() < 0.2)}
         if random.random() < 0.25:
