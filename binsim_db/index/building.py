@@ -16,7 +16,7 @@ from binsim_db.bits.workers import mapped
 from binsim_db.core.buckets import MOST_BUCKETS
 from binsim_db.index.layout import lay_out
 from binsim_db.postgres.session import Connection
-from binsim_db.store import segments
+from binsim_db.store import segments, weights
 from binsim_db.store.segments import NewSegment
 from binsim_db.store.storage import Placement
 
@@ -27,8 +27,8 @@ def write(conn: Connection, collection_id: int, batch: Batch) -> Iterator[Placem
     """Write segments for the batch, and give where each one's objects go. The next is worked out meanwhile."""
     possible, ones = batch.possible, ones_per_row(batch.present)
     layout, plan = lay_out(batch, ones, segments.backlog(conn, collection_id).laid_out)
-    floors = ones[layout.T].min(axis=0)
-    by_floor = np.argsort(floors.astype(np.min_scalar_type(batch.width)), kind="stable")
+    floors = weights.sizes(conn, collection_id, batch.present)[0][layout.T].min(axis=0)
+    by_floor = np.argsort(floors.astype(np.min_scalar_type(floors.max())), kind="stable")
     parts = np.array_split(by_floor, -(-len(by_floor) // MOST_BUCKETS))
 
     def segment_of(numbered: tuple[Indices, int]) -> tuple[Placement, NewSegment, Slices]:

@@ -61,6 +61,12 @@ def fixed_fields(rows: NDArray[Any]) -> pa.Array:
     return cut(rows, np.arange(len(rows) + 1) * (rows.nbytes // len(rows)))
 
 
+def bigint_fields(numbers: Indices) -> pa.Array:
+    fields = np.empty(len(numbers), ">i4,>i8")
+    fields["f0"], fields["f1"] = 8, numbers
+    return fixed_fields(fields)
+
+
 def array_fields(starts: Indices, values: Indices) -> pa.Array:
     """An `integer[]` of the values from each start to the next."""
     counts = np.diff(starts)

@@ -15,12 +15,13 @@ from binsim_db.bits.sparse import is_thin, most_bytes
 from binsim_db.core.buckets import HEAD_BITS
 from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
-from binsim_db.store import bit_columns, catalog, search
+from binsim_db.store import bit_columns, catalog, search, weights
 from binsim_db.store.binary_copy import (
     NULL_FIELD,
     Encoded,
     EncodedDumper,
     array_of_records,
+    bigint_fields,
     copy_into,
     copy_rows,
     fixed_fields,
@@ -31,7 +32,7 @@ from binsim_db.store.holes import with_holes, without_holes
 
 BYTES_AT_ONCE = 8 << 20
 WIDE_ROWS_AT_ONCE = 4_000
-_COLUMNS = "bucket, ordinal, collection_id, ones, bits, unknown, later_ones, later_unknown, metadata, key"
+_COLUMNS = "bucket, ordinal, collection_id, ones, bits, unknown, later_ones, later_unknown, metadata, key, weighed"
 
 _cursor_numbers = count()
 
@@ -134,13 +135,13 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
     """Write new objects, whose bits already have the collection's holes."""
     least_width = _least_width(conn, collection_id)
     first_ordinal = one_row(conn, "SELECT binsim._next_ordinal()", [])[0]
-    ones = ones_per_row(batch.present)
+    ones, weighed = weights.sizes(conn, collection_id, batch.present)
     sizes = 60 + _stored_bytes(batch, least_width)
 
     def encode(rows: Indices, buckets: NDArray[np.int64]) -> pa.Buffer:
         part = batch.take(rows)
         head = np.empty(len(rows), ">i2,>i4,>i8,>i4,>i8,>i4,>i4,>i4,>i4")
-        values = (10, 8, buckets, 8, first_ordinal + rows, 4, collection_id, 4, ones[rows])
+        values = (11, 8, buckets, 8, first_ordinal + rows, 4, collection_id, 4, ones[rows])
         for name, value in zip(head.dtype.names or (), values, strict=True):
             head[name] = value
         return copy_rows(
@@ -148,6 +149,7 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
             *bit_columns.fields_of(part, least_width),
             NULL_FIELD if part.metadata is None else text_fields(part.metadata, version=b"\x01"),
             text_fields(part.keys),
+            NULL_FIELD if weighed is None else bigint_fields(weighed[rows]),
         )
 
     for order, buckets in placements:

@@ -148,4 +148,7 @@ def test_a_followed_table_is_weighed(db, sql):
     collection = db.follow("c", "t", items="tags")
     collection.alter(weights={"a": 3})
     sql.execute("INSERT INTO t VALUES (3, '{b,c}'); UPDATE t SET tags = '{a,c}' WHERE id = 2")
-    assert [(match.key, match.similarity) for match in collection.search(1)] == [("2", pytest.approx(0.6)), ("3", pytest.approx(0.2))]
+    assert [(match.key, match.similarity) for match in collection.search(1)] == [
+        ("2", pytest.approx(0.6)),
+        ("3", pytest.approx(0.2)),
+    ]
