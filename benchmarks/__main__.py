@@ -10,7 +10,19 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks import live, loading, long_tail, molecules, page, picking, servers, shapes, smiles, whole_collections
+from benchmarks import (
+    live,
+    loading,
+    long_tail,
+    molecules,
+    page,
+    picking,
+    servers,
+    shapes,
+    smiles,
+    weighted,
+    whole_collections,
+)
 from benchmarks.harness import Bench
 
 SECTIONS = {
@@ -33,6 +45,7 @@ SECTIONS = {
         "awkward": shapes.awkward,
     },
     "A long tail of items": {"long_tail": long_tail.run},
+    "Weights": {"weighted": weighted.run},
     "Loading and writing": {
         "files": loading.files,
         "smiles": smiles.run,
@@ -51,7 +64,7 @@ def facts(url):
         (vector,) = conn.execute("SELECT default_version FROM pg_available_extensions WHERE name = 'vector'").fetchone()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    packages = ("numpy", "numba", "pyarrow", "pandas", "scipy", "faiss-cpu", "FPSim2", "rdkit")
+    packages = ("numpy", "numba", "pyarrow", "pandas", "scipy", "faiss-cpu", "usearch", "FPSim2", "rdkit")
     return {
         "Hardware": f"{os.cpu_count()} cores, {processor[1] if processor else platform.machine()}, {memory:.0f} GiB",
         "Server": f"PostgreSQL {server}, pgvector {vector}",

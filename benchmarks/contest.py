@@ -4,10 +4,10 @@ import statistics
 
 import numpy as np
 
-from benchmarks.harness import as_text, race
+from benchmarks.harness import as_text, best_median, race, timed
 
-OUR_QUERIES = 60
-PEER_QUERIES = 15  # a scan takes the same time whatever the query
+OUR_QUERIES = 100
+PEER_QUERIES = 16  # a scan takes the same time whatever the query
 PGVECTOR_OPERATORS = {"asymmetric": "<%%>", "symmetric": "<~>", "hamming": "<~>"}
 BY_HAND = {
     "asymmetric": "bit_count(bits # %(bits)s::varbit)::float8 / greatest(bit_count(bits | %(bits)s::varbit), 1)",
@@ -51,7 +51,8 @@ class Contest:
                 distances = distances[distances <= within + 1e-12]
             elif k < len(distances):
                 distances = np.partition(distances, k)[:k]
-            np.testing.assert_allclose(sorted(row[-1] for row in answer), np.sort(distances), rtol=0, atol=1e-9)
+            found = sorted(row[-1] if isinstance(row, tuple) else row.distance for row in answer)
+            np.testing.assert_allclose(found, np.sort(distances), rtol=0, atol=1e-9)
 
     def ours(self, measure, k=None, within=None, predicate="true", count=OUR_QUERIES):
         query = """SELECT key, distance FROM binsim.nearest(%s, bits => %s::varbit, k => %s, measure => %s,
@@ -83,14 +84,24 @@ class Contest:
     def against_pgvector(self, task, target, measure="asymmetric", k=None, within=None, count=OUR_QUERIES):
         sides = self.ours(measure, k, within, count=count), self.pgvector(measure, k, within)
         ours, peer = self.run(sides, measure, k, within)
-        self.bench.report(self.label, task, statistics.median(ours), "pgvector", statistics.median(peer), target)
+        self.bench.report(self.label, task, statistics.median(ours), "pgvector", best_median(peer), target)
         return ours
 
-    def against_hand(self, task, measure="asymmetric"):
-        """The goal is to stay within 1.25 times a hand-written scan, plus 1 ms."""
-        sides = self.ours(measure, 10, count=PEER_QUERIES), self.scan(BY_HAND[measure], 10, order="2, 1")
-        ours, peer = map(statistics.median, self.run(sides, measure, 10))
-        self.bench.report(self.label, task, ours, "hand-written scan", peer, peer / (1.25 * peer + 0.001))
+    def after_a_scan(self, task, side, measure="asymmetric", k=10):
+        """Each search straight after a scan of the peer's, which empties the processor's caches."""
+        (work, texts), (scan, _) = side, self.pgvector(measure, k)
+        runs = [(timed(lambda: scan(text))[0], *timed(lambda: work(text))) for text in texts[: 2 * PEER_QUERIES]]  # noqa: B023
+        peer, ours, answers = zip(*runs, strict=True)
+        self.check(answers, measure, k)
+        task += ", straight after a scan"
+        self.bench.report(self.label, task, statistics.median(ours), "pgvector", best_median(peer), None)
+
+    def against_hand(self, task, measure="asymmetric", k=10, most_slower=1.25):
+        """The goal is to stay within so many times a hand-written scan, plus 1 ms."""
+        sides = self.ours(measure, k, count=PEER_QUERIES), self.scan(BY_HAND[measure], k, order="2, 1")
+        ours, peer = self.run(sides, measure, k)
+        ours, peer = statistics.median(ours), best_median(peer)
+        self.bench.report(self.label, task, ours, "hand-written scan", peer, peer / (most_slower * peer + 0.001))
 
 
 def enter(bench, label, name, rows, width, queries, count=OUR_QUERIES):

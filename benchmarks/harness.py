@@ -13,7 +13,7 @@ import binsim_db
 from benchmarks import datasets
 from binsim_db.store import binary_copy
 
-ROUNDS = 3  # the sides take turns, so that a noisy spell falls on both
+ROUNDS = 4  # The sides take turns, so each is timed at several moments.
 
 
 def timed(work):
@@ -39,6 +39,11 @@ def race(*sides):
                 times.append(seconds)
                 answers.append(answer)
     return results
+
+
+def best_median(times):
+    """A peer at its best: its median in the quickest of a race's rounds."""
+    return min(statistics.median(part.tolist()) for part in np.array_split(times, ROUNDS))
 
 
 def medians(*sides):

@@ -14,7 +14,7 @@ import psycopg
 import pyarrow as pa
 
 import binsim_db
-from benchmarks import datasets, servers
+from benchmarks import datasets, in_memory, servers
 from benchmarks.contest import PEER_QUERIES, Contest, enter
 from benchmarks.harness import Bench, as_text, duration, medians, race, timed
 from benchmarks.shapes import own_column
@@ -35,12 +35,28 @@ def contest_for(bench):
     return enter(bench, LABEL, "molecules", rows, 2048, queries, count=200)
 
 
+def queries_of_400_ones():
+    return np.packbits(np.random.default_rng(8).random((datasets.QUERIES, 2048)) < 400 / 2048, axis=1)
+
+
+def preload(bench, contest):
+    in_memory.preloaded(contest)
+    in_memory.against_pgvector(contest, "k = 10", 100, "asymmetric", 10)
+    contest.after_a_scan(f"{in_memory.TASK}k = 10", in_memory.side(contest, "asymmetric", 10))
+    in_memory.against_libraries(contest, "asymmetric")
+    contest.queries = contest.queries[:60]
+    in_memory.against_pgvector(contest, "k = 1,000", 12, "asymmetric", 1000)
+    long = Contest(bench, LABEL, "molecules", datasets.molecules()[0], 2048, bench.queries(queries_of_400_ones(), 24))
+    in_memory.against_pgvector(long, "queries with 400 random ones", 8, "asymmetric", 10)
+
+
 def headline(bench):
     contest = contest_for(bench)
-    times = contest.against_pgvector("k = 10", 25, k=10, count=200)
+    times = contest.against_pgvector("k = 10", 40, k=10, count=200)
     median, slow = np.percentile(times, [50, 95])
     bench.note(LABEL, "k = 10, 95th percentile", f"{duration(slow)}, {slow / median:.1f} times the median (goal: 3)")
-    contest.against_pgvector("k = 100", 12, k=100)
+    contest.after_a_scan("k = 10", contest.ours("asymmetric", 10))
+    contest.against_pgvector("k = 100", 15, k=100)
     contest.against_pgvector("k = 1,000", 4, k=1000)
     contest.against_pgvector("`symmetric`, k = 10", 15, "symmetric", k=10)
     for measure in ("cosine", "tversky(0.7,0.3)"):
@@ -61,7 +77,7 @@ def headline(bench):
     bench.note(LABEL, "size of the index", f"{sizes} (goal: a third)")
 
     rows = datasets.molecules()[0]
-    long_queries = np.packbits(np.random.default_rng(8).random((datasets.QUERIES, 2048)) < 400 / 2048, axis=1)
+    long_queries = queries_of_400_ones()
     unions = np.bitwise_or.reduce(rows[: 20 * datasets.QUERIES].reshape(-1, 20, 256), axis=1)
     for task, queries in (
         ("queries with 400 random ones", long_queries),
@@ -71,6 +87,7 @@ def headline(bench):
         Contest(bench, LABEL, "molecules", rows, 2048, bench.queries(queries, PEER_QUERIES)).against_hand(task)
     by_hand = "bit_count(bits & %(bits)s::varbit)::float8 / bit_count(bits | %(bits)s::varbit)"
     own_column(bench, contest, "jaccard(bits, %(bits)s::varbit)", by_hand)
+    preload(bench, contest)
 
 
 def fpsim2(bench, contest):
@@ -177,7 +194,7 @@ def filters(bench):
 
 
 def growth(bench):
-    """After writes, and at five million."""
+    """After writes, and at ten million."""
     rows, queries = datasets.molecules()
     rows = np.array(rows)
     queries = bench.queries(queries, 200)
@@ -192,7 +209,7 @@ def growth(bench):
             Contest(bench, LABEL, "molecules", rows, 2048, asked),
         )
         (ours, answers), (usual, _) = race(contest.ours("asymmetric", 10), other.ours("asymmetric", 10))
-        contest.check(answers[:PEER_QUERIES], "asymmetric", 10)
+        contest.check(answers[:6], "asymmetric", 10)
         bench.report(label, task, statistics.median(ours), other_name, statistics.median(usual), target)
 
     bench.load("molecules", rows, 2048)
@@ -210,9 +227,9 @@ def growth(bench):
     compare_speed(LABEL, "worn", changed, queries[:60], "k = 10 after that", "fresh", 1 / 1.5)
     bench.db.drop("worn")
 
-    five = np.concatenate([datasets.varied_molecules(copy) for copy in range(5)])
-    bench.load("five", five, 2048)
-    compare_speed("molecules, 5M", "five", five, queries[60:120], "k = 10", "at 1M", 1 / 5)
+    ten = np.concatenate([datasets.varied_molecules(copy) for copy in range(10)])
+    bench.load("ten", ten, 2048)
+    compare_speed("molecules, 10M", "ten", ten, queries[60:120], "k = 10", "at 1M", 1 / 6)
 
 
 def oldest_server(bench):

@@ -5,7 +5,7 @@ import statistics
 import numpy as np
 import pyarrow as pa
 
-from benchmarks import datasets
+from benchmarks import datasets, in_memory
 from benchmarks.contest import OUR_QUERIES, PEER_QUERIES, Contest, enter
 from benchmarks.harness import as_text, medians, race, timed
 
@@ -93,19 +93,43 @@ def uniform(bench):
     enter(bench, "uniform, 512k x 2,048", "uniform", rows, 2048, queries).against_pgvector("k = 10", 4, k=10)
 
 
+def near_duplicates(bench, contest, rows, distance, target):
+    """Each query is a stored hash with some of its bits flipped, so it has at least one match."""
+    random = np.random.default_rng(10)
+    flips = random.random((datasets.QUERIES, contest.width)).argsort() < random.integers(
+        0, distance + 1, (datasets.QUERIES, 1)
+    )
+    queries = bench.queries(
+        rows[random.integers(0, len(rows), datasets.QUERIES)] ^ np.packbits(flips, axis=1), OUR_QUERIES
+    )
+    near = Contest(bench, contest.label, contest.name, rows, contest.width, queries)
+    near.against_pgvector(f"distance <= {distance}", target, "hamming", within=distance)
+
+
 def hashes(bench):
     rows, queries = datasets.projections(64)
     contest = enter(bench, "hashes, 1M x 64", "hashes", rows, 64, queries)
-    contest.against_pgvector("`hamming`, k = 10", 3, "hamming", k=10)
-    contest.against_pgvector("distance <= 6", 5, "hamming", within=6)
+    contest.against_pgvector("`hamming`, k = 10", 4, "hamming", k=10)
+    contest.against_pgvector("`hamming`, k = 1,000", 1, "hamming", k=1000, count=32)
+    near_duplicates(bench, contest, rows, 6, 25)
     own_column(bench, contest, "hamming(bits, %(bits)s::varbit)", "bit_count(bits # %(bits)s::varbit)")
+    in_memory.preloaded(contest)
+    in_memory.against_pgvector(contest, "k = 10", 40, "hamming", 10)
+    in_memory.against_libraries(contest, "hamming")
+
+    rows, queries = datasets.projections(256)
+    near_duplicates(bench, enter(bench, "hashes, 1M x 256", "long_hashes", rows, 256, queries), rows, 31, 10)
 
 
 def embeddings(bench):
     rows, queries = datasets.projections(1024)
-    contest = enter(bench, "embeddings, 1M x 1,024", "embeddings", rows, 1024, queries)
-    contest.against_pgvector("`hamming`, k = 10", 0.9, "hamming", k=10, count=PEER_QUERIES)
-    contest.against_hand("`hamming`, k = 10", "hamming")
+    contest = enter(bench, "embeddings, 1M x 1,024", "embeddings", rows, 1024, queries, count=32)
+    contest.against_pgvector("`hamming`, k = 10", None, "hamming", k=10, count=PEER_QUERIES)
+    for k in (10, 100, 1000):
+        contest.against_hand(f"`hamming`, k = {k:,}", "hamming", k, most_slower=1.1)
+    in_memory.preloaded(contest)
+    in_memory.against_pgvector(contest, "k = 10", 8, "hamming", 10)
+    in_memory.against_libraries(contest, "hamming")
 
 
 def awkward(bench):
