@@ -12,6 +12,8 @@ from binsim_db.core.concepts import Hierarchy, Term
 from binsim_db.core.errors import InputError
 from binsim_db.formats.files import File
 
+# Most lines have other tags, and the parser is quicker without them.
+_UNWANTED = re.compile(r"$|(?!(id|name|is_a|alt_id|is_obsolete|replaced_by):)[\w-]+:")
 _ESCAPES = {"n": " ", "t": " ", "W": " "}
 
 
@@ -20,7 +22,7 @@ def read_terms(file: File) -> Hierarchy:
     with file.open_text(None) as chunks:
         text = "".join(chunk.text for chunk in chunks)
     # The format ends a stanza only where the next starts. The parser goes by blank lines, and wants a header.
-    lines = (line for line in map(str.strip, text.split("\n")) if line and not line.startswith("relationship:"))
+    lines = (line for line in map(str.strip, text.split("\n")) if not _UNWANTED.match(line))
     stanzas = "\n".join("\n" + line if line.startswith("[") else line for line in lines)
     try:
         graph = obonet.read_obo(io.StringIO(f"ontology: any\n{stanzas}"), ignore_obsolete=False)

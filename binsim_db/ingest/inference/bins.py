@@ -65,19 +65,23 @@ def with_bins(reading: Reading, sheet: Sheet, wishes: dict[int, Wish], options: 
     fields = {field.column: field for field in reading.fields}
     if stray := [wish.field for column, wish in wishes.items() if column not in fields]:
         raise InputError(f"{option('bins')}: {quoted(stray[0])} is also named by another option, or is empty.")
+    # Among ranks, as among numbers, NA is a missing value, and no text to keep.
+    binned = {fold(each.field) for each in known.remembered.bins} | {fold(w.field) for w in wishes.values()}
+    kept = (replace(field, is_text=False) if fold(field.name) in binned else field for field in reading.fields)
+    reading = replace(reading, fields=tuple(kept), wishes=tuple(wishes.values()))
     if not known.is_unshaped:
-        return replace(reading, wishes=tuple(wishes.values()))
+        return reading
     if wishes and reading.traits.remembered.positional:
         raise InputError(f"{option('bins')} does not apply to hashes or fingerprints.")
     reading = replace(reading, notes=(*reading.notes, *_notes(sheet, reading, options)))
     earlier = {fold(each.field) for each in known.remembered.bins}
     new = [_bin(sheet, fields[column], wish) for column, wish in wishes.items() if fold(wish.field) not in earlier]
     if not new:
-        return replace(reading, wishes=tuple(wishes.values()))
+        return reading
     # The usual measure would leave the new attributes out.
     traits = replace(reading.traits, measure=reading.traits.measure or "mixed")
     traits = traits.remembering(bins=(*known.remembered.bins, *new))
-    return replace(reading, traits=traits, wishes=tuple(wishes.values()))
+    return replace(reading, traits=traits)
 
 
 def _bin(sheet: Sheet, field: Field, wish: Wish) -> Bin:
@@ -104,17 +108,16 @@ def _bin(sheet: Sheet, field: Field, wish: Wish) -> Bin:
     return Bin.of_cuts(field.name, cuts)
 
 
-def unused_numbers(sheet: Sheet, columns: Sequence[int], options: IngestOptions) -> list[int]:
+def _unused_numbers(sheet: Sheet, columns: Sequence[int], options: IngestOptions) -> list[int]:
     """Those of the columns that could be cut into bins, and that the user has not asked to keep as they are."""
     asked = {*map(sheet.find, options.metadata), *sheet.marks}
     return [column for column in columns if column not in asked and _holds_numbers(sheet, column)]
 
 
 def _notes(sheet: Sheet, reading: Reading, options: IngestOptions) -> Iterator[str]:
-    columns = unused_numbers(sheet, [field.column for field in reading.fields], options)
+    columns = _unused_numbers(sheet, [field.column for field in reading.fields], options)
     if columns and not options.layout and not sheet.is_export:
         names = as_names(sheet, columns)
-        flag = option("bins", names if len(str(names)) <= 80 else "*")
-        yield f"Numbers are kept as metadata, and not compared: {briefly([sheet.names[c] for c in columns], 50)}. " + (
-            f"{flag} compares them."
-        )
+        shown = briefly([sheet.names[column] for column in columns], 50)
+        way = option("bins", names if len(str(names)) <= 80 else "*")
+        yield f"Numbers are kept as metadata, and not compared: {shown}. {way} compares them."

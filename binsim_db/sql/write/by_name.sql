@@ -15,14 +15,15 @@ COMMENT ON FUNCTION binsim.rename_collection IS 'Gives a collection another name
 CREATE OR REPLACE FUNCTION binsim.rename_attribute(collection text, attribute text, new_name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    c binsim._collection := binsim._lock_for_writing(collection COLLATE "C");
+    c binsim._collection := binsim._find_to_change(collection COLLATE "C");
     trimmed text COLLATE "C" := btrim(new_name, {{OUTER_SPACE}});
     old binsim._attribute;
 BEGIN
     -- Writers go by the hierarchy and the bins as they were when they began.
     IF c.has_concepts OR c.reading ? 'bins' THEN
-        c := binsim._lock_whole(c.name);
+        PERFORM binsim._lock_whole(c.name);
     END IF;
+    c := binsim._lock_for_writing(collection COLLATE "C");
     PERFORM binsim._share_attributes(c.id);
     old := binsim._attribute_meant(c, attribute COLLATE "C");
     UPDATE binsim._attribute a

@@ -318,7 +318,7 @@ BEGIN
             SELECT (action, key, ARRAY(SELECT DISTINCT jsonb_array_elements_text(meanings -> item) FROM unnest(items) item),
                 bits, unknown, metadata, tenant)::binsim._change
             FROM unnest(changes));
-    ELSIF c.follows ->> 'kind' <> 'booleans' THEN
+    ELSIF NOT c.has_hierarchy THEN
         RETURN changes;
     END IF;
     -- The ancestors that are no columns of the table come after those that are.

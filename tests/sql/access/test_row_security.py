@@ -147,3 +147,17 @@ def test_a_tenant_writes_the_table_and_reads_through_python(follow, sql, role, r
     assert len(exported.splitlines()) == 51
     assert "fresh" in exported
     assert "secret" not in exported
+
+
+def test_a_hierarchy_gives_a_reader_the_ancestors_of_its_own_items_and_of_its_queries(follow, sql, reader):
+    follow()
+    hierarchy = '{"t1": {"parents": "low", "aliases": "t2"}, "secret_item1": "theirs", "unused": "low"}'
+    sql.execute("SELECT binsim.set_hierarchy('product', %s)", [hierarchy])
+    sql.execute("INSERT INTO product VALUES ('open', 1, '{t2}'), ('secret', 2, '{secret_new}')")
+    (having,) = reader.execute("SELECT count(*) FROM product WHERE tags && '{t1,t2}'").fetchone()
+    search = "SELECT count(*) FROM binsim.nearest('product', present => '{unused}', min_similarity => 0.01)"
+    assert reader.execute(search).fetchone() == (having,)
+    names = {name for (name,) in reader.execute("SELECT name FROM binsim.attributes")}
+    assert names & {"low", "theirs", "t2", "secret_item1", "secret_new"} == {"low"}
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        reader.execute("""SELECT binsim.set_titles('product', '{"low": "Low"}')""")

@@ -9,6 +9,7 @@ import pytest
 from psycopg.types.json import Jsonb
 
 from binsim_db import ConflictError, InputError, NotFoundError
+from binsim_db.core.buckets import HEAD_BITS
 from tests import oracle
 
 FOODS = {
@@ -177,6 +178,28 @@ def test_a_followed_table_gets_ancestors_before_and_after(db, sql, kind):
     assert stored(sql, "c") == ontology.expected(objects)
     db.follow("c", "source", items="items" if kind == "items" else None)
     assert stored(sql, "c") == ontology.expected(objects)
+
+
+@pytest.mark.parametrize("way", ["ingest", "put", "alter"])
+def test_terms_in_a_long_tail_of_items(db, sql, tmp_path, way):
+    ontology = Ontology(40)
+    objects = ontology.objects(12, ontology.terms)
+    common = {f"x{n}" for n in range(2 * HEAD_BITS)}
+    db.ingest("c", {"first": sorted(common)}, hierarchy=None if way == "alter" else ontology.given)
+    records = ontology.records(objects)
+    if way == "put":
+        for key, present, unknown in (record.values() for record in records):
+            db.collection("c").put(key, present[:1], unknown=unknown)
+            db.collection("c").put(key, present[1:], on_conflict="merge")
+    else:
+        db.ingest("c", jsonl(tmp_path / "t.jsonl", records))
+    if way == "alter":
+        db.collection("c").alter(hierarchy=ontology.given)
+    expected = ontology.expected(objects)
+    assert stored(sql, "c") == expected | {"first": (common, set())}
+    for term in ontology.terms[:3]:
+        found = sql.execute("SELECT key FROM binsim.objects_with('c', %s)", [[term]])
+        assert {key for (key,) in found} == {key for key, (has, _) in expected.items() if term in has}
 
 
 @pytest.fixture
