@@ -14,10 +14,11 @@ RETURN ARRAY(
             LATERAL (SELECT floor(number * ('1e' || decimals)::numeric) * ('1e-' || decimals)::numeric) rounded (shortened)
         WHERE shortened > below ORDER BY decimals LIMIT 1)
     FROM steps
-    -- A quantile that falls on the lowest number would part nothing, so it moves to the next.
-    WHERE nth > 1 AND EXISTS (
-        SELECT FROM generate_series(1, groups - 1) part
-        WHERE part::bigint * cardinality(numbers) / groups BETWEEN CASE WHEN nth = 2 THEN 0 ELSE fewer END AND fewer + equal - 1)
+    -- Quantile i is the number with i * n / groups before it, and `part` is the first that does not fall on a lower
+    -- number. One that falls on the lowest would part nothing, so it moves to the next.
+    CROSS JOIN LATERAL (
+        SELECT CASE WHEN nth <= 2 THEN 1 ELSE (fewer * groups - 1) / cardinality(numbers) + 1 END) first_quantile (part)
+    WHERE nth > 1 AND part < groups AND part * cardinality(numbers) / groups < fewer + equal
     ORDER BY number);
 
 -- The bin that a caller asks for: by a number of groups, a list of cuts, a list of ranks, or null for the usual groups.
