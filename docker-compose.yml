@@ -1,6 +1,7 @@
-# export BINSIM_PASSWORD=...
+# export BINSIM_PASSWORD=... BINSIM_TOKEN=...
 # docker compose up --wait
 # export BINSIM_DATABASE_URL=postgresql://postgres:$BINSIM_PASSWORD@127.0.0.1:5432/binsim
+# The page is then at http://127.0.0.1:8765/?token=$BINSIM_TOKEN
 services:
   postgres:
     image: postgres:18
@@ -19,6 +20,22 @@ services:
       interval: 2s
       timeout: 3s
       retries: 30
+    restart: unless-stopped
+
+  service:
+    build: .
+    environment:
+      BINSIM_DATABASE_URL: postgresql://postgres@postgres/binsim
+      PGPASSWORD: ${BINSIM_PASSWORD}  # apart from the URL, so that it needs no escaping
+      BINSIM_TOKEN: ${BINSIM_TOKEN:-}
+      BINSIM_READ_TOKEN: ${BINSIM_READ_TOKEN:-}
+    ports:
+      - "127.0.0.1:${BINSIM_SERVICE_PORT:-8765}:8765"
+    depends_on:
+      postgres:
+        condition: service_healthy
+    init: true
+    stop_grace_period: 15m  # as long as an ingest may take
     restart: unless-stopped
 
 volumes:

@@ -21,12 +21,14 @@ MAX_PLOT_OBJECTS = 2_000
 MAX_EVALUATED_K = 1_000
 
 # Only the service meets these.
+MAX_SERVED_CONNECTIONS = 800  # A process may usually open 1,024 files.
 MAX_HEADER_BYTES = 65_000
 MAX_BODY_BYTES = 4_000_000
 MAX_UPLOAD_BYTES = 1_000_000_000  # packed or unpacked
 MAX_SERVED_MATCHES = 10_000  # of one query
 MAX_SERVED_QUERIES = 1_000
 MAX_SERVED_ROWS = 100_000  # of many queries together, or of pairs
+MAX_SERVED_NAMES = 1_000_000  # in the explanations of one request
 MAX_SERVED_OBJECTS = 10_000  # written or deleted by one request
 MAX_PAGE_ROWS = 1_000
 MAX_SERVED_MATRIX_OBJECTS = 500

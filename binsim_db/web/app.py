@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
@@ -95,8 +96,6 @@ class App:
 class _Api(FastAPI):
     def build_middleware_stack(self) -> Any:
         """The gate handles every error, so FastAPI's own handlers are switched off."""
-        from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
-
         return AsyncExitStackMiddleware(self.router)
 
     def openapi(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Running:
     process: subprocess.Popen
     api: httpx.Client  # It sends the token, and its addresses start after /api.
     log: Path
+    announced: str
 
     @property
     def link(self):
@@ -46,7 +47,7 @@ def running(database_url, *arguments, **variables):
             )
             headers = {"Authorization": f"Bearer {token}"}
             with httpx.Client(base_url=f"{url}/api", headers=headers, timeout=60, trust_env=False) as api:
-                yield Running(url, token, read_token, database_url, process, api, Path(log.name))
+                yield Running(url, token, read_token, database_url, process, api, Path(log.name), "".join(lines))
         finally:
             process.terminate()
             try:

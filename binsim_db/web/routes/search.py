@@ -1,5 +1,6 @@
 """Questions about one object or attribute, and many such questions at once."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -93,15 +94,20 @@ def search(call: Call, name: str, body: Search, format: Format = "json") -> Foun
 @route("POST", COLLECTION + "/search_many", lane="long")
 def search_many(call: Call, name: str, body: SearchMany, format: Format = "json") -> FoundForEach | Response:
     """A search for each query, with the same other options. The results are in the order of the queries."""
-    collection, shared, results, rows = call.collection(name), body.given(RANKING), [], 0
+    collection, shared, results = call.collection(name), body.given(RANKING), []
+    rows = names = 0
     for number, query in enumerate(body.queries, 1):
         try:
             results.append(_answer(call, collection, shared | query.given(), body.explain, body.vote))
         except BinsimError as error:
             raise type(error)(f"Query {number}: {error.message.marked}") from error.__cause__
         rows += len(results[-1].matches)
-        if rows > limits.MAX_SERVED_ROWS:
-            raise LimitError(f"These queries have more than {limits.MAX_SERVED_ROWS:,} matches. Send fewer at a time.")
+        names += _names_in(results[-1].matches) if body.explain else 0
+        if rows > limits.MAX_SERVED_ROWS or names > limits.MAX_SERVED_NAMES:
+            raise LimitError(
+                f"These queries have more than {limits.MAX_SERVED_ROWS:,} matches, or their explanations more than "
+                f"{limits.MAX_SERVED_NAMES:,} names. Send fewer at a time."
+            )
         call.progress.advance(1, len(body.queries))
     if format == "json":
         return FoundForEach(results)
@@ -128,18 +134,18 @@ def related(call: Call, name: str, body: Related, format: Format = "json") -> Re
     return Relations(rows) if format == "json" else download(f"{name}-related", format, *rows.spread())
 
 
-def bounded_search(collection: Collection, options: dict[str, Any]) -> Matches[Match]:
-    """What `search` gives, unless that is too much. A threshold or a tie could bring in the whole collection."""
+def bounded(ask: Callable[..., Matches[Any]], options: dict[str, Any]) -> Matches[Any]:
+    """What `ask` finds, unless that is too much. A threshold or a tie could bring in the whole collection."""
     most = limits.MAX_SERVED_MATCHES
     plain: dict[str, Any] = options | {"with_ties": False}
     if "k" not in options and options.keys() & {"min_similarity", "max_distance"}:
-        found = everything = collection.search(**plain, k=most + 1)
-    elif options.get("with_ties") and (found := collection.search(**plain)):
+        found = everything = ask(**plain, k=most + 1)
+    elif options.get("with_ties") and (found := ask(**plain)):
         as_near: dict[str, Any] = {"k": most + 1, "min_similarity": None, "max_distance": found[-1].distance}
-        if len(everything := collection.search(**plain | as_near)) <= most:
-            found = collection.search(**options)
+        if len(everything := ask(**plain | as_near)) <= most:
+            found = ask(**options)
     else:
-        return collection.search(**plain)
+        return ask(**plain)
     if len(everything) > most:
         raise LimitError(
             f"More than {most:,} objects match, or tie with the last match. "
@@ -149,13 +155,17 @@ def bounded_search(collection: Collection, options: dict[str, Any]) -> Matches[M
 
 
 def _answer(call: Call, collection: Collection, options: dict[str, Any], explain: bool, vote: str | None) -> Found:
-    found: Matches[Any] = bounded_search(collection, options)
+    found = bounded(collection.search, options)
     if explain:
+        if _names_in(found) > limits.MAX_SERVED_NAMES:
+            raise LimitError(
+                f"Explaining these takes over {limits.MAX_SERVED_NAMES:,} names. Give a smaller {option('k')}."
+            )
         found = collection.explain(**options)
     remarks = _remarks(call, collection, found, options)
     if vote is None:
         return Found(found, [*remarks])
-    bounded_search(collection, options | {"with_ties": True})
+    bounded(collection.search, options | {"with_ties": True})
     votes = collection.vote(vote, **options)
     return FoundAndVoted(found, [*remarks, *votes.remarks], votes)
 
@@ -170,6 +180,10 @@ def _remarks(call: Call, collection: Collection, found: Matches[Any], options: d
         if counts_everything and best.q + best.r > 0 and not may_have_new_items:
             return thin_evidence(found)
     return collection.remarks(found, **options)
+
+
+def _names_in(matches: Sequence[Match]) -> int:
+    return sum(match.q + match.r + match.s for match in matches)
 
 
 def _rows(found: Found) -> Rows[Any]:
