@@ -84,6 +84,12 @@ def error_response(error: Exception) -> Response:
     return json_response(described, status, headers)
 
 
+def log_fault(what: str, error: Exception) -> None:
+    """An exception's own text may hold data, so the log gets only its type and where it came from."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("%s failed with %s.\n%s", what, type(error).__name__, frames)
+
+
 def _described(error: Exception) -> Error:
     if isinstance(error, errors.BinsimError):
         code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
@@ -115,9 +121,7 @@ def _code_and_message(error: Exception) -> tuple[str, str]:
             return "unavailable", "The service has too little memory for that. Work on fewer objects at a time."
         case OSError(strerror=str()):
             return "unavailable", f"The service's machine refused the work: {error.strerror}."
-    # An exception's own text may hold data, so the log gets only its type and where it came from.
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("A request failed with %s.\n%s", type(error).__name__, frames)
+    log_fault("A request", error)
     return "internal", "The service failed. That is a fault in binsim, and its log says where."
 
 

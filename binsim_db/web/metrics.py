@@ -20,6 +20,9 @@ class Metrics:
         for name, lane in service.lanes.items():
             taken.labels(name).set_function(lambda lane=lane: lane.taken)  # type: ignore[misc]
             capacity.labels(name).set(lane.capacity)
+        size = service.preloader.size
+        Gauge("binsim_preloaded_bytes", "As loaded.", registry=registry).set_function(lambda: size().bytes)
+        Gauge("binsim_preloaded_objects", "As loaded.", registry=registry).set_function(lambda: size().objects)
 
     def record(self, operation: str, status: int, seconds: float) -> None:
         self._seconds.labels(operation, status).observe(seconds)

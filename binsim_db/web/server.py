@@ -64,12 +64,15 @@ def serve(db: Database, options: ServeOptions, announce: Callable[[str], None]) 
     for number in (signal.SIGTERM, signal.SIGINT):
         # uvicorn raises the signal again when it has finished, which would otherwise end the process as a failure.
         signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-    with listener:
+    service.preloader.start()
+    try:
         server.run([listener])
+    finally:
+        service.preloader.stop()
 
 
 def _prepare_process() -> None:
-    for job in ("ingest", "export", "client.whole"):  # Threads that import one package at once can fail each other.
+    for job in ("ingest", "export", "client.whole", "client.preloading"):  # Threads that import one package at once can fail each other.
         import_module(f"binsim_db.{job}")
     logging.getLogger("binsim_db").setLevel(logging.ERROR)  # The library's remarks are for a terminal, and name data.
     gc.freeze()  # Otherwise a collection of garbage would go through all that was imported, and stall requests.

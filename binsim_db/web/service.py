@@ -12,6 +12,7 @@ from binsim_db.postgres import cancelling
 from binsim_db.web.access import Right, Tokens
 from binsim_db.web.lanes import Lane
 from binsim_db.web.options import ServeOptions
+from binsim_db.web.preloading import Preloader
 
 Value = TypeVar("Value")
 
@@ -65,6 +66,7 @@ class Service:
             "long": Lane("long", LONG_THREADS, LONG_WAITING, options.long_timeout or 0),
             "health": Lane("health", 1, HEALTH_WAITING, HEALTH_SECONDS),
         }
+        self.preloader = Preloader(db, options.memory)
         self.recent = Recent()
         self.jobs: dict[tuple[Right, str], Progress] = {}
         self._handles = Recent()

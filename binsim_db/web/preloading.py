@@ -1,0 +1,98 @@
+"""Keeps the collections that gain from it preloaded, within one budget for all of them."""
+
+import os
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from binsim_db import BinsimError, Collection, Database
+from binsim_db.core.results import CollectionSummary, Preloaded
+from binsim_db.postgres.cancelling import Cancellation, adopt
+from binsim_db.web.errors import log_fault
+
+FEWEST_OBJECTS = 10_000  # The database alone searches fewer as quickly.
+SECONDS_BETWEEN_LOOKS = 3
+SECONDS_TO_STOP = 5
+# A copy follows its collection by itself. Room is set aside for it to grow this much, and then it is loaded again.
+GROWTH = 1.25
+SHARE_OF_MEMORY = 0.25
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+@dataclass(frozen=True)
+class _Copy:
+    collection: Collection
+    of: CollectionSummary  # as it was when it was loaded
+    size: Preloaded
+
+    def still_fits(self, now: CollectionSummary | None) -> bool:
+        if now is None or now.attributes > GROWTH * self.of.attributes:
+            return False
+        return self.of.objects / GROWTH <= now.objects <= GROWTH * self.of.objects
+
+
+class Preloader:
+    def __init__(self, db: Database, megabytes: int | None) -> None:
+        self._db = db
+        self._budget = _default_budget() if megabytes is None else megabytes * 1_000_000
+        self._copies: dict[str, _Copy] = {}
+        self._stopping, self._cancellation = threading.Event(), Cancellation()
+        self._thread = threading.Thread(target=self._keep, name="binsim-preloader", daemon=True)
+
+    def size(self) -> Preloaded:
+        sizes = [copy.size for copy in list(self._copies.values())]
+        return Preloaded(sum(size.objects for size in sizes), sum(size.bytes for size in sizes))
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._cancellation.cancel()
+        self._thread.join(SECONDS_TO_STOP)
+
+    def look(self) -> None:
+        """Frees the copies that no longer fit their collections, and then loads what there is room for."""
+        wanted = {each.name: each for each in self._db.collections() if each.objects >= FEWEST_OBJECTS}
+        if outdated := [name for name, copy in self._copies.items() if not copy.still_fits(wanted.get(name))]:
+            # Those that lacked room may now have it.
+            lacking = [name for name, copy in self._copies.items() if GROWTH * copy.size.objects < copy.of.objects]
+            for name in {*outdated, *lacking}:
+                self._copies.pop(name).collection.unload()
+        for summary in sorted(wanted.values(), key=lambda each: each.objects):
+            if summary.name not in self._copies:
+                self._load(summary)
+
+    def _load(self, summary: CollectionSummary) -> None:
+        collection = self._db.collection(summary.name)
+        self._copies[summary.name] = _Copy(collection, summary, Preloaded(0, 0))  # A lack of memory is not met twice.
+        try:
+            size = collection.preload(max(0, int(self._budget - GROWTH * self.size().bytes)))
+        except BinsimError:
+            del self._copies[summary.name]
+            raise
+        try:
+            for first in collection.objects(1) if size.objects else ():
+                collection.search(first.key)  # This loads the kernel, so that no request waits for that.
+        finally:
+            self._copies[summary.name] = _Copy(collection, summary, size)
+        if not size.objects:
+            collection.unload()
+
+    def _keep(self) -> None:
+        adopt(self._cancellation)
+        while self._budget and not self._stopping.is_set():
+            try:
+                with suppress(BinsimError):  # Requests report a database that is away, and the next look tries again.
+                    self.look()
+            except Exception as error:
+                log_fault("Preloading", error)
+            self._stopping.wait(SECONDS_BETWEEN_LOOKS)
+
+
+def _default_budget() -> int:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):  # Without a limit the file is missing, or says "max".
+        memory = min(memory, int(CONTAINER_LIMIT.read_text()))
+    return int(SHARE_OF_MEMORY * memory)
