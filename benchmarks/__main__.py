@@ -18,6 +18,7 @@ from benchmarks import (
     page,
     picking,
     servers,
+    service,
     shapes,
     smiles,
     weighted,
@@ -53,6 +54,7 @@ SECTIONS = {
         "sql_writes": loading.sql_writes,
     },
     "A live database": {"shop": live.shop, "optimized_in_sql": live.optimized_in_sql},
+    "The service": {"service": service.run},
     "Whole collections": {"whole": whole_collections.run, "pick": picking.run},
 }
 SUITES = {name: suite for suites in SECTIONS.values() for name, suite in suites.items()}

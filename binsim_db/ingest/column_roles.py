@@ -2,6 +2,7 @@
 
 from binsim_db.core.ingest_report import ColumnRole
 from binsim_db.core.messages import CHARACTERS_SHOWN
+from binsim_db.core.words import fold
 from binsim_db.ingest.reading import (
     AttributeColumn,
     BitLayout,
@@ -35,7 +36,10 @@ def column_roles(table: object, reading: Reading) -> list[ColumnRole]:
 
 
 def _roles(reading: Reading) -> dict[int | None, str]:
-    roles: dict[int | None, str] = {field.column: "metadata" for field in reading.fields}
+    binned = {fold(each.field) for each in reading.traits.remembered.bins} | {fold(w.field) for w in reading.wishes}
+    roles: dict[int | None, str] = {
+        field.column: "bins" if fold(field.name) in binned else "metadata" for field in reading.fields
+    }
     match layout := reading.layout:
         case WideLayout():
             roles |= {

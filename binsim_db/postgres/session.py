@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import psycopg
@@ -62,7 +62,7 @@ class Session:
                 ):
                     if is_ours:
                         connection.execute(f"SET TRANSACTION ISOLATION LEVEL {mode}; {_APPLY_SETTINGS}")
-                    with reporting_waits(connection):
+                    with reporting_waits(connection), _closing_cursors(connection):
                         if needs_schema:
                             self._check_schema(connection)
                         yield connection
@@ -106,6 +106,24 @@ class Session:
         if not self._schema_is_current:
             revision.require_head(revision.installed(connection))
             self._schema_is_current = True
+
+
+@contextmanager
+def _closing_cursors(connection: Connection) -> Iterator[None]:
+    """Closes the server's cursors that are opened meanwhile.
+
+    After an error, a generator that reads one may be left half done. It would close its cursor only when it is
+    collected as garbage, by which time the connection is in the middle of other work.
+    """
+    make = connection.server_cursor_factory
+    with ExitStack() as stack:
+
+        def noted(*arguments: Any, **options: Any) -> Any:
+            return stack.enter_context(make(*arguments, **options))
+
+        stack.callback(setattr, connection, "server_cursor_factory", make)
+        connection.server_cursor_factory = noted  # type: ignore[assignment]
+        yield
 
 
 def _rows(cursor: psycopg.Cursor[tuple[Any, ...]]) -> list[tuple[Any, ...]]:

@@ -59,3 +59,9 @@ class UtcCursor(psycopg.ServerCursor[Any]):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.adapters.register_loader("timestamptz", _UtcLoader)
+
+    def close(self) -> None:
+        # psycopg locks the connection even for a closed cursor. The garbage collector may call this at any moment, so
+        # perhaps in a thread that holds that very lock.
+        if not self.closed:
+            super().close()

@@ -22,9 +22,9 @@ RANKING = (*THRESHOLD, "k", "with_ties")
 INGEST = (
     *("format", "where", "delimiter", "encoding", "no_header", "header_rows", "sheet"),
     *("transpose", "items", "item_separator", "count", "hex", "hex_order", "bits", "int64", "smiles"),
-    *("fingerprint", "skip_invalid", "one_hot", "filled", "packed", "width"),
+    *("fingerprint", "skip_invalid", "one_hot", "count_once", "filled", "packed", "width"),
     *("id", "no_id", "symmetric", "asymmetric", "metadata", "ignore", "true", "false", "missing", "literal"),
-    *("blank", "date_order", "first_year", "decimal", "presence"),
+    *("blank", "date_order", "first_year", "decimal", "presence", "bins"),
     *("on_conflict", "append", "replace_all", "measure", "dry_run"),
 )
 

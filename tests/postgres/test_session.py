@@ -153,6 +153,21 @@ def test_a_pool_that_stays_busy_says_so_and_recovers(database_url, monkeypatch):
         assert session.query("SELECT 1") == [(1,)]
 
 
+def test_a_reader_that_was_left_half_done_cannot_disturb_later_work(session):
+    def numbers(connection):
+        with connection.cursor("numbers") as cursor:
+            yield from cursor.execute("SELECT generate_series(1, 3)")
+
+    with session.transaction() as connection:
+        reader = numbers(connection)
+        next(reader)
+    with session.transaction() as later:
+        assert later is connection
+        with ThreadPoolExecutor(1) as collector, later.lock:
+            collector.submit(reader.close).result(10)
+        assert later.execute("SELECT 1").fetchall() == [(1,)]
+
+
 def test_a_forked_child_opens_its_own_connection(session):
     parents = session.query("SELECT pg_backend_pid()")
     if (child := os.fork()) == 0:

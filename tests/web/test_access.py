@@ -10,7 +10,7 @@ import pytest
 from binsim_db.core import limits
 
 READING = {"search", "search_many", "compare", "related", "recommend", "suggest", "get_many"}
-READING |= {"cluster", "pairs", "matrix", "plot"}
+READING |= {"cluster", "pairs", "matrix", "plot", "titles"}
 
 
 @pytest.fixture

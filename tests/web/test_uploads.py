@@ -34,7 +34,8 @@ def test_a_dry_run_tells_the_roles_and_each_can_be_corrected(upload, db):
     assert first.json()["columns"][2]["examples"] == ["F", "M"]
     for role in ("metadata", "ignore", "symmetric"):
         assert roles(upload(dry_run=True, **{role: ["smoker"]}))["smoker"] == role
-    assert roles(upload(dry_run=True, one_hot=["age"]))["age"] == "one_hot"
+    for role in ("one_hot", "bins"):
+        assert roles(upload(dry_run=True, **{role: ["age"]}))["age"] == role
     listed = upload("id,tags\n1,a;b\n2,b\n", dry_run=True, items=["tags"], item_separator=";")
     assert roles(listed) == {"id": "id", "tags": "items"}
     assert roles(upload("id,h\n1,f0\n2,0f\n", dry_run=True, hex="h")) == {"id": "id", "h": "hex"}
