@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from binsim_db.analysis.results import (
     no_progress,
 )
 from binsim_db.client import browsing, explanation, searching, voting
-from binsim_db.core.errors import InputError
+from binsim_db.core.errors import BinsimError, InputError
 from binsim_db.core.ingest_options import OnConflict
 from binsim_db.core.messages import Message, option
 from binsim_db.core.options import Names
@@ -87,6 +88,10 @@ class Collection:
         self.unload()
         copy = IndexCopy(self._session, self.name, max_bytes)
         copy.refresh()
+        # A first search may have to compile the kernel, and other threads must not be left to wait for that.
+        for first in self.objects(1):
+            with suppress(BinsimError):
+                copy.nearest(SearchOptions(key=first.key))
         self._session.preloaded[self.name] = copy
         return copy.size()
 

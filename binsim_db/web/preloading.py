@@ -72,11 +72,7 @@ class Preloader:
         except BinsimError:
             del self._copies[summary.name]
             raise
-        try:
-            for first in collection.objects(1) if size.objects else ():
-                collection.search(first.key)  # This loads the kernel, so that no request waits for that.
-        finally:
-            self._copies[summary.name] = _Copy(collection, summary, size)
+        self._copies[summary.name] = _Copy(collection, summary, size)
         if not size.objects:
             collection.unload()
 
