@@ -11,6 +11,7 @@ from pathlib import Path
 import psycopg
 
 from benchmarks import (
+    commands,
     live,
     loading,
     long_tail,
@@ -56,6 +57,7 @@ SECTIONS = {
     "A live database": {"shop": live.shop, "optimized_in_sql": live.optimized_in_sql},
     "The service": {"service": service.run},
     "Whole collections": {"whole": whole_collections.run, "pick": picking.run},
+    "Every command, once": {"commands": commands.run},
 }
 SUITES = {name: suite for suites in SECTIONS.values() for name, suite in suites.items()}
 
