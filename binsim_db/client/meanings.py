@@ -5,6 +5,7 @@ from typing import Any
 
 from binsim_db.core.bins import Wish, wish_texts
 from binsim_db.core.concepts import NONE
+from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.words import fold
 from binsim_db.formats.terms import read_hierarchy, read_titles
 from binsim_db.formats.weights import read_weights
@@ -23,7 +24,7 @@ def alter_meanings(conn: Connection, name: str, hierarchy: Any, titles: Any, bin
         texts = wish_texts(bins)
         meanings.set_bins(conn, name, None if _is_none(texts) else list(map(Wish.parse, texts)))
     if count_once is not None:
-        columns = wish_texts(count_once)
+        columns = tuple(IngestOptions(count_once=count_once).count_once)
         meanings.count_once(conn, name, () if _is_none(columns) else columns)
 
 

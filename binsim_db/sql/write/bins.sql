@@ -77,7 +77,8 @@ RETURN starts_with(a.lookup, binsim._lookup_of(a.collection_id, column_name) || 
 
 -- Gives each attribute of a binned field an equal part of 1. Objects that differ in a one-hot column differ in two of
 -- its attributes, so each of those gets a half if the column is to count once. The caller holds the index's lock.
-CREATE OR REPLACE FUNCTION binsim._share_out(id integer) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION binsim._share_out(id integer, always_reweighs boolean DEFAULT false) RETURNS void
+LANGUAGE plpgsql AS $$
 DECLARE
     c binsim._collection := stored FROM binsim._collection stored WHERE stored.id = _share_out.id;
 BEGIN
@@ -87,7 +88,7 @@ BEGIN
         SELECT own.position, 0.5 FROM jsonb_array_elements_text(c.reading -> 'counted_once') column_name, binsim._attribute own
         WHERE own.collection_id = id AND binsim._is_value_of(own, column_name)) due (attribute_at, share)
     WHERE a.collection_id = id AND a.position = due.attribute_at AND a.share IS DISTINCT FROM due.share;
-    IF FOUND THEN
+    IF FOUND OR always_reweighs THEN
         PERFORM binsim._reweigh(id);
     END IF;
 END $$;
@@ -109,8 +110,7 @@ BEGIN
     UPDATE binsim._collection counted
     SET reading = reading - 'counted_once' || jsonb_strip_nulls(jsonb_build_object('counted_once', nullif(columns, '{}')))
     WHERE counted.id = c.id;
-    PERFORM binsim._share_out(c.id);
-    PERFORM binsim._reweigh(c.id);
+    PERFORM binsim._share_out(c.id, always_reweighs => true);
 END $$;
 COMMENT ON FUNCTION binsim.count_once IS
     'Makes a difference in each of these one-hot columns, and in no other, count as one attribute and not as two.';
@@ -123,7 +123,9 @@ DECLARE
     new_bins binsim._bin[] := ARRAY(
         SELECT binsim._new_bin(c, key, value) FROM jsonb_each(given) WHERE value <> '"none"' ORDER BY key COLLATE "C");
     names text[] := ARRAY(SELECT unnest(b.attributes) FROM unnest(new_bins) b);
-    attribute text;
+    outdated integer[] := ARRAY(
+        SELECT unnest(b.positions) FROM unnest(binsim._bins(c)) b
+        WHERE bins = '"none"' OR binsim._fold(b.field) IN (SELECT binsim._fold(jsonb_object_keys(given))));
 BEGIN
     IF c.follows ? 'kind' OR (c.reading -> 'positional')::boolean THEN
         RAISE 'The attributes of % are those of %, so no bins can be added.', binsim._quoted(c.name),
@@ -132,18 +134,13 @@ BEGIN
     PERFORM binsim._refuse_unbinned(c, key) FROM jsonb_each(given) WHERE value = '"none"';
     -- The measure may have nothing to count for a moment, so it is set again, and checked, at the end.
     UPDATE binsim._collection SET measure = NULL WHERE id = c.id;
-    FOREACH attribute IN ARRAY ARRAY(
-        SELECT unnest(b.attributes) FROM unnest(binsim._bins(c)) b
-        WHERE bins = '"none"' OR binsim._fold(b.field) IN (SELECT binsim._fold(jsonb_object_keys(given)))
-    ) LOOP
-        PERFORM binsim.drop_attribute(c.name, attribute);
-    END LOOP;
+    PERFORM binsim._drop_attributes(c, outdated) WHERE cardinality(outdated) > 0;
     IF cardinality(names) > 0 THEN
         PERFORM binsim._widen(c.id, names, are_unknown => true);
         PERFORM binsim._store_bins(c.id, binsim._bins(binsim._find(c.name)) || new_bins);
         PERFORM binsim._alter(c.name, names, NULL, NULL);
-        PERFORM binsim._share_out(c.id);
         PERFORM binsim._rewrite_objects(binsim._find(c.name));
+        PERFORM binsim._share_out(c.id);
     END IF;
     -- The usual measure would leave the new attributes out.
     PERFORM binsim._alter(c.name, NULL, NULL, coalesce(c.measure, CASE WHEN cardinality(names) > 0 THEN 'mixed' END));
@@ -173,6 +170,5 @@ BEGIN
             SELECT (b.field, b.ranks, kept.cuts, kept.names, NULL)::binsim._bin FROM unnest(binsim._bins(c)) b, LATERAL (
                 SELECT array_agg(cut) AS cuts, array_agg(name) AS names
                 FROM unnest(b.cuts, array_replace(b.attributes, old_name, new_name)) each_cut (cut, name) WHERE name IS NOT NULL) kept));
-        PERFORM binsim._share_out(c.id) WHERE new_name IS NULL;
     END IF;
 END $$;

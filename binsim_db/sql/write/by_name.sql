@@ -44,54 +44,73 @@ CREATE OR REPLACE FUNCTION binsim._without_position(list integer[], dropped inte
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN (SELECT array_agg(kept - (kept > dropped)::integer ORDER BY kept) FROM unnest(list) kept WHERE kept <> dropped);
 
--- An object's parts once an attribute is gone. Its bits are then at least `shortest` long.
-CREATE OR REPLACE FUNCTION binsim._without_attribute(o binsim._object, dropped integer, shortest integer) RETURNS binsim._parts
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+-- An object's parts once the attributes at some descending positions are gone. Its bits are then at least `shortest` long.
+CREATE OR REPLACE FUNCTION binsim._without_attributes(o binsim._object, positions integer[], shortest integer)
+RETURNS binsim._parts LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    dropped integer;
 BEGIN
-    IF o.later_ones[1] = {{HEAD_BITS}} THEN  -- That one may step down into the head.
-        o := binsim._joined(o);
-    END IF;
-    o.bits := binsim._without_bit(o.bits, dropped);
+    FOREACH dropped IN ARRAY positions LOOP
+        IF o.later_ones[1] = {{HEAD_BITS}} THEN  -- That one may step down into the head.
+            o := binsim._joined(o);
+        END IF;
+        o.bits := binsim._without_bit(o.bits, dropped);
+        o.unknown := binsim._without_bit(o.unknown, dropped);
+        o.later_ones := binsim._without_position(o.later_ones, dropped);
+        o.later_unknown := binsim._without_position(o.later_unknown, dropped);
+    END LOOP;
     o.bits := binsim._fit(o.bits, greatest(length(o.bits), shortest));
-    o.unknown := binsim._fit(binsim._without_bit(o.unknown, dropped), length(o.bits));
-    o.later_unknown := binsim._without_position(o.later_unknown, dropped);
+    o.unknown := binsim._fit(o.unknown, length(o.bits));
     RETURN binsim._packed(o.bits, CASE WHEN bit_count(o.unknown) > 0 OR o.later_unknown IS NOT NULL THEN o.unknown END,
-        binsim._without_position(o.later_ones, dropped), o.later_unknown);
+        o.later_ones, o.later_unknown);
+END $$;
+
+-- Takes some attributes out, in one pass over the objects. The caller holds _lock_whole.
+CREATE OR REPLACE FUNCTION binsim._drop_attributes(c binsim._collection, positions integer[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    id integer := c.id;
+    descending integer[] := ARRAY(SELECT unnest(positions) ORDER BY 1 DESC);
+    lowest integer := descending[cardinality(descending)];
+    shortest integer := binsim._width(id) - cardinality(descending);
+    dropped integer;
+    dropped_name text COLLATE "C";
+BEGIN
+    -- Stored bits are never empty, and in a closed collection of up to HEAD_BITS they never end early.
+    shortest := CASE WHEN c.is_open OR shortest > {{HEAD_BITS}} THEN 1 ELSE greatest(shortest, 1) END;
+    UPDATE binsim._object o SET (ones, bits, unknown, later_ones, later_unknown) = (
+        SELECT binsim._ones(parts), parts.* FROM binsim._without_attributes(o, descending, shortest) parts)
+    WHERE o.collection_id = id AND (length(o.bits) NOT BETWEEN shortest AND lowest OR binsim._last(o.later_ones) >= lowest);
+    FOREACH dropped IN ARRAY descending LOOP
+        DELETE FROM binsim._attribute a WHERE a.collection_id = id AND a.position = dropped RETURNING a.name INTO dropped_name;
+        -- The key is checked row by row, so the later attributes step down by way of negative positions.
+        UPDATE binsim._attribute a SET position = CASE WHEN a.position > dropped THEN -a.position ELSE a.position END,
+            dense_before = a.dense_before - (a.dense_before > dropped)::integer
+        WHERE a.collection_id = id AND (a.position > dropped OR a.dense_before > dropped);
+        UPDATE binsim._attribute a SET position = -a.position - 1 WHERE a.collection_id = id AND a.position < 0;
+        UPDATE binsim._collection narrowed SET symmetric_mask = binsim._without_bit(symmetric_mask, dropped)
+        WHERE narrowed.id = c.id RETURNING * INTO c;
+        PERFORM binsim._follow_name(c, dropped_name, NULL);
+    END LOOP;
+    PERFORM binsim._build_segment(s.first_bucket, s.buckets) FROM binsim._segment s
+    WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id) AND c.weight_unit IS NULL;
+    PERFORM binsim._share_out(id, always_reweighs => c.weight_unit IS NOT NULL);  -- That makes all the segments anew.
 END $$;
 
 CREATE OR REPLACE FUNCTION binsim.drop_attribute(collection text, attribute text) RETURNS void
 LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
-    id integer := binsim._lock_index_of(collection COLLATE "C");
     c binsim._collection;
     dropped integer;
-    dropped_name text COLLATE "C";
-    shortest integer;
 BEGIN
-    PERFORM binsim._lock_for_reshaping(id);
-    c := binsim._lock_for_writing(collection COLLATE "C");
+    PERFORM binsim._lock_whole(collection COLLATE "C");
+    c := binsim._lock_for_writing(collection COLLATE "C");  -- This refuses one that follows a table.
     dropped := binsim._require_attribute(c, attribute COLLATE "C");
     IF (c.reading -> 'positional')::boolean THEN
         RAISE 'The attributes of % are the bits of a hash or fingerprint, so none can be dropped.', binsim._quoted(c.name)
             USING ERRCODE = 'BS002';
     END IF;
-    -- Stored bits are never empty, and in a closed collection of up to HEAD_BITS they never end early.
-    shortest := binsim._width(id) - 1;
-    shortest := CASE WHEN c.is_open OR shortest > {{HEAD_BITS}} THEN 1 ELSE greatest(shortest, 1) END;
-    UPDATE binsim._object o SET (ones, bits, unknown, later_ones, later_unknown) = (
-        SELECT binsim._ones(parts), parts.* FROM binsim._without_attribute(o, dropped, shortest) parts)
-    WHERE o.collection_id = id AND (length(o.bits) NOT BETWEEN shortest AND dropped OR binsim._last(o.later_ones) >= dropped);
-    DELETE FROM binsim._attribute a WHERE a.collection_id = id AND a.position = dropped RETURNING a.name INTO dropped_name;
-    -- The key is checked row by row, so the later attributes step down by way of negative positions.
-    UPDATE binsim._attribute a SET position = CASE WHEN a.position > dropped THEN -a.position ELSE a.position END,
-        dense_before = a.dense_before - (a.dense_before > dropped)::integer
-    WHERE a.collection_id = id AND (a.position > dropped OR a.dense_before > dropped);
-    UPDATE binsim._attribute a SET position = -a.position - 1 WHERE a.collection_id = id AND a.position < 0;
-    UPDATE binsim._collection narrowed SET symmetric_mask = binsim._without_bit(symmetric_mask, dropped) WHERE narrowed.id = c.id;
-    PERFORM binsim._build_segment(s.first_bucket, s.buckets) FROM binsim._segment s
-    WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id) AND c.weight_unit IS NULL;
-    PERFORM binsim._reweigh(id) WHERE c.weight_unit IS NOT NULL;  -- This makes all the segments anew.
-    PERFORM binsim._follow_name(c, dropped_name, NULL);
+    PERFORM binsim._drop_attributes(c, ARRAY[dropped]);
     PERFORM binsim._alter(c.name, NULL, NULL, NULL);  -- This checks that the measure still has something to count.
 END $$;
 COMMENT ON FUNCTION binsim.drop_attribute IS 'Takes an attribute out of a collection. It rewrites the objects and the index.';

@@ -209,7 +209,6 @@ BEGIN
     ancestors := binsim._new_ancestors(c.id, ARRAY(SELECT a.name FROM binsim._attribute a WHERE a.collection_id = c.id));
     IF cardinality(ancestors) > 0 THEN
         PERFORM binsim._widen(c.id, ancestors, are_unknown => false);
-        PERFORM binsim._reweigh(c.id) WHERE c.weight_unit IS NOT NULL;
     END IF;
     rewritten := binsim._rewrite_objects(c, sources, targets);
     IF cardinality(sources) > 0 THEN

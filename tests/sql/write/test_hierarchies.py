@@ -98,7 +98,7 @@ def write_by(way, db, sql, tmp_path, ontology, objects):
 
 
 @pytest.mark.parametrize(
-    ("seed", "way"), list(enumerate(["ingest", "put", "merge", "insert", "update", "alter", "ingest", "alter"]))
+    ("seed", "way"), list(enumerate(["ingest", "put", "merge", "insert", "update", "alter", "alter", "ingest"]))
 )
 def test_every_way_of_writing_and_searching_agrees_with_brute_force(db, sql, tmp_path, seed, way):
     ontology = Ontology(seed)
@@ -110,6 +110,8 @@ def test_every_way_of_writing_and_searching_agrees_with_brute_force(db, sql, tmp
     names = list(by_position.values())
     assert set(names) == ontology.closed(set().union(*(has | doubts for has, doubts in objects.values())))
 
+    weights = {name: ontology.random.choice([0.5, 1, 2, 7]) for name in names} if seed % 2 else {}
+    collection.alter(weights={f"Title of {name}": weight for name, weight in weights.items()})
     queries = {key: (has, set()) for key, (has, _) in ontology.objects(8, ontology.terms, "q").items()}
     records = ontology.records(queries)
     for measure in ("tversky(0.7,0.3)", "symmetric"):
@@ -119,7 +121,7 @@ def test_every_way_of_writing_and_searching_agrees_with_brute_force(db, sql, tmp
             columns = names + sorted(has - set(names))
             rows = {key: np.array([(c in p) + 2 * (c in u) for c in columns]) for key, (p, u) in expected.items()}
             query, kinds = np.array([c in has for c in columns]), np.zeros(len(columns), bool)
-            best = oracle.nearest(rows, query, kinds, **options)
+            best = oracle.nearest(rows, query, kinds, weights=[weights.get(c, 1) for c in columns], **options)
             found = [collection.search(present=record["present"], **options)]
             found.append([match for match in from_file if match.query == record["key"]])
             if (stated := queries[record["key"]][0]) <= set(names):
@@ -250,6 +252,14 @@ def test_replacing_or_removing_a_hierarchy_keeps_what_objects_have_and_says_so(d
     report = db.ingest("shop", {"ann": ["whole"]}, replace_all=True)
     assert "hierarchy went with its old contents" in str(report)
     assert (has(shop, "ann"), shop.titles()) == (["whole"], {})
+
+
+def test_a_hierarchy_that_comes_after_weights_is_weighed_too(db):
+    db.ingest("c", {"a": ["whole"], "b": ["cheese"]})
+    collection = db.collection("c")
+    collection.alter(weights={"whole": 3})
+    collection.alter(hierarchy=FOODS)
+    assert collection.search("a")[0].similarity == pytest.approx(1 / (3 + 1 + 1 + 1 + 1))
 
 
 def test_a_dry_run_with_a_new_hierarchy_meets_stored_objects_as_a_real_run_does(db):
