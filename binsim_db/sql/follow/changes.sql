@@ -58,8 +58,9 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._apply_changes(c binsim._collection, changes refcursor) RETURNS void
 LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
-    most_bits_at_once CONSTANT bigint := 2000000000;
-    chunk CONSTANT integer := least({{CHUNK_ROWS}} / 2, CASE WHEN NOT c.is_open THEN most_bits_at_once / binsim._width(c.id) END);
+    chunk CONSTANT integer := {{CHUNK_ROWS}} / 2;
+    most_bytes_at_once CONSTANT integer := 200000000;  -- An array holds at most 1 GB.
+    bytes bigint;
     change binsim._change;
     more boolean := true;
     fetched bigint := 0;
@@ -73,6 +74,7 @@ BEGIN
         edited_keys := '{}';
         edited_metadata := '{}';
         deleted := '{}';
+        bytes := 0;
         FOR nth IN 1 .. chunk LOOP
             FETCH changes INTO change;
             more := FOUND;
@@ -87,6 +89,10 @@ BEGIN
             ELSE
                 written := array_append(written, change);
             END IF;
+            -- `#> '{}'` unpacks metadata that is stored compressed.
+            bytes := bytes + octet_length(change.key) + coalesce(pg_column_size(change.items), octet_length(change.bits), 0)
+                + coalesce(pg_column_size(change.metadata #> '{}'), 0);
+            EXIT WHEN bytes > most_bytes_at_once;
         END LOOP;
         IF cardinality(deleted) > 0 THEN
             DELETE FROM binsim._object o WHERE o.collection_id = c.id AND o.key = ANY (deleted COLLATE "C");
