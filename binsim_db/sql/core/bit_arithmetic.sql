@@ -27,7 +27,8 @@ DECLARE
 BEGIN
     -- set_bit copies the whole string. So a long one with many ones is joined from words of 64 bits instead.
     IF width > {{MOST_BUCKETS}} AND cardinality(indexes) > 64 THEN
-        RETURN binsim._fit(('x' || string_agg(repeat('0', 16 * skipped) || encode(int8send(word), 'hex'), '' ORDER BY nth))::varbit, width)
+        RETURN binsim._fit(
+            ('x' || string_agg(repeat('0', 16 * skipped) || encode(int8send(word), 'hex'), '' ORDER BY nth))::varbit, width)
         FROM (
             SELECT i / 64, bit_or(1::bigint << (63 - i % 64)), i / 64 - 1 - lag(i / 64, 1, -1) OVER (ORDER BY i / 64)
             FROM unnest(indexes) i GROUP BY i / 64) words (nth, word, skipped);

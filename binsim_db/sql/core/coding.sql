@@ -29,7 +29,8 @@ BEGIN ATOMIC
     FROM generate_series(0, length(word)) kept, generate_series(0, 1) dropped,
         (SELECT string_to_table('abcdefghijklmnopqrstuvwxyz0123456789 -_.:' || word, NULL) UNION SELECT '') characters (put)
     UNION
-    SELECT left(word, kept) || reverse(substr(word, kept + 1, 2)) || substr(word, kept + 3) FROM generate_series(0, length(word)) kept;
+    SELECT left(word, kept) || reverse(substr(word, kept + 1, 2)) || substr(word, kept + 3)
+    FROM generate_series(0, length(word)) kept;
 END;
 
 -- Ways to name the collection's attributes and their labelled states, from which to suggest one for a wrong term. In a

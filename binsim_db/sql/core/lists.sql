@@ -66,7 +66,8 @@ DECLARE
     width integer := coalesce(binsim._last(positions), 0) + 1;
 BEGIN
     RETURN CASE WHEN binsim._is_sparse(cardinality(positions) - in_head, width)
-        THEN (binsim._ones_at(positions[:in_head], coalesce(positions[in_head], 0) + 1), NULL, positions[in_head + 1:], NULL)::binsim._parts
+        THEN (binsim._ones_at(positions[:in_head], coalesce(positions[in_head], 0) + 1), NULL, positions[in_head + 1:], NULL)
+            ::binsim._parts
         ELSE (binsim._ones_at(positions, width), NULL, NULL, NULL)::binsim._parts END;
 END $$;
 

@@ -7,7 +7,8 @@ BEGIN
     WITH given AS NOT MATERIALIZED (
         SELECT unnest(tenants) COLLATE "C" AS tenant, unnest(CASE WHEN c.is_open THEN objects END) AS parts
     ), written AS (
-        SELECT tenant, binsim._united(array_agg(bits) FILTER (WHERE bits IS NOT NULL), array_agg(later) FILTER (WHERE later IS NOT NULL)) AS items
+        SELECT tenant,
+            binsim._united(array_agg(bits) FILTER (WHERE bits IS NOT NULL), array_agg(later) FILTER (WHERE later IS NOT NULL)) AS items
         FROM (
             SELECT tenant, bit_or(binsim._fit((parts).bits, size)), NULL::integer
             FROM given, LATERAL (SELECT greatest(length((parts).bits), {{HEAD_BITS}})) padded (size) GROUP BY tenant, size

@@ -111,7 +111,8 @@ BEGIN
         SELECT attribute, bit_or(slice) AS slice, array_agg(DISTINCT slot ORDER BY slot) FILTER (WHERE slot IS NOT NULL) AS slots
         FROM pieces GROUP BY attribute
     ), whole AS (
-        SELECT attribute, slots, CASE WHEN slice IS NOT NULL THEN coalesce(slice | binsim._ones_at(slots, buckets), slice) END AS slice
+        SELECT attribute, slots,
+            CASE WHEN slice IS NOT NULL THEN coalesce(slice | binsim._ones_at(slots, buckets), slice) END AS slice
         FROM gathered OFFSET 0
     ), judged AS MATERIALIZED (
         SELECT *, attribute >= {{HEAD_BITS}} AND marked <= most_listed AS is_listed

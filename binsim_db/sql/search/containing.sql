@@ -38,7 +38,8 @@ BEGIN
         RETURN;
     END IF;
     RETURN QUERY
-    SELECT o.key COLLATE "default", coalesce(o.metadata, '{}') FROM binsim._objects_in(buckets, binsim._base(c.id), binsim._top(c.id)) o
+    SELECT o.key COLLATE "default", coalesce(o.metadata, '{}')
+    FROM binsim._objects_in(buckets, binsim._base(c.id), binsim._top(c.id)) o
     -- The first test is a quick one that most of a bucket's other members fail.
     WHERE CASE WHEN required IS NULL OR binsim._has_one(o.bits, o.later_ones, last_required)
             AND binsim._has_one(o.bits, o.later_ones, first_required)

@@ -2,7 +2,8 @@
 -- the work of writing them together. So after its first few rows, a statement only stages those that are plainly new.
 -- They are written as a followed table's are, when it ends or when a row comes that cannot be staged.
 --
--- Two settings, which last for the transaction, hold how many rows have come in a row and the number of their batch.
+-- Two settings, which last for the transaction, hold how many rows the statement has written singly, and the number of
+-- its staged batch.
 
 -- Writes the staged rows, and starts counting anew.
 CREATE OR REPLACE FUNCTION binsim._write_staged() RETURNS void LANGUAGE plpgsql SET work_mem = '256MB' AS $$
@@ -36,7 +37,8 @@ DECLARE
     -- A term with "=" may be a state and not an item. And reading the stored keys would fail other serializable writers.
     is_plain boolean := coalesce(cardinality(given.unknown), 0) = 0 AND NOT c.has_concepts AND NOT c.reading ? 'bins'
         AND current_setting('transaction_isolation') <> 'serializable' AND CASE
-            WHEN c.is_open THEN given.bits IS NULL AND length(c.symmetric_mask) = 0 AND strpos(array_to_string(given.present, ''), '=') = 0
+            WHEN c.is_open THEN given.bits IS NULL AND length(c.symmetric_mask) = 0
+                AND strpos(array_to_string(given.present, ''), '=') = 0
             ELSE given.present IS NULL AND length(given.bits) > 0 END;
 BEGIN
     IF is_plain AND earlier < written_singly THEN
