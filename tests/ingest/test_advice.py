@@ -128,8 +128,11 @@ def test_zero_and_one_are_no_items(trial):
     assert advice_for(trial, "id,a\nk,1\nm,0\nn,1\no,0\n", items="a") == []
 
 
+def test_bins_are_proposed_for_nothing_but_measurements(trial):
+    assert advice_for(trial, table("name,height,weight", lambda i, r: [f"n{i}", 150 + i, 50.5 + i])) == [{"bins": "*"}]
+
+
 def test_nothing_is_proposed_where_nothing_is_sensible(trial):
-    assert advice_for(trial, table("name,height,weight", lambda i, r: [f"n{i}", 150 + i, 50.5 + i])) == []
     assert advice_for(trial, table("sentence", lambda i, r: [f"word{i}"])) == []
 
 

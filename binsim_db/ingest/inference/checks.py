@@ -28,7 +28,7 @@ def no_attributes_error(sheet: Sheet, key: int | None) -> InputError:
     layouts = ", ".join(map(option, ("items", "presence", "filled", "one_hot", "bins", "hex")))
     return InputError(
         f"{sheet.source} has no yes/no column. Other layouts are read with {layouts} or {option('format')}.",
-        layout_guesses(sheet, key),
+        layout_guesses(sheet, key) or [Guess("its numbers are to be compared", {"bins": "*"}, is_layout=True)],
     )
 
 

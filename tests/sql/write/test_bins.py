@@ -188,6 +188,8 @@ def test_the_summary_points_out_numbers_and_its_advice_works(cli, tmp_path):
     assert "compares them" not in summary
     assert "symmetric:  2 attributes: age>=" in summary
     assert "Ranks are given as in --bins stage=" in cli("ingest", "c", path, "--bins", "stage").output
+    path.write_text("id,x,y\na,1.5,10\nb,2.5,20\nc,3.5,40\n")
+    assert "--bins '*'" in cli("ingest", "c", path).output
     path.write_text("id,x\na,0\nb,0\nc,0\nd,0\ne,0.25\nf,<1\n")
     assert 'line 7: the "x" is "<1"' in cli("ingest", "c", path, "--bins", "x").output
     assert "x>=0.2\n" in cli("ingest", "c", path, "--bins", "x:2", "--missing", "<1").stdout
