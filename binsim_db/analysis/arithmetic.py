@@ -71,6 +71,11 @@ def overlap(left: Marks, i: Value, right: Marks, j: Value, units: Units | None) 
     return sizes(shared(left, i, right, j), units)
 
 
+def any_marked(marks: Marks) -> bool:
+    """If not, every row is empty."""
+    return bool(marks.words.shape[1] + len(marks.listed))
+
+
 def choose(condition: Value, if_true: Value, if_false: Value) -> Value:
     return np.where(condition, if_true, if_false)
 
@@ -97,10 +102,15 @@ def contingency(
 ) -> tuple[Value, ...]:
     """A pair's q, r, s, t, t_symmetric and unknown: as counts, or with `units` as weights."""
     q = overlap(queries.present, i, objects.present, j, units)
-    r = of_queries.ones[i] - q - overlap(queries.present, i, objects.unknown, j, units)
-    s = of_objects.ones[j] - q - overlap(queries.unknown, i, objects.present, j, units)
-    unknown = of_queries.unknowns[i] + of_objects.unknowns[j] - overlap(queries.unknown, i, objects.unknown, j, units)
-    t_symmetric = overlap(queries.symmetric_absent, i, objects.symmetric_absent, j, symmetric_units)
+    r, s = of_queries.ones[i] - q, of_objects.ones[j] - q
+    unknown = t_symmetric = 0 * q
+    if any_marked(queries.unknown) or any_marked(objects.unknown):
+        r -= overlap(queries.present, i, objects.unknown, j, units)
+        s -= overlap(queries.unknown, i, objects.present, j, units)
+        both = overlap(queries.unknown, i, objects.unknown, j, units)
+        unknown = of_queries.unknowns[i] + of_objects.unknowns[j] - both
+    if any_marked(objects.symmetric_absent):
+        t_symmetric = overlap(queries.symmetric_absent, i, objects.symmetric_absent, j, symmetric_units)
     return q, r, s, of_queries.counted[i] - unknown - q - r - s, t_symmetric, unknown
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binsim_db.analysis.arithmetic import Rule, rank_in
+from binsim_db.analysis.arithmetic import Rule, any_marked, rank_in
 from binsim_db.analysis.marks import Floats, Integers
 from binsim_db.analysis.operands import Operands, inverse
 from binsim_db.analysis.pair_kernels import compare_pairs
@@ -67,7 +67,7 @@ class CompiledSearch:
 
 
 def scope_for(rule: Rule, objects: Operands, groups: Integers, later_keys_only: bool, stop: NDArray[np.bool_]) -> Scope:
-    has_unknown = objects.unknown.words.size + objects.unknown.listed.size > 0
+    has_unknown = any_marked(objects.unknown)
     return Scope(groups, later_keys_only, MEASURES[rule.measure].falls_with_t and has_unknown, stop)
 
 

@@ -96,5 +96,5 @@ def _scalar_choose(condition: Any, if_true: Any, if_false: Any) -> Any:
 overload(arithmetic.overlap, jit_options=INLINED, strict=False)(_scalar_overlap)
 overload(arithmetic.choose, jit_options=INLINED, strict=False)(_scalar_choose)
 called(arithmetic.formulas)
-for name in ("score", "contingency", "compare", "within", "rounded", "tie_break", "rank_in"):
+for name in ("any_marked", "score", "contingency", "compare", "within", "rounded", "tie_break", "rank_in"):
     inlined(getattr(arithmetic, name))

@@ -1,5 +1,6 @@
 """Whole-collection answers are those of `binsim.nearest`, to the last bit."""
 
+import json
 from dataclasses import astuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from binsim_db import SearchOptions
 from binsim_db.analysis.queries import answers
 from binsim_db.analysis.snapshot import take_snapshot
-from tests.analysis.tables import MEASURE_NAMES, as_batch, as_text, load, random_cells, random_keys
+from tests.analysis.tables import MEASURE_NAMES, as_batch, as_text, load, random_cells, random_keys, random_weights
 
 pytestmark = pytest.mark.usefixtures("either_way")
 
@@ -41,10 +42,16 @@ def random_collection(random, sql):
 
 
 @pytest.mark.parametrize("measure", MEASURE_NAMES)
-@pytest.mark.parametrize("seed", range(3))
-def test_random_collections(shared_db, shared_sql, measure, seed):
+@pytest.mark.parametrize("seed", range(4))
+def test_random_collections(shared_db, shared_sql, request, measure, seed):
     random = np.random.default_rng([seed, MEASURE_NAMES.index(measure)])
     name, keys, queries = random_collection(random, shared_sql)
+    if seed >= 2:
+        weights = {f"x{column}": weight for column, weight in enumerate(random_weights(random, queries))}
+        weights["x0"] += 1
+        shared_sql.execute("SELECT binsim.set_weights(%s, %s::jsonb)", [name, json.dumps(weights)])
+    if seed % 2:
+        request.getfixturevalue("listing")
     collection = shared_db.collection(name)
     common = {"measure": measure, "min_known": pick(random, None, None, 4)}
     threshold = pick(random, {}, {}, {"min_similarity": pick(random, 0.0, 1 / 3, 1.0)}, {"max_distance": 0.5})
@@ -67,10 +74,11 @@ def test_random_collections(shared_db, shared_sql, measure, seed):
     scores = {
         (key, match[1]): match[2:4] for key in keys for match in nearest(shared_sql, name, key=key, k=99, **common)
     }
-    np.testing.assert_array_equal(
-        collection.matrix(**common).square(),
-        [[0 if a == b else scores.get((a, b), (0, np.nan))[1] for b in keys] for a in keys],
-    )
+    square = collection.matrix(**common).square()
+    expected = [[0 if a == b else scores.get((a, b), (0, np.nan))[1] for b in keys] for a in keys]
+    # A matrix works each pair out once, and under weights the other direction may round differently.
+    np.testing.assert_array_equal(np.triu(square), np.triu(expected))
+    np.testing.assert_allclose(square, expected, rtol=0, atol=1e-14 if seed >= 2 else 0)
 
     close = {frozenset(pair) for pair, (similarity, _) in scores.items() if similarity >= 0.4 - 1e-12}
     pairs = list(collection.pairs(min_similarity=0.4, **common))
@@ -87,6 +95,8 @@ def test_items_that_no_object_has_count_only_for_their_query(db, sql, measure):
     sql.execute("SELECT binsim.create_collection('baskets')")
     for key, items in {"one": ["a"], "two": ["a", "b"], "three": ["c"]}.items():
         sql.execute("SELECT binsim.put('baskets', %s, present => %s::text[])", [key, items])
+    if measure != "asymmetric":
+        sql.execute("SELECT binsim.set_weights('baskets', '\"rarity\"')")
     items = ["a", "b", "c", *(f"new{number}" for number in range(70))]
     wanted = {"p": ["a", "new0"], "q": ["b"], "r": ["c", "new1", "new69"]}
     cells = np.array([[item in present for item in items] for present in wanted.values()], np.int8)
