@@ -1,9 +1,10 @@
 """Codes objects that are given as the names of what they have."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -86,9 +87,9 @@ def code_item_table(
     coder.terms = {
         a.term(state): (a.name, a.label(state)) for a in described if a.kind == "symmetric" for state in (0, 1)
     }
-    for block in coder.looking_ahead(table.blocks, lambda block: [block.present], table.source):
+    for block, (numbers,) in coder.looking_ahead(table.blocks, lambda block: [block.present], table.source):
         is_first = codebook.width == 0
-        named = coder.mentions(block.present, block.locations, with_states=True)
+        named = coder.mentions(block.present, block.locations, numbers, with_states=True)
         if is_first and table.separator:
             _check_are_no_cells(named, codebook, table.source)
         doubted = None if block.unknown is None else coder.mentions(block.unknown, block.locations, with_states=False)
@@ -104,12 +105,12 @@ def code_item_columns(
     groups = group_by_key(sheet, reading.key_column, reading.fields)
     pages = ((page, [_lists(page, column, layout.separator) for column in layout.columns]) for page in sheet.pages)
     parts, done = [], 0
-    for page, columns in coder.looking_ahead(pages, lambda entry: entry[1], sheet.source):
+    for (page, columns), numbers in coder.looking_ahead(pages, lambda entry: entry[1], sheet.source):
         counts = np.full(len(page.block), YES, np.uint8)
         if layout.count_column is not None:
             counts = page.meanings[page.block.codes[layout.count_column]]
-        for lists in columns:
-            mentions = coder.mentions(lists, page.block.locations, with_states=True)
+        for lists, own in zip(columns, numbers, strict=True):
+            mentions = coder.mentions(lists, page.block.locations, own, with_states=True)
             parts.append((groups.owners[done + mentions.rows], mentions.statements, counts[mentions.rows]))
         for column in layout.questions:
             position = codebook.use(sheet.names[column], "asymmetric", sheet.source, unknown_before=True).position
@@ -166,6 +167,7 @@ class _ItemCoder:
         self.terms: dict[str, tuple[str, str]] = {}  # the name and label in each term that an export has described
         self._unknown_unless_named = np.unique(np.array([*codebook.symmetric_positions(), *(lacking or unasked)], int))
         self._ahead = texts_of([])  # the names that were seen ahead
+        self._by_number = np.zeros(0, np.int32)  # the statement that each of those makes
         self._coming: dict[str, str] | None = None
         self._first_new = codebook.width
         self._statements: dict[bool, dict[str | None, int]] = {
@@ -174,38 +176,44 @@ class _ItemCoder:
 
     def looking_ahead(
         self, parts: Iterator[Part], lists_of: Callable[[Part], list[pa.Array]], source: str
-    ) -> Iterator[Part]:
+    ) -> Iterator[tuple[Part, Sequence[Indices | None]]]:
         """Gives the parts again. It first notes the names in all the rest, once a part shows that they matter.
 
         They decide whether `milk=no` is a state of milk. And if they are too many, nothing need be coded in vain.
+        It also numbers them, and gives the numbers of the distinct texts in each of a part's lists, for `mentions`.
         """
 
-        def names_in(part: Part) -> pa.Array:
-            return trimmed(pa.concat_arrays([encoded(each.flatten())[1] for each in lists_of(part)]))
+        def names_in(part: Part) -> list[pa.Array]:
+            return [trimmed(encoded(each.flatten())[1]) for each in lists_of(part)]
 
         for part in parts:
-            names = names_in(part)
+            names = pa.chunked_array(columns := names_in(part))
             if self._codebook.width + len(names) < MANY_NAMES and not matching(names, _LIKE_A_STATE).any():
-                yield part
+                yield part, [None] * len(columns)
                 continue
             with closing(Spool[Part]()) as rest:
                 seen: list[pa.Array] = []
+                numbers: deque[Indices] = deque()
                 for later in chain([part], parts):
                     rest.append(later)
-                    seen.append(names_in(later))
+                    seen += names_in(later)
                     if sum(map(len, seen)) > 2 * MAX_WIDTH:
-                        self._note_ahead(seen, source)
-                self._note_ahead(seen, source)
-                yield from rest
+                        numbers += self._numbered(seen, source)
+                numbers += self._numbered(seen, source)
+                self._by_number = np.full(len(self._ahead), UNSEEN, np.int32)
+                for later in rest:
+                    yield later, [numbers.popleft() for _ in columns]
 
-    def _note_ahead(self, seen: list[pa.Array], source: str) -> None:
-        """Empties the list, and checks that there is room for the names so far."""
-        self._ahead = pc.unique(pa.chunked_array([self._ahead, *seen]))
+    def _numbered(self, seen: list[pa.Array], source: str) -> list[Indices]:
+        """Moves the names from the list to those ahead, and checks that there is room for them all."""
+        ends = np.cumsum([len(self._ahead), *map(len, seen)])
+        numbers, self._ahead = encoded(pa.chunked_array([self._ahead, *seen]))
         seen.clear()
         self._coming = None
         if self._codebook.width + len(self._ahead) > MAX_WIDTH:
             names = [name for name in self._by_folded_name().values() if self._name_and_label(name)[1] is None]
             check_width(self._codebook.width + self._codebook.find(names).count(None), source)
+        return np.split(numbers, ends)[1:-1]
 
     def _by_folded_name(self) -> dict[str, str]:
         """The names ahead, each in its first spelling. Few inputs need them so."""
@@ -215,19 +223,26 @@ class _ItemCoder:
                 self._coming.setdefault(fold(name), name)
         return self._coming
 
-    def mentions(self, lists: pa.Array, locations: Locations, *, with_states: bool) -> Mentions:
-        """Without states, as in a list of what is unknown, each text is just an attribute's name."""
+    def mentions(
+        self, lists: pa.Array, locations: Locations, numbers: Indices | None = None, *, with_states: bool
+    ) -> Mentions:
+        """Without states, as in a list of what is unknown, each text is just an attribute's name.
+
+        With `numbers`, Python meets each name once in the whole input, and not once in every part.
+        """
         rows = np.repeat(np.arange(len(lists), dtype=np.int32), lists.value_lengths().fill_null(0).to_numpy())
         codes, texts = encoded(lists.flatten())
-        names, known = trimmed(texts).to_numpy(zero_copy_only=False), self._statements[with_states]
-        statements = np.fromiter(map(known.get, names, repeat(UNSEEN)), np.int32, len(names))
-        if (statements == UNSEEN).any():
-            first = first_rows(codes, len(names))
-            new = np.flatnonzero((statements == UNSEEN) & (first < len(codes)))
-            self._codebook.fetch(names[new].tolist())
-            for name, location in zip(names[new], locations.of_each(rows[first[new]]), strict=True):
-                known[name] = self._statement(name, location, with_states)
-            statements[new] = [known[name] for name in names[new]]
+        statements = np.full(len(texts), UNSEEN, np.int32) if numbers is None else self._by_number[numbers]
+        first, known = first_rows(codes, len(texts)), self._statements[with_states]
+        asked = np.flatnonzero((statements == UNSEEN) & (first < len(codes)))
+        names = trimmed(texts.take(asked)).to_pylist()
+        if new := [index for index, name in enumerate(names) if name not in known]:
+            self._codebook.fetch([names[index] for index in new])
+            for index, location in zip(new, locations.of_each(rows[first[asked[new]]]), strict=True):
+                known[names[index]] = self._statement(names[index], location, with_states)
+        statements[asked] = [known[name] for name in names]
+        if numbers is not None:
+            self._by_number[numbers[asked]] = statements[asked]
         return Mentions(rows, statements[codes])
 
     def rows(self, block: ItemBlock, named: Mentions, doubted: Mentions | None) -> Iterator[CodedRows]:
