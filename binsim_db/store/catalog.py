@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 from psycopg import sql
@@ -49,8 +50,7 @@ class StoredCollection:
 
 def _collection(row: tuple[Any, ...]) -> StoredCollection:
     *facts, mask, fingerprint_order, reading, holes, has_concepts, has_hierarchy = row
-    for hole in reversed(holes or ()):
-        mask = mask[:hole] + mask[hole + 1 :]
+    mask = "".join(mask[hole + 1 : end] for hole, end in pairwise([-1, *(holes or ()), len(mask)]))
     values: list[Any] = [*facts, len(mask), mask, fingerprint_order, reading, tuple(holes or ())]
     return replace(StoredCollection(*values), has_concepts=has_concepts, has_hierarchy=has_hierarchy)
 

@@ -82,15 +82,15 @@ def test_an_export_comes_back_whole(shop, extension):
 
 @pytest.mark.parametrize("policy", ["replace", "merge", "skip"])
 def test_keys_that_come_again(shop, policy):
-    old, new, newer = baskets(2, 20), baskets(3, 25), baskets(4, 3)
+    old, *versions = baskets(2, 20), baskets(3, 25), baskets(4, 5), baskets(9, 1)
     shop.load(records(old, {"b0": {"i11000"}}), "old.jsonl")
     expected = {key: (names, {"i11000"} if key == "b0" else set()) for key, names in old.items()}
-    for key, names in [*new.items(), *newer.items()]:
+    for key, names in (entry for version in versions for entry in version.items()):
         if key not in expected or policy == "replace":
             expected[key] = names, set()
         elif policy == "merge":
             expected[key] = expected[key][0] | names, expected[key][1] - names
-    path = shop.file(records(new) + records(newer), "new.jsonl")
+    path = shop.file("".join(map(records, versions)), "new.jsonl")
     tried = shop.ingest(path, on_conflict=policy, dry_run=True)
     assert vars(shop.ingest(path, on_conflict=policy)) == vars(tried) | {"dry_run": False}
     assert stored(shop) == expected

@@ -9,13 +9,12 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binsim_db.bits.arrays import mask_of, texts_of
-from binsim_db.bits.batch import Batch, Indices, PackedBits
-from binsim_db.bits.sparse import BitRows, SparseBits, as_packed, as_sparse, stacked, without
+from binsim_db.bits.batch import Batch, PackedBits
+from binsim_db.bits.sparse import BitRows, as_sparse, without
 from binsim_db.core.exact_json import json_text, json_value
 
 
@@ -70,25 +69,3 @@ def merged(old: Batch, new: Batch, only_listed: PackedBits) -> Batch:
         pairs = zip(old.metadata_or_nulls().to_pylist(), new.metadata.to_pylist(), strict=True)
         metadata = texts_of([json_text(_fields(a) | _fields(b)) if a and b else a or b for a, b in pairs])
     return Batch(old.keys, old.width, present, unknown if unknown.any() else None, metadata)
-
-
-def with_rows(batch: Batch, rows: Indices, values: Batch) -> Batch:
-    """`batch` with some rows overwritten, in place where that can be done. `rows` ascend."""
-
-    def overwritten(bits: BitRows, others: BitRows) -> BitRows:
-        if not isinstance(bits, SparseBits):
-            bits[rows] = as_packed(others, batch.width)
-            return bits
-        sources = np.arange(len(bits))
-        sources[rows] = len(bits) + np.arange(len(rows))
-        return stacked([bits, others], batch.width)[sources]
-
-    present, unknown = overwritten(batch.present, values.present), batch.unknown
-    if unknown is not None or values.unknown is not None:
-        unknown = overwritten(batch.unknown_or_zeros(), values.unknown_or_zeros())
-    metadata = batch.metadata
-    if values.metadata is not None:
-        chosen = np.zeros(len(batch), np.bool_)
-        chosen[rows] = True
-        metadata = pc.replace_with_mask(batch.metadata_or_nulls(), pa.array(chosen), values.metadata)
-    return Batch(batch.keys, batch.width, present, unknown, metadata)

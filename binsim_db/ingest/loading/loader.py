@@ -207,12 +207,22 @@ class Loader:
         objects = chunk.take(first)
         if self._policy == "merge":
             repeats = repeats[np.isin(groups[repeats], groups[repeats[different]])]
-            while len(repeats):  # Each round merges the next row of every key.
-                owners, turn = np.unique(groups[repeats], return_index=True)
-                values = self._merged(objects.take(owners), chunk.take(repeats[turn]))
-                objects = conflicts.with_rows(objects, owners, values)
-                repeats = np.delete(repeats, turn)
+            objects = self._with_repeats_merged(objects, chunk, groups, repeats)
         return objects, first
+
+    def _with_repeats_merged(self, objects: Batch, chunk: Batch, groups: Indices, repeats: Indices) -> Batch:
+        """Each round merges the next row of every key, and sets aside the objects that have no more."""
+        owners: Indices = np.arange(len(objects))
+        done: list[tuple[Indices, Batch]] = []
+        while len(repeats):
+            going_on, turn = np.unique(groups[repeats], return_index=True)
+            has_more = np.isin(owners, going_on)
+            if not has_more.all():
+                done.append((owners[~has_more], objects.take(np.flatnonzero(~has_more))))
+            owners, objects = going_on, self._merged(objects.take(np.flatnonzero(has_more)), chunk.take(repeats[turn]))
+            repeats = np.delete(repeats, turn)
+        numbers, batches = zip(*done, (owners, objects), strict=True)
+        return concatenate(batches).take(np.argsort(np.concatenate(numbers)))
 
     def _without_stored(self, chunk: Batch, rows: Indices) -> tuple[Batch, Indices]:
         """Settles the keys that the collection has, and gives the rest."""
