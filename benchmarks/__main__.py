@@ -12,6 +12,7 @@ import psycopg
 
 from benchmarks import (
     commands,
+    diagnosis,
     live,
     loading,
     long_tail,
@@ -58,6 +59,7 @@ SECTIONS = {
     "The service": {"service": service.run},
     "Whole collections": {"whole": whole_collections.run, "pick": picking.run},
     "Every command, once": {"commands": commands.run},
+    "Diagnosis": {"diagnosis": diagnosis.run},
 }
 SUITES = {name: suite for suites in SECTIONS.values() for name, suite in suites.items()}
 
