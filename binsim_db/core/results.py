@@ -60,6 +60,7 @@ class Suggestion:
     voters: int  # the neighbours that know it
     share: float
     best_similarity: float
+    title: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

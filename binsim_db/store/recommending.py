@@ -2,6 +2,7 @@
 
 from binsim_db.core.results import Recommendation, Suggestion
 from binsim_db.core.search_options import RANKING_OPTIONS, SearchOptions
+from binsim_db.store.meanings import titles
 from binsim_db.store.search import Query, call
 
 
@@ -16,4 +17,6 @@ def recommend(
 
 def suggest(query: Query, name: str, n: int | None, only_unknown: bool, options: SearchOptions) -> list[Suggestion]:
     own = ", n => %(n)s::bigint, only_unknown => %(only_unknown)s"
-    return [Suggestion(*row) for row in call(query, "suggest", name, options, own, n=n, only_unknown=only_unknown)]
+    rows = call(query, "suggest", name, options, own, n=n, only_unknown=only_unknown)
+    titled = titles(query, name, [attribute for _, attribute, *_ in rows])
+    return [Suggestion(*(*row, titled.get(row[1]))) for row in rows]

@@ -100,6 +100,15 @@ def test_an_attribute_cannot_predict_itself(db, tmp_path):
     assert {cell.actual for cell in found.confusion} == {"yes", "no"}
 
 
+def test_a_number_is_not_predicted_from_its_own_bins(db, tmp_path):
+    random = np.random.default_rng(4)
+    rows = [(n, random.integers(1, 4), *random.choice(["yes", "no"], 2)) for n in range(120)]
+    db.ingest("c", written(tmp_path / "c.csv", ["id", "stage", "a", "b"], rows), bins="stage=2/3")
+    found = db.collection("c").evaluate("stage", measure="mixed", weights="none", k=5)
+    assert found.best.accuracy < 0.6
+    assert found.remarks == ["Taken as unknown in each query: stage>=2, stage>=3."]
+
+
 def test_objects_without_a_label_are_left_out_and_filters_apply(clinic):
     collection, rows, _ = clinic
     wishes = {"measure": "cosine", "weights": "none", "k": 3}

@@ -127,11 +127,11 @@ CREATE OR REPLACE FUNCTION binsim.suggest(
     n bigint DEFAULT NULL, only_unknown boolean DEFAULT false
 ) RETURNS TABLE (
     rank bigint, attribute text, state text, votes bigint, voters bigint, share float8, best_similarity float8
-) LANGUAGE plpgsql STABLE ROWS 10 COST 20000 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+) LANGUAGE plpgsql STABLE ROWS 10 COST 20000 {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._find(collection COLLATE "C");
-    width integer := binsim._width(c.id);
-    query record := binsim._read_query(c, width, key COLLATE "C", present, absent, unknown, bits);
+    width integer := greatest(binsim._width(c.id), 1);  -- No bit string can be cut to nothing.
+    query record := binsim._read_query(c, binsim._width(c.id), key COLLATE "C", present, absent, unknown, bits);
     symmetric_mask varbit := binsim._fit(c.symmetric_mask, width);
     not_known varbit := binsim._fit(coalesce(query.unknown_bits, B''), width);
     -- An object that knows a symmetric attribute has one of its two states, and does not lack the other.
@@ -147,18 +147,39 @@ BEGIN
         FROM binsim.nearest(collection, key, k, measure, present, absent, unknown, bits, min_similarity, max_distance,
             min_known, with_ties, filter, require, exclude, among) found, binsim._find_object(c, found.key) o
         WHERE found.similarity > {{TOLERANCE}}
-    ), tallies AS (
+    ), tallies AS MATERIALIZED (
         SELECT attribute_at::integer, held.bit_value, count(*) AS votes, max(b.similarity) AS best_similarity
         FROM neighbors b, LATERAL (VALUES
             (1, wanted & binsim._known_bits(b.bits, b.unknown, width)),
             (0, wanted & symmetric_mask & ~binsim._fit(b.bits, width))) held (bit_value, mask),
             unnest(binsim._indexes_of_ones(held.mask)) attribute_at
         GROUP BY 1, 2
-        ORDER BY count(*) DESC, binsim._rounded(max(b.similarity)) DESC FETCH FIRST (coalesce(n, {{DEFAULT_K}})) ROWS WITH TIES
+    ), repetitions AS (
+        -- A term says nothing more than a child of it that has the same votes.
+        SELECT (SELECT a.position FROM binsim._attribute a WHERE a.lookup = parent), 1, y.votes
+        FROM tallies y, unnest((
+            SELECT term.parents FROM binsim._attribute a, binsim._concept term
+            WHERE a.collection_id = c.id AND a.position = y.attribute_at AND term.lookup = a.lookup)) parent
+        WHERE c.has_hierarchy AND y.bit_value = 1
+        UNION ALL
+        -- Of the cuts of one number, only one stays: the highest that half of its voters reach, or else the lowest.
+        SELECT ranked.attribute_at, ranked.bit_value, ranked.votes FROM (
+            SELECT cuts.*, row_number() OVER (PARTITION BY cuts.field
+                ORDER BY cuts.is_usual DESC, cuts.bit_value DESC, CASE cuts.bit_value WHEN 1 THEN -cuts.nth ELSE cuts.nth END)
+            FROM (
+                SELECT y.*, bin.field, cut.nth, 2 * y.votes >= sum(y.votes) OVER (PARTITION BY y.attribute_at) AS is_usual
+                FROM unnest(binsim._bins(c)) bin, unnest(bin.positions) WITH ORDINALITY cut (attribute_at, nth), tallies y
+                WHERE y.attribute_at = cut.attribute_at) cuts) ranked
+        WHERE ranked.row_number > 1
+    ), leaders AS (
+        SELECT y.* FROM tallies y WHERE NOT EXISTS (
+            SELECT FROM repetitions said (attribute_at, bit_value, votes)
+            WHERE (said.attribute_at, said.bit_value, said.votes) = (y.attribute_at, y.bit_value, y.votes))
+        ORDER BY y.votes DESC, binsim._rounded(y.best_similarity) DESC FETCH FIRST (coalesce(n, {{DEFAULT_K}})) ROWS WITH TIES
     ), named AS (
-        SELECT y.*, row_number() OVER (
-            ORDER BY y.votes DESC, binsim._rounded(y.best_similarity) DESC, term COLLATE "C") AS place, term
-        FROM tallies y, LATERAL (
+        SELECT y.*, term, row_number() OVER (
+            ORDER BY y.votes DESC, binsim._rounded(y.best_similarity) DESC, term COLLATE "C") AS place
+        FROM leaders y, LATERAL (
             SELECT CASE WHEN binsim._is_symmetric(symmetric_mask, a.position) THEN binsim._term(a, y.bit_value) ELSE a.name END
             FROM binsim._attribute a WHERE a.collection_id = c.id AND a.position = y.attribute_at OFFSET 0) spelt (term)
         ORDER BY place LIMIT coalesce(n, {{DEFAULT_K}})

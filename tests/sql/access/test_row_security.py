@@ -161,3 +161,19 @@ def test_a_hierarchy_gives_a_reader_the_ancestors_of_its_own_items_and_of_its_qu
     assert names & {"low", "theirs", "t2", "secret_item1", "secret_new"} == {"low"}
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         reader.execute("""SELECT binsim.set_titles('product', '{"low": "Low"}')""")
+
+
+@pytest.mark.parametrize("tenant", ["shop", None])
+def test_recommendations_draw_only_on_the_rows_shown(follow, reader, role_url, tenant):
+    follow(tenant=tenant)
+    shown = dict(reader.execute("SELECT id, tags FROM product"))
+    with binsim_db.connect(role_url) as db:
+        products = db.collection("product")
+        assert {match.key for match in products.recommend("open3", k=200)} == shown.keys() - {"open3"}
+        voters = [tags for tags in shown.values() if "t1" in tags]
+        votes = {tag: sum(tag in tags for tags in voters) for tags in voters for tag in tags if tag != "t1"}
+        assert {found.attribute: found.votes for found in products.suggest(present="t1", k=200, n=200)} == votes
+        with pytest.raises(binsim_db.NotFoundError):
+            products.recommend("open3", unlike="secret1")
+        found = products.evaluate("t1", measure="cosine", k=3)
+        assert found.tested == len(shown)

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import psycopg
 import pytest
+from psycopg.types.json import Jsonb
 
 from binsim_db import InputError, LimitError, NotFoundError
 from tests import oracle
@@ -26,9 +27,9 @@ def table(make):
     return collection, objects
 
 
-def recommended(objects, eligible, like, unlike, measure, k=None, with_ties=False, min_similarity=None, min_known=1):
+def recommended(objects, eligible, like, unlike, measure, k=None, with_ties=False, min_similarity=None, **rules):
     def scored(example):
-        found = oracle.nearest(objects, objects[example], SYMMETRIC, measure, len(objects), min_known=min_known)
+        found = oracle.nearest(objects, objects[example], SYMMETRIC, measure, len(objects), **rules)
         return {row[0]: (round(row[2], 12), row[7], row[0], example, row[1]) for row in found}
 
     liked, unliked = list(map(scored, like)), list(map(scored, unlike))
@@ -43,17 +44,21 @@ def recommended(objects, eligible, like, unlike, measure, k=None, with_ties=Fals
     return [(rank, row[2], row[3], pytest.approx(row[4])) for rank, row in enumerate(rows, 1)]
 
 
-def test_recommendations_equal_brute_force(table):
+def test_recommendations_equal_brute_force(table, sql):
     collection, objects = table
     random = np.random.default_rng(1)
+    weights = None
     for trial, measure in enumerate([*oracle.SIMILARITIES] * 3):
+        if trial == 2 * len(oracle.SIMILARITIES):
+            weights = np.arange(WIDTH) % 4 / 2
+            sql.execute("SELECT binsim.set_weights('c', %s)", [Jsonb({f"a{at}": w for at, w in enumerate(weights)})])
         examples = random.permutation(list(objects))[: random.integers(1, 12)].tolist()
         liked = random.integers(1, 4)
         like, unlike, bounds = examples[:liked], examples[liked:], BOUNDS[trial % len(BOUNDS)]
         filters = {"require": "a5"} if trial % 4 == 0 else {}
         eligible = {key for key, row in objects.items() if not filters or row[5] == 1}
         found = collection.recommend(like, unlike, measure=measure, **bounds, **filters)
-        expected = recommended(objects, eligible, like, unlike, measure, **bounds)
+        expected = recommended(objects, eligible, like, unlike, measure, weights=weights, **bounds)
         assert [(m.rank, m.key, m.example, m.similarity) for m in found] == expected, (measure, bounds)
 
 
@@ -100,6 +105,27 @@ def test_items_far_down_a_long_tail_are_suggested(db, sql):
     assert sql.execute("SELECT attribute FROM binsim.suggest('shop', 1, 1)").fetchall() == [("item8000",)]
     # Baskets that share nothing with this one have no say.
     assert db.collection("shop").suggest(3, among=[1, 2]) == []
+
+
+def test_a_term_is_not_suggested_beside_a_child_with_the_same_votes(db):
+    hierarchy = {"whole": "milk", "skimmed": "milk", "milk": "dairy", "rye": {"parents": ["bread"], "title": "Rye"}}
+    db.ingest("c", {"a": ["tea", "whole", "rye"], "b": ["tea", "skimmed", "rye"]}, hierarchy=hierarchy)
+    found = db.collection("c").suggest(present="tea")
+    expected = [("milk", 2, None), ("rye", 2, "Rye"), ("skimmed", 1, None), ("whole", 1, None)]
+    assert [(s.attribute, s.votes, s.title) for s in found] == expected
+    assert [s.attribute for s in db.collection("c").suggest(present=["tea", "whole", "rye"])] == ["skimmed"]
+
+
+def test_a_binned_number_is_suggested_once(db, tmp_path):
+    (tmp_path / "c.csv").write_text("id,fever,age,dose\na,1,25,1\nb,1,45,2\nc,1,50,1\nd,1,70,9\ne,0,,\n")
+    db.ingest("c", tmp_path / "c.csv", bins=["age=20/40/60", "dose=3/6"])
+    found = db.collection("c").suggest(present="fever")
+    assert [(s.attribute, s.votes, s.voters) for s in found] == [("age>=40=yes", 3, 4), ("dose>=3=no", 3, 4)]
+
+
+def test_objects_with_no_attribute_get_nothing(db):
+    db.create_collection("c").put("a", [])
+    assert db.collection("c").suggest("a") == db.collection("c").recommend("a") == []
 
 
 def test_bad_examples_are_refused(patients, sql):
