@@ -34,7 +34,10 @@ def test_the_examples_run(follow, db, page):
     assert db.collections()
 
 
-@pytest.mark.parametrize("page", ["hierarchies", "numbers", "recommending", "evaluating"])
+@pytest.mark.parametrize(
+    "page",
+    ["hierarchies", "numbers", "recommending", "evaluating", "diagnosis", "clinical-table", "shop", "compound-library"],
+)
 def test_the_worked_examples_print_what_they_show(follow, db, page):
     follow(f"docs/{page}.md")
     assert db.collections()

@@ -78,6 +78,23 @@ def test_each_score_is_what_voting_gives(clinic, monkeypatch):
         assert trial.accuracy == pytest.approx(np.mean(votes == labels))
 
 
+def test_the_weights_tried_are_those_that_alter_sets(db):
+    baskets = {n: [f"t{n % 3}", f"u{n % 7}", f"v{n % 2}"] for n in range(30)}
+    db.ingest("c", baskets)
+    collection, queries = db.collection("c"), {n: [*items[n % 2 :], "v0", "new"] for n, items in baskets.items()}
+    before = collection.evaluate(queries=queries, measure=["jaccard", "phi"])
+    collection.alter(weights="rarity")
+    after = collection.evaluate(queries=queries, measure=["jaccard", "phi"])
+    assert (before.current.weights, after.current.weights) == ("none", "rarity")
+    assert {(t.measure, t.weights, t.mrr) for t in after.trials} == {
+        (t.measure, t.weights, t.mrr) for t in before.trials
+    }
+    collection.alter(weights={"v0": 100})
+    found = collection.evaluate(queries=queries, measure="jaccard")
+    assert found.current.weights == "stored"
+    assert found.remarks == ["Adopting it replaces the weights that the collection has now."]
+
+
 def test_queries_from_a_file_vote_as_they_do_in_a_search(clinic, tmp_path):
     collection, rows, labels = clinic
     new_rows, kinds = cases(np.random.default_rng(3), 25, 9)
