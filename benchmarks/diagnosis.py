@@ -12,6 +12,7 @@ from benchmarks import datasets
 from benchmarks.harness import race, timed
 
 TERMS_OF_THE_DISEASE, RANDOM_TERMS, SHARE_VAGUE = 5, 2, 0.5
+FEWEST_TERMS = 10  # of a patient's disease. With fewer, five terms would be most of it, and easy to place.
 GOAL = 0.78
 FORGIVEN = 0.05  # Tversky's weight for what a disease has and the patient lacks, in the timed searches
 # The middles of the ontology's ranges, from "obligate" to "excluded". An annotation that gives none counts as a half.
@@ -74,7 +75,7 @@ class Knowledge:
     def patients(self, count, seed):
         """Each has five terms of a disease, drawn by frequency and half of them vague, and two terms of any disease."""
         random = np.random.default_rng(seed)
-        diseases = [disease for disease, terms in self.diseases.items() if len(terms) >= TERMS_OF_THE_DISEASE]
+        diseases = [disease for disease, terms in self.diseases.items() if len(terms) >= FEWEST_TERMS]
         annotated = np.array(sorted(set().union(*self.diseases.values())))
         for number in random.integers(len(diseases), size=count):
             terms, shares = map(np.array, zip(*self.diseases[diseases[number]].items(), strict=True))

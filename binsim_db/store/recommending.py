@@ -1,5 +1,7 @@
 """Recommendations, as calls of the SQL functions."""
 
+from dataclasses import replace
+
 from binsim_db.core.results import Recommendation, Suggestion
 from binsim_db.core.search_options import RANKING_OPTIONS, SearchOptions
 from binsim_db.store.meanings import titles
@@ -19,4 +21,4 @@ def suggest(query: Query, name: str, n: int | None, only_unknown: bool, options:
     own = ", n => %(n)s::bigint, only_unknown => %(only_unknown)s"
     rows = call(query, "suggest", name, options, own, n=n, only_unknown=only_unknown)
     titled = titles(query, name, [attribute for _, attribute, *_ in rows])
-    return [Suggestion(*(*row, titled.get(row[1]))) for row in rows]
+    return [replace(Suggestion(*row), title=titled.get(row[1])) for row in rows]
