@@ -15,7 +15,7 @@ from binsim_db.bits.batch import Batch
 from binsim_db.bits.sparse import cheaper
 from binsim_db.bits.weights import Weights
 from binsim_db.core.measures import MEASURES, TIE_SCALE
-from binsim_db.store.proposals import Boundary, Outline, Segment
+from binsim_db.store.proposals import Boundary, QueryOutline, Segment
 
 MOST_PROPOSED = 20_000
 ANY_UNKNOWN = 2**31 - 1
@@ -35,7 +35,7 @@ class CopiedPart:
     def __init__(self, segments: Sequence[Segment], batch: Batch, symmetric_mask: str, weights: Weights | None) -> None:
         self.segments = segments
         self._objects = prepare(batch, symmetric_mask, _TELLS_ALL_APART, weights)
-        self._slices = build_slices(self._objects)
+        self._slices = build_slices(self._objects, for_single_queries=True)
         self._by_rank = inverse(self._objects.rank)
         keys = batch.keys.to_pylist()
         self._keys = np.array(keys, np.dtypes.StringDType())
@@ -57,7 +57,7 @@ class CopiedPart:
         return bytes(objects.present.words[row])
 
     def propose(
-        self, rule: Rule, outline: Outline, k: int | None, with_ties: bool
+        self, rule: Rule, outline: QueryOutline, k: int | None, with_ties: bool
     ) -> tuple[list[str], Boundary] | None:
         """The best keys, and a boundary after which every other match comes. None if they would be too many."""
         query = self._as_query(outline)
@@ -79,7 +79,7 @@ class CopiedPart:
         count = search_blocks(rule, query, _ONE_ROW, self._objects, self._slices, scope, work)
         return None if count == GAVE_UP else (self._keys[work.matches[:count, 1]].tolist(), last)
 
-    def _as_query(self, outline: Outline) -> Operands:
+    def _as_query(self, outline: QueryOutline) -> Operands:
         columns = self._objects.columns
         ones = outline.ones() if columns.in_order else cheaper(outline.ones(), outline.width)
         query = prepare_queries(Batch(_ONE_KEY, outline.width, ones, outline.left_out()), columns)
@@ -91,7 +91,7 @@ class CopiedPart:
 
 
 def propose(
-    parts: Sequence[CopiedPart], rule: Rule, outline: Outline, k: int | None, with_ties: bool
+    parts: Sequence[CopiedPart], rule: Rule, outline: QueryOutline, k: int | None, with_ties: bool
 ) -> tuple[list[str], Boundary] | None:
     """The same for several parts. Each need only propose what can beat the boundary of those before it."""
     keys, last = [], NO_BOUNDARY

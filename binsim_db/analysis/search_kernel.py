@@ -77,7 +77,7 @@ def search_blocks(
 
     # Blocks are the outer loop, so that one block stays in the cache for all the queries.
     for block in slices.search_order:
-        bits = slices.bits[block * slices.stride :]
+        bits = slices.bits[block * slices.block_stride :]
         members = slices.members[block * BLOCK : (block + 1) * BLOCK]
         lightest = slices.lightest[block]
         if scope.stop[0]:

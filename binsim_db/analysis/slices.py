@@ -31,7 +31,8 @@ class Slices(NamedTuple):
     """The objects, sorted by the weight of their ones, their number of unknowns and their key, and cut into blocks."""
 
     bits: Words  # Each block has a slice for each column, and one of zeros. An unknown counts as present.
-    stride: int  # A block takes this many words.
+    block_stride: int  # From a block's slice, the same slice of the next block is this many words on.
+    slice_stride: int  # And the next slice of the same block is this many.
     rare: Words  # This marks the rarest attributes, which together hold half of all the ones.
     members: Integers  # These are the rows of the objects, in sorted order.
     search_order: Integers
@@ -67,16 +68,21 @@ def offsets_needed(queries: Operands) -> int:
     return int(ones + SLICES_PER_STEP) * (LEVEL_BITS if queries.columns.weighted else 1)
 
 
-def build_slices(objects: Operands) -> Slices:
+def build_slices(objects: Operands, *, for_single_queries: bool = False) -> Slices:
+    """Many queries share a block while it is in the cache, so its slices lie together. A single query reads each of
+    its slices once, and memory is quickest when those run on from block to block.
+    """
     grades = _leading_bits(objects.weights.ones) if objects.columns.weighted else objects.counts.ones
     members = np.lexsort((objects.rank, objects.counts.unknowns, grades))
     starts = np.arange(0, len(members), BLOCK)
-    stride = (64 * objects.present.words.shape[1] + 1) * WORDS
-    bits = aligned_words(len(starts) * stride)
-    step = BLOCK * max(1, WORDS_AT_ONCE // stride)
+    block_words = (64 * objects.present.words.shape[1] + 1) * WORDS
+    bits = aligned_words(len(starts) * block_words)
+    runs_on = for_single_queries and len(bits) <= np.iinfo(np.uint32).max
+    strides = (WORDS, len(starts) * WORDS) if runs_on else (block_words, WORDS)
+    step = BLOCK * max(1, WORDS_AT_ONCE // block_words)
     for words in (objects.present.words, objects.unknown.words):
         for start in range(0, len(members), step):
-            _transpose(words, members[start : start + step], bits[start // BLOCK * stride :], stride)
+            _transpose(words, members[start : start + step], bits[start // BLOCK * strides[0] :], *strides)
 
     def per_block(reduction: np.ufunc, values: Integers) -> Integers:
         return reduction.reduceat(values[members], starts)
@@ -88,7 +94,7 @@ def build_slices(objects: Operands) -> Slices:
     equals = np.searchsorted(grades, lightest, "right") - np.searchsorted(grades, lightest)
     return Slices(
         bits,
-        stride,
+        *strides,
         _rare_attributes(objects.present.words),
         members,
         np.argsort(-equals, kind="stable"),
@@ -131,14 +137,14 @@ def aligned_words(count: int) -> Words:
 
 
 @kernel
-def _transpose(words: Words, members: Integers, bits: Words, stride: int) -> None:
+def _transpose(words: Words, members: Integers, bits: Words, block_stride: int, slice_stride: int) -> None:
     for member in range(len(members)):
-        base = member // BLOCK * stride + member % BLOCK // 64
+        base = member // BLOCK * block_stride + member % BLOCK // 64
         member_bit = np.uint64(1) << np.uint64(member % 64)
         for column in range(words.shape[1]):
             word = words[members[member], column]
             while word:
-                bits[base + (64 * column + lowest_one(word)) * WORDS] |= member_bit
+                bits[base + (64 * column + lowest_one(word)) * slice_stride] |= member_bit
                 word &= word - np.uint64(1)
 
 
@@ -191,13 +197,13 @@ def list_slices(queries: Operands, i: int, slices: Slices, addends: Addends, n: 
                 word = queries.present.words[i, column] & (slices.rare[column] ^ flip)
                 while word:
                     if in_steps(_weight_of_lowest(queries, column, word), shift) >> plane & 1:
-                        addends.offsets[n, written] = (64 * column + lowest_one(word)) * WORDS
+                        addends.offsets[n, written] = (64 * column + lowest_one(word)) * slices.slice_stride
                         written += 1
                     word &= word - np.uint64(1)
         addends.counts[n, plane] = written - first
         most += (written - first) << plane
         while written % SLICES_PER_STEP:
-            addends.offsets[n, written] = slices.stride - WORDS
+            addends.offsets[n, written] = 64 * len(slices.rare) * slices.slice_stride
             written += 1
     addends.top[n], addends.shift[n], addends.most[n] = top, shift, most
 

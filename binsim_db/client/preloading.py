@@ -20,7 +20,7 @@ from binsim_db.core.results import Match, Preloaded
 from binsim_db.core.search_options import SearchOptions, hex_bits
 from binsim_db.postgres.session import Connection, Session
 from binsim_db.store import catalog, proposals, search
-from binsim_db.store.proposals import Origin, Outline, Segment
+from binsim_db.store.proposals import Origin, QueryOutline, Segment
 
 SHARE_OF_MEMORY = 0.25
 SECONDS_BETWEEN_REFRESHES = 1.0
@@ -40,7 +40,7 @@ class _State:
     seen: frozenset[Segment] = frozenset()  # the index's segments, also those that the budget had no room for
     fingerprint_order: bool = False
     # For each spelling of a measure, the outline of some query that knew all. Another such differs only in its ones.
-    outlines: dict[str | None, Outline] = field(default_factory=dict)
+    outlines: dict[str | None, QueryOutline] = field(default_factory=dict)
 
 
 class IndexCopy:
@@ -93,7 +93,7 @@ class IndexCopy:
             self._spare = min(2 * self._spare + 1, MOST_SPARE) if shortfall else self._spare * 0.999
         return matches
 
-    def _outline(self, state: _State, options: SearchOptions) -> Outline | None:
+    def _outline(self, state: _State, options: SearchOptions) -> QueryOutline | None:
         """It is guessed where that saves a round trip. The database checks it either way."""
         like = state.outlines.get(options.measure)
         if like and self._to_ask <= 0 and (ones := _plain_ones(state, like.width, options)) is not None:

@@ -122,7 +122,7 @@ def _placeholders() -> dict[str, str]:
         # The default of `among`. No caller's array of keys starts at the subscript 0.
         "EVERY_KEY": "'[0:0]={*}'",
         "JSON_STRING": _text(r'"(?:[^"\\]|\\.)*"'),
-        "ORDER_OF_HITS": f"round(hits.distance * {measures.TIE_SCALE}::float8), hits.unknown, hits.key",
+        "ORDER_OF_HITS": "binsim._rounded(hits.distance), hits.unknown, hits.key",
         "PART_FLIPS": _text("{" + ",".join(map(str, _FLIPS)) + "}"),
         "BY_INDEX": _BY_INDEX,
         "PINNED": _PINNED,

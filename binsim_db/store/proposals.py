@@ -20,7 +20,7 @@ _PROPOSAL = """ROW(%(outline)b, %(segments)s, %(server_start)b, %(next_transacti
     %(last_distance)b, %(last_unknown)s, %(last_key)s)::binsim._proposal"""
 
 
-class Outline(NamedTuple):
+class QueryOutline(NamedTuple):
     """A question as binsim._outline writes it. Its bits are by stored position."""
 
     written: bytes
@@ -52,10 +52,10 @@ class Outline(NamedTuple):
         known = np.frombuffer(self.written[-bytes_for(self.width) :], np.uint8)
         return np.packbits(np.unpackbits(~known, count=self.width))[None]
 
-    def with_ones(self, ones: bytes) -> "Outline":
+    def with_ones(self, ones: bytes) -> "QueryOutline":
         """The outline of another query that knows all."""
         size = bytes_for(self.width)
-        return Outline(self.written[: _HEADER.size] + ones[:size].ljust(size, b"\0"), *self[1:])
+        return QueryOutline(self.written[: _HEADER.size] + ones[:size].ljust(size, b"\0"), *self[1:])
 
 
 class Segment(NamedTuple):
@@ -118,10 +118,10 @@ def next_transaction(conn: Connection) -> int:
     return int(one_row(conn, "SELECT pg_snapshot_xmax(pg_current_snapshot())::text", [])[0])
 
 
-def outline(query: search.Query, name: str, options: SearchOptions) -> Outline | None:
+def outline(query: search.Query, name: str, options: SearchOptions) -> QueryOutline | None:
     """None for a collection that has no attributes."""
     ((written,),) = search.about_the_query(query, "binsim._outline_of", name, options)
-    return None if written is None else Outline.read(written)
+    return None if written is None else QueryOutline.read(written)
 
 
 def copy_values(origin: Origin, segments: Sequence[Segment], transaction: int) -> dict[str, Any]:
@@ -135,7 +135,7 @@ def nearest(
     name: str,
     options: SearchOptions,
     about_copy: dict[str, Any],
-    question: Outline,
+    question: QueryOutline,
     keys: list[str],
     last: Boundary,
 ) -> tuple[list[Match], str | None]:

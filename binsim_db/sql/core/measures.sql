@@ -117,3 +117,7 @@ BEGIN
         END IF;
     END IF;
 END $$;
+
+-- A distance as it is compared for ties.
+CREATE OR REPLACE FUNCTION binsim._rounded(distance float8) RETURNS float8 LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN round(distance * {{TIE_SCALE}});

@@ -78,7 +78,7 @@ CREATE OR REPLACE FUNCTION binsim._most_ones_past_ties(
 BEGIN
     IF (best[k]).distance = (best[(k + 1) / 2]).distance AND (best[k]).unknown = question.counted - question.known THEN
         RETURN most_ones || binsim._most_ones(
-            question, (round((best[k]).distance * {{TIE_SCALE}}) - 0.4) / {{TIE_SCALE}}, most_ones);
+            question, (binsim._rounded((best[k]).distance) - 0.4) / {{TIE_SCALE}}, most_ones);
     END IF;
     RETURN NULL;
 END $$;

@@ -93,7 +93,7 @@ DECLARE
     narrowing binsim._narrowing;
     has_threshold boolean := min_similarity IS NOT NULL OR max_distance IS NOT NULL;
     cap float8 := coalesce(max_distance + {{TOLERANCE}}, 'Infinity');
-    last_distance float8;  -- rounded, as distances are when they are compared for ties
+    last_distance float8;  -- rounded
     answer binsim._head_start;
 BEGIN
     PERFORM binsim._check_bounds(question.measure, k, min_similarity, max_distance, min_known);
@@ -120,12 +120,12 @@ BEGIN
             answer.hits := binsim._search_visible(c, question, narrowing, among COLLATE "C", cap, k, answer);
         END IF;
         EXIT WHEN (with_ties AND cardinality(answer.hits) = k) IS NOT TRUE;
-        last_distance := round((answer.hits[k]).distance * {{TIE_SCALE}});
+        last_distance := binsim._rounded((answer.hits[k]).distance);
         cap := least(cap, (answer.hits[k]).distance + {{TOLERANCE}});
         k := NULL;
     END LOOP;
     IF last_distance IS NOT NULL THEN
-        answer.hits := ARRAY(SELECT hit FROM unnest(answer.hits) hit WHERE round(hit.distance * {{TIE_SCALE}}) <= last_distance);
+        answer.hits := ARRAY(SELECT hit FROM unnest(answer.hits) hit WHERE binsim._rounded(hit.distance) <= last_distance);
     END IF;
     -- This is checked only now, because a filter may rightly ask that a field be missing.
     IF cardinality(answer.hits) = 0 AND narrowing.filter IS NOT NULL THEN

@@ -52,7 +52,7 @@ BEGIN
 
     start.hits := binsim._best_of_keys(question, narrowing, cap, k, proposal.keys);
     last := start.hits[k];
-    IF (round(coalesce(last.distance, cap) * {{TIE_SCALE}}), coalesce(last.unknown, {{NO_LIMIT}}), coalesce(last.key, ''))
+    IF (binsim._rounded(coalesce(last.distance, cap)), coalesce(last.unknown, {{NO_LIMIT}}), coalesce(last.key, ''))
         <= (proposal.last_distance, proposal.last_unknown, proposal.last_key) THEN
         start.covered := proposal.segments;
         start.is_whole := segments <@ proposal.segments AND NOT has_pending;

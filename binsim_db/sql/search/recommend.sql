@@ -18,10 +18,6 @@ BEGIN
     END IF;
 END $$;
 
--- A distance as it is compared for ties.
-CREATE OR REPLACE FUNCTION binsim._rounded(distance float8) RETURNS float8 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN round(distance * {{TIE_SCALE}});
-
 -- Each liked example's matches are fetched to some depth. Up to the `horizon`, which is the best of the last matches of
 -- the lists that were cut short, no object can be missing and each has met its nearest example. If the other examples
 -- rule out too many of those, the lists are fetched again, deeper.

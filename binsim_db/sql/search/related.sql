@@ -176,7 +176,7 @@ BEGIN
         WHERE n.is_symmetric AND (own_symmetric OR m.counts_all)
     ), closest AS (
         SELECT n.*, (n.is_symmetric AND own_symmetric)::integer * n.t AS t_symmetric,
-            round({{TIE_SCALE}} * binsim._distance(m.number, m.weight_a, m.weight_b, n.q, n.r, n.s, n.t,
+            binsim._rounded(binsim._distance(m.number, m.weight_a, m.weight_b, n.q, n.r, n.s, n.t,
                 (n.is_symmetric AND own_symmetric)::integer * n.t)) AS closeness,
             (SELECT e.possible FROM everyone e WHERE e.attribute = -1) - n.q - n.r - n.s - n.t AS unknown
         FROM states n WHERE n.q + n.r + n.s + n.t > 0
