@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterable
 from importlib.resources import files
-from itertools import combinations
+from itertools import accumulate, chain, combinations
 from typing import Any
 
 from binsim_db.core import bins, buckets, column_words, conditions, limits, measures, quantities, words
@@ -43,8 +43,8 @@ _PINNED = f"SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_ge
 # Rows that are wanted by their addresses are fetched one by one, in the order given.
 _BY_ADDRESS = "SET enable_hashjoin = off SET enable_mergejoin = off SET enable_seqscan = off SET jit = off"
 
-# The ways to change up to two of the 16 bits of a hash's part, those with fewer first.
-_FLIPS = [sum(1 << bit for bit in bits) for count in range(3) for bits in combinations(range(16), count)]
+# For each number up to four, the ways to change so many of the 16 bits of a hash's part.
+_FLIPS = [[sum(1 << bit for bit in bits) for bits in combinations(range(16), count)] for count in range(5)]
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _NAMES = {"p": "(q + r + s + t)", "A": "weight_a", "B": "weight_b", "min": "least", "max": "greatest"}
@@ -123,7 +123,9 @@ def _placeholders() -> dict[str, str]:
         "EVERY_KEY": "'[0:0]={*}'",
         "JSON_STRING": _text(r'"(?:[^"\\]|\\.)*"'),
         "ORDER_OF_HITS": "binsim._rounded(hits.distance), hits.unknown, hits.key",
-        "PART_FLIPS": _text("{" + ",".join(map(str, _FLIPS)) + "}"),
+        "PART_FLIPS": _text("{" + ",".join(map(str, chain(*_FLIPS))) + "}"),
+        # Element n is how many of those change up to n bits.
+        "FLIPS_WITHIN": _text("[-1:4]={" + ",".join(map(str, accumulate(map(len, _FLIPS), initial=0))) + "}"),
         "BY_INDEX": _BY_INDEX,
         "PINNED": _PINNED,
         "BY_ADDRESS": _BY_ADDRESS,

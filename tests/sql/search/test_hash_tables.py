@@ -1,4 +1,4 @@
-"""Near-duplicates are found through the tables of hashes, and none is lost."""
+"""Near hashes are found through the tables of hashes, and none is lost."""
 
 import numpy as np
 import pytest
@@ -21,9 +21,18 @@ def near(random, row, distance, spread):
     return row ^ np.isin(np.arange(len(row)), order[:distance])
 
 
+@pytest.fixture
+def as_if_large(sql):
+    """Wide searches repay their look-ups only in a large table."""
+    (real,) = sql.execute("SELECT pg_get_functiondef('binsim._reach_of_tables'::regproc)").fetchone()
+    sql.execute(real.replace("to_count_or_scan / to_look_up", "1e9"))
+    yield
+    sql.execute(real)
+
+
 @pytest.mark.parametrize("width", [64, 144, 256])
-def test_each_distance_is_searched_exactly(small_blocks, db, sql, width):
-    random, reach = np.random.default_rng(width), 12 * (width // 64)
+def test_each_distance_is_searched_exactly(small_blocks, db, sql, as_if_large, width):
+    random, reach = np.random.default_rng(width), 20 * (width // 64)
     queries = random.random((2, width)) < 0.5
     copies = [near(random, query, d, spread) for spread, query in enumerate(queries) for d in range(reach + 2)]
     table = np.array([*(random.random((2000, width)) < 0.5), *copies])
@@ -42,9 +51,12 @@ def test_each_distance_is_searched_exactly(small_blocks, db, sql, width):
         return scans
 
     for query in queries.astype(int):
-        for distance in {*range(0, reach, width // 64 + (width > 64)), reach - 1}:
+        for distance in {*range(0, reach, 2 * (width // 64) - 1), reach - 1}:
             assert check(query, max_distance=distance) == 0
         assert check(query, k=3) == check(query, "asymmetric", min_similarity=0.9) == 0
+        for k in range(6, reach - 2, 2 * (width // 64) - 1):
+            assert check(query, k=k) == 0 or k > 12 * (width // 64)
+        check(query, k=reach + 5)
         check(query, max_distance=reach)
         check(query, k=5, with_ties=True)
         check(query, "tversky(1,0)", min_similarity=0.9)
