@@ -50,7 +50,7 @@ class CopiedPart:
 
     def ones_of(self, key: str) -> bytes | None:
         """The bits that an object had when it was copied, if it knew them all and they are held as they are stored."""
-        row = self._by_hash[min(self._hashes.searchsorted(hash(key)), len(self) - 1)]
+        row = self._by_hash[min(int(self._hashes.searchsorted(hash(key))), len(self) - 1)]
         objects = self._objects
         if self._keys[row] != key or objects.counts.unknowns[row] or not objects.columns.in_order:
             return None

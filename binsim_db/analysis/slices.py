@@ -78,11 +78,12 @@ def build_slices(objects: Operands, *, for_single_queries: bool = False) -> Slic
     block_words = (64 * objects.present.words.shape[1] + 1) * WORDS
     bits = aligned_words(len(starts) * block_words)
     runs_on = for_single_queries and len(bits) <= np.iinfo(np.uint32).max
-    strides = (WORDS, len(starts) * WORDS) if runs_on else (block_words, WORDS)
+    block_stride, slice_stride = (WORDS, len(starts) * WORDS) if runs_on else (block_words, WORDS)
     step = BLOCK * max(1, WORDS_AT_ONCE // block_words)
     for words in (objects.present.words, objects.unknown.words):
         for start in range(0, len(members), step):
-            _transpose(words, members[start : start + step], bits[start // BLOCK * strides[0] :], *strides)
+            later_bits = bits[start // BLOCK * block_stride :]
+            _transpose(words, members[start : start + step], later_bits, block_stride, slice_stride)
 
     def per_block(reduction: np.ufunc, values: Integers) -> Integers:
         return reduction.reduceat(values[members], starts)
@@ -94,7 +95,8 @@ def build_slices(objects: Operands, *, for_single_queries: bool = False) -> Slic
     equals = np.searchsorted(grades, lightest, "right") - np.searchsorted(grades, lightest)
     return Slices(
         bits,
-        *strides,
+        block_stride,
+        slice_stride,
         _rare_attributes(objects.present.words),
         members,
         np.argsort(-equals, kind="stable"),

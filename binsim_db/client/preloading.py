@@ -147,7 +147,8 @@ class IndexCopy:
         bytes_each = _bytes_each(concatenate(sample)) if sample and collection.width else 0.0
         while lacking and bytes_each:
             room = self._max_bytes - sum(part.bytes for part in parts)
-            chosen, count = [], 0
+            chosen: list[Segment] = []
+            count = 0
             for segment in lacking:
                 if (count + segment.objects) * bytes_each <= room and (
                     not chosen or count + segment.objects <= CHUNK_ROWS

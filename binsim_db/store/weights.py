@@ -25,7 +25,7 @@ def read(conn: Connection, collection_id: int) -> Weights | None:
         """SELECT ARRAY(
                 SELECT binsim._in_units(c, binsim._weight(c, a)) FROM binsim._attribute a
                 WHERE a.collection_id = c.id AND c.weight_unit IS NOT NULL ORDER BY a.position),
-            binsim._in_units(c, c.other_weight), float8send(c.weight_unit), c.weight_step
+            binsim._other_units(c), float8send(c.weight_unit), c.weight_step
         FROM binsim._collection c WHERE c.id = %s""",
         [collection_id],
     )

@@ -48,7 +48,6 @@ def test_random_collections(shared_db, shared_sql, request, measure, seed):
     name, keys, queries = random_collection(random, shared_sql)
     if seed >= 2:
         weights = {f"x{column}": weight for column, weight in enumerate(random_weights(random, queries))}
-        weights["x0"] += 1
         shared_sql.execute("SELECT binsim.set_weights(%s, %s::jsonb)", [name, json.dumps(weights)])
     if seed % 2:
         request.getfixturevalue("listing")

@@ -152,3 +152,13 @@ def test_a_followed_table_is_weighed(db, sql):
         ("2", pytest.approx(0.6)),
         ("3", pytest.approx(0.2)),
     ]
+
+
+@pytest.mark.parametrize("scale", [0, 1e-9])
+def test_weights_that_are_all_tiny(db, scale):
+    db.ingest("c", np.array([[1, 1, 0], [1, 0, 0], [0, 1, 1]]))
+    collection = db.collection("c")
+    collection.alter(weights={each.name: scale * (1 + each.position % 2) for each in collection.attributes()})
+    found = [match.distance for match in collection.search("1", max_distance=1)]
+    assert found == [row.distance for row in collection.neighbors(max_distance=1) if row.key == "1"]
+    assert len(found) == 2 and (max(found) > 0) == (scale > 0)

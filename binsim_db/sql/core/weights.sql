@@ -9,6 +9,10 @@ CREATE OR REPLACE FUNCTION binsim._in_units(c binsim._collection, weight float8)
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (weight / c.weight_unit)::bigint;
 
+-- What a new item weighs. A closed collection has none, and its unit leaves no room for one.
+CREATE OR REPLACE FUNCTION binsim._other_units(c binsim._collection) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN c.is_open THEN binsim._in_units(c, c.other_weight) ELSE 0 END;
+
 -- The weights at some positions, in units. One that has no attribute is a query's new item.
 CREATE OR REPLACE FUNCTION binsim._units_at(id integer, positions integer[]) RETURNS bigint[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$

@@ -54,7 +54,7 @@ BEGIN
     w.of_ones := (SELECT coalesce(sum(units), 0) FROM unnest(w.units) units);
     -- Adding up all the attributes is slow where they are many, and only t needs it.
     w.of_known := CASE WHEN {{MEASURE_READS_T}}[question.measure] THEN binsim._weight_of_all(c, known)
-        + coalesce(cardinality(question.new_items), 0) * binsim._in_units(c, c.other_weight) ELSE more_than_any END;
+        + coalesce(cardinality(question.new_items), 0) * binsim._other_units(c) ELSE more_than_any END;
     w.known_mask := question.known_mask;
     w.left_out_mask := CASE WHEN bit_count(left_out) BETWEEN 1 AND width / 2 THEN left_out END;
     w.of_left_out := CASE WHEN bit_count(left_out) > most_looked_up THEN more_than_any
