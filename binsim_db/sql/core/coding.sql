@@ -22,19 +22,9 @@ BEGIN
     RETURN CASE WHEN a.position IS NULL AND c.has_concepts THEN binsim._lookup(c.id, binsim._main_name(c.id, spelling)) ELSE a END;
 END $$;
 
--- The texts that one slip of the keyboard turns into this one: a character too many, too few, wrong or swapped.
-CREATE OR REPLACE FUNCTION binsim._one_slip_from(word text) RETURNS SETOF text LANGUAGE sql IMMUTABLE PARALLEL SAFE
-BEGIN ATOMIC
-    SELECT left(word, kept) || put || substr(word, kept + 1 + dropped)
-    FROM generate_series(0, length(word)) kept, generate_series(0, 1) dropped,
-        (SELECT string_to_table('abcdefghijklmnopqrstuvwxyz0123456789 -_.:' || word, NULL) UNION SELECT '') characters (put)
-    UNION
-    SELECT left(word, kept) || reverse(substr(word, kept + 1, 2)) || substr(word, kept + 3)
-    FROM generate_series(0, length(word)) kept;
-END;
-
 -- Ways to name the collection's attributes and their labelled states, from which to suggest one for a wrong term. In a
--- very wide collection those are its first attributes, which are the commonest, and any that is one slip away.
+-- very wide collection those are its first attributes, which are the commonest, and any that is one slip away: a
+-- character too many, too few, wrong or swapped.
 CREATE OR REPLACE FUNCTION binsim._spellings(collection_id integer, wrong text) RETURNS text[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
 DECLARE
@@ -42,14 +32,22 @@ DECLARE
     longest_varied CONSTANT integer := 100;
     is_wide boolean := binsim._width(collection_id) > most_compared;
     compared integer := CASE WHEN is_wide THEN {{HEAD_BITS}} ELSE most_compared END;
+    word text := CASE WHEN is_wide AND length(wrong) <= longest_varied THEN binsim._fold(wrong) END;
 BEGIN
     RETURN ARRAY(
+        WITH slips (slip) AS (
+            SELECT left(word, kept) || put || substr(word, kept + 1 + dropped)
+            FROM generate_series(0, length(word)) kept, generate_series(0, 1) dropped,
+                (SELECT string_to_table('abcdefghijklmnopqrstuvwxyz0123456789 -_.:' || word, NULL) UNION SELECT '') typed (put)
+            UNION
+            SELECT left(word, kept) || reverse(substr(word, kept + 1, 2)) || substr(word, kept + 3)
+            FROM generate_series(0, length(word)) kept)
         SELECT spelling FROM (
             SELECT * FROM binsim._attribute a WHERE a.collection_id = _spellings.collection_id AND a.position < compared
             UNION ALL
-            SELECT near.* FROM binsim._one_slip_from(binsim._fold(wrong)) slip, LATERAL (
-                SELECT * FROM binsim._attribute a WHERE a.lookup = _spellings.collection_id || ':' || slip COLLATE "C" OFFSET 0) near
-            WHERE is_wide AND length(wrong) <= longest_varied) a,
+            SELECT near.* FROM slips, LATERAL (
+                SELECT * FROM binsim._attribute a WHERE a.lookup = _spellings.collection_id || ':' || slip COLLATE "C"
+                OFFSET 0) near) a,
             unnest(ARRAY[a.name, a.name || '=' || a.present_label, a.name || '=' || a.absent_label,
                 (SELECT k.title FROM binsim._concept k WHERE k.lookup = a.lookup)]) spelling
         WHERE spelling IS NOT NULL);
