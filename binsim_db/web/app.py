@@ -79,18 +79,16 @@ class App:
 
         def probe() -> Response:
             if self._service.db.status().state in ("older", "newer"):
-                raise Refusal("schema", "The database's schema does not fit this version of binsim.")
+                return error_response(Refusal("schema", "The database's schema does not fit this version of binsim."))
             return json_response({"status": "ok"})
 
-        lane.enter()
+        if lane.is_full:
+            raise Refusal("busy", "Too many are asking at once. Try again in a moment.")
         try:
-            return await lane.run(probe, receive)
-        except (BinsimError, Refusal) as error:
-            if getattr(error, "code", None) == "schema":
-                raise
+            with lane.place():
+                return await lane.run(probe, receive)
+        except (BinsimError, Refusal):
             raise Refusal("unavailable", "The database does not answer.") from None
-        finally:
-            lane.leave()
 
 
 class _Api(FastAPI):

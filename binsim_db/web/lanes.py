@@ -1,8 +1,9 @@
 """Runs requests in threads, so many at a time, and stops one when its time is up or its caller has left."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 from starlette.responses import Response
@@ -24,19 +25,22 @@ class Lane:
     """
 
     def __init__(self, name: str, threads: int, waiting: int, seconds: float) -> None:
-        self.name, self.seconds, self.capacity = name, seconds, threads + waiting
+        self.seconds, self.capacity = seconds, threads + waiting
         self.taken = 0
         self._pool = ThreadPoolExecutor(threads, f"binsim-{name}")
         self._stopping: set[asyncio.Task[None]] = set()  # The loop itself keeps only weak references to tasks.
 
-    def enter(self) -> None:
-        """Call it before reading a request's body, so that refused requests take no memory."""
-        if self.taken >= self.capacity:
-            raise Refusal("busy", f"The service is busy with {self.taken} such requests. Try again in a moment.")
-        self.taken += 1
+    @property
+    def is_full(self) -> bool:
+        return self.taken >= self.capacity
 
-    def leave(self) -> None:
-        self.taken -= 1
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        self.taken += 1
+        try:
+            yield
+        finally:
+            self.taken -= 1
 
     async def run(self, job: Callable[[], Response], receive: Receive) -> Response:
         cancellation = Cancellation()
@@ -76,7 +80,7 @@ class Lane:
                 await asyncio.to_thread(cancellation.cancel)
                 await asyncio.wait([work], timeout=CANCEL_EVERY_SECONDS)
             work.exception()  # Otherwise asyncio would log it.
-            self.leave()
+            self.taken -= 1
 
         self.taken += 1  # The work keeps a place until it has really ended.
         cancellation.is_requested = True

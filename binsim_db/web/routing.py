@@ -24,7 +24,7 @@ from binsim_db.core import limits
 from binsim_db.core.errors import InputError
 from binsim_db.core.exact_json import json_value
 from binsim_db.core.messages import quoted
-from binsim_db.web.errors import Error, Refusal
+from binsim_db.web.errors import Error, Refusal, error_response
 from binsim_db.web.rendering import MEDIA_TYPES, json_response
 from binsim_db.web.service import Call, Progress, Service
 
@@ -36,6 +36,8 @@ Job: TypeAlias = Annotated[
 
 COLLECTION = "/collections/{name:name}"
 _JSON = (b"content-type", b"application/json")
+# Under too much load this is sent thousands of times a second. Raising it each time would be slow, and leave garbage.
+_BUSY = error_response(Refusal("busy", "The service is busy with other such requests. Try again in a moment."))
 
 
 class _Name(Convertor[str]):
@@ -164,6 +166,8 @@ def _route_class(service: Service, declared: Declared) -> type[APIRoute]:
             async def guarded(request: Request) -> Response:
                 scope = request.scope
                 scope["operation"], scope["receive"] = self.name, request.receive
+                if lane.is_full:
+                    return _BUSY
                 if declared.writes and scope["right"] != "write":
                     raise Refusal("forbidden", "This token can only read.")
                 # An option that is ignored could turn a dry run into a real one, or delete more than was meant.
@@ -173,11 +177,8 @@ def _route_class(service: Service, declared: Declared) -> type[APIRoute]:
                     raise _too_large(most_bytes)
                 if not declared.is_upload:  # The body is JSON, whatever `curl -d` calls it.
                     scope["headers"] = [_JSON, *scope["headers"]]
-                lane.enter()
-                try:
+                with lane.place():
                     return await handle(_ExactRequest(scope, _limited(request.receive, most_bytes, lane.seconds)))
-                finally:
-                    lane.leave()
 
             return guarded
 

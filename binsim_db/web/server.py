@@ -21,7 +21,7 @@ from binsim_db.web.service import Service
 
 BACKLOG = 2048
 TICKS_PER_SWEEP = 50  # uvicorn ticks ten times a second.
-ALLOCATIONS_PER_GC = 10_000
+ALLOCATIONS_PER_GC = 2_000  # The command line collects garbage seldom, which suits only a short life.
 
 
 def serve(db: Database, options: ServeOptions, announce: Callable[[str], None]) -> None:

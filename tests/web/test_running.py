@@ -28,7 +28,8 @@ def until(condition):
 @contextmanager
 def stalled(url):
     """Whatever touches an object waits meanwhile. It gives a function that counts the statements which do."""
-    waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    waiting = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'
+        AND query !~ 'FROM binsim.collections'"""  # That one is the preloader's.
     with psycopg.connect(url) as blocker:
         blocker.execute("LOCK binsim._object")
         yield lambda: execute(url, waiting)[0][0]
