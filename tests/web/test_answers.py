@@ -11,7 +11,10 @@ import numpy as np
 import openpyxl
 import pytest
 
-from binsim_db import BinsimError
+from binsim_db import BinsimError, Collection
+from binsim_db.web.options import ServeOptions
+from binsim_db.web.routes.search import Search, search
+from binsim_db.web.service import Call, Progress, Service
 
 AWKWARD = ["a/b", "a%2Fb", "/", "a b?c#d&e;f", "café 日本", "<b>x</b>", "objects/x", "a\nb", "x\n", ".", "..", ".;"]
 
@@ -57,6 +60,13 @@ def test_searches_and_their_remarks_are_pythons(api, db, patients, shop, make):
                 assert answer == {"matches": plain(found), "remarks": collection.remarks(found, **query | ranking)}
                 remarked += bool(answer["remarks"])
     assert min(remarked, failed) > 10
+
+
+def test_a_plain_search_does_not_ask_for_remarks(db, shop, monkeypatch):
+    call = Call(Service(db, ServeOptions()), "read", Progress())
+    monkeypatch.delattr(Collection, "remarks")
+    for query in ({"key": "b01"}, {"present": ["a", "b"]}):
+        assert search(call, "shop", Search(**query)).matches == shop.search(**query)
 
 
 def test_a_change_of_kind_is_remarked_on_at_once(api, make):

@@ -19,7 +19,7 @@ JACK = {"url": "/collections/patients/search", "json": {"key": "Jack"}}
 
 
 def until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 180  # The service may have a kernel to compile first.
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)

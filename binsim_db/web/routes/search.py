@@ -176,8 +176,9 @@ def _remarks(call: Call, collection: Collection, found: Matches[Any], options: d
         best = found[0]
         outline = call.service.recent.get(("outline", collection.name), collection.outline, lambda _: OUTLINE_SECONDS)
         counts_everything = best.q + best.r + best.s + best.t + best.unknown == outline.attributes
-        may_have_new_items = outline.is_open and options.keys() & {"present", "absent", "unknown"}
-        if counts_everything and best.q + best.r > 0 and not may_have_new_items:
+        # An item that no object has adds to that sum, and so shows, unless an ignored attribute makes up for it.
+        may_hide_new_items = outline.is_open and (outline.symmetric or options.keys() & {"absent", "unknown"})
+        if counts_everything and best.q + best.r > 0 and not may_hide_new_items:
             return thin_evidence(found)
     return collection.remarks(found, **options)
 
