@@ -7,7 +7,7 @@ from psycopg import Connection
 
 from binsim_db.core.errors import SchemaError
 
-HEAD = "0008"  # the newest file of migrations/versions; revisions are numbered so that they sort
+HEAD = "0009"  # the newest file of migrations/versions; revisions are numbered so that they sort
 VERSION_TABLE = "_alembic_version"
 OLDEST_POSTGRESQL = 15
 

@@ -26,10 +26,8 @@ CREATE OR REPLACE FUNCTION binsim.recommend(
     min_similarity float8 DEFAULT NULL, max_distance float8 DEFAULT NULL, min_known bigint DEFAULT 1,
     with_ties boolean DEFAULT false, filter jsonpath DEFAULT 'true', require text[] DEFAULT '{}',
     exclude text[] DEFAULT '{}', among text[] DEFAULT {{EVERY_KEY}}
-) RETURNS TABLE (
-    rank bigint, key text, similarity float8, distance float8, q bigint, r bigint, s bigint, t bigint, unknown bigint,
-    metadata jsonb, example text
-) LANGUAGE plpgsql STABLE ROWS 10 COST 50000 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+) RETURNS SETOF binsim.recommendation
+LANGUAGE plpgsql STABLE ROWS 10 COST 50000 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     depth_growth CONSTANT integer := 4;
     c binsim._collection := binsim._find(collection COLLATE "C");
@@ -121,9 +119,7 @@ CREATE OR REPLACE FUNCTION binsim.suggest(
     min_known bigint DEFAULT 1, with_ties boolean DEFAULT false, filter jsonpath DEFAULT 'true',
     require text[] DEFAULT '{}', exclude text[] DEFAULT '{}', among text[] DEFAULT {{EVERY_KEY}},
     n bigint DEFAULT NULL, only_unknown boolean DEFAULT false
-) RETURNS TABLE (
-    rank bigint, attribute text, state text, votes bigint, voters bigint, share float8, best_similarity float8
-) LANGUAGE plpgsql STABLE ROWS 10 COST 20000 {{PINNED}} AS $$
+) RETURNS SETOF binsim.suggestion LANGUAGE plpgsql STABLE ROWS 10 COST 20000 {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._find(collection COLLATE "C");
     width integer := greatest(binsim._width(c.id), 1);  -- No bit string can be cut to nothing.
