@@ -131,6 +131,8 @@ class Outline:
     is_positional: bool  # The attributes are the bits of a hash or a fingerprint.
     fingerprint: str | None  # the type that its molecules or its FPS file gave
     fields: list[str]
+    bins: list[dict[str, Any]]  # each with its field, cuts, attributes and ranks
+    is_weighted: bool
 
 
 @dataclass(frozen=True, slots=True)

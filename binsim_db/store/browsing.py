@@ -17,7 +17,7 @@ def outline(query: Query, name: str) -> Outline:
     statement = """SELECT c.name, binsim._default_measure(c.measure, c.symmetric_mask, width),
             width - binsim._hole_count(c, width), bit_count(c.symmetric_mask & ~holes), c.is_open,
             coalesce((c.reading ->> 'positional')::boolean, false), c.reading ->> 'fingerprint_type',
-            binsim._fields(c.id)
+            binsim._fields(c.id), coalesce(c.reading -> 'bins', '[]'), c.weight_unit IS NOT NULL
         FROM binsim._find(%s) c, binsim._width(c.id) width,
             binsim._fit(coalesce(binsim._holes(c, width), B''), length(c.symmetric_mask)) holes"""
     return Outline(*query(statement, [name])[0])
