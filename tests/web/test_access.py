@@ -41,6 +41,21 @@ def test_everything_but_health_needs_a_token(service, stranger, operations):
             assert stranger.request(method, path, headers=headers).json()["code"] == "unauthorized", path
 
 
+def test_the_links_cookie_opens_only_the_page(service, stranger):
+    refused = stranger.get("/?token=wrong", headers={"Accept": "text/html"})
+    assert (refused.status_code, "<form>" in refused.text, dict(stranger.cookies)) == (401, True, {})
+    page = stranger.get(service.link)
+    assert "script-src 'self'" in page.headers["content-security-policy"]
+    assert service.token not in str(page.headers) + page.text
+    assert stranger.get("/").status_code == 200
+    (cookie,) = stranger.cookies.values()
+    assert stranger.get("/api/collections").status_code == 401
+    assert stranger.get("/api/collections", headers={"Authorization": f"Bearer {cookie}"}).status_code == 401
+    assert stranger.get(f"/api/collections?token={service.token}").status_code == 401
+    for path in ("/%2e%2e/app.py", "/..%2fapp.py", "/%00", "/" + "a" * 5000):
+        assert stranger.get(path).status_code in (401, 404)
+
+
 def test_other_sites_are_given_no_leave(stranger):
     asking = {"Origin": "http://example.invalid", "Access-Control-Request-Method": "POST"}
     answer = stranger.options("/api/collections", headers=asking)
