@@ -1,7 +1,6 @@
 """A copy of a collection's index in this process. It proposes keys, and the database decides."""
 
 import logging
-import os
 import threading
 import time
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from binsim_db.bits.sparse import SparseBits
 from binsim_db.core.buckets import CHUNK_ROWS, HEAD_BITS
 from binsim_db.core.errors import BinsimError, InputError
 from binsim_db.core.measures import MEASURES, ChosenMeasure
+from binsim_db.core.memory import default_budget
 from binsim_db.core.messages import option
 from binsim_db.core.results import Match, Preloaded
 from binsim_db.core.search_options import SearchOptions, hex_bits
@@ -22,7 +22,6 @@ from binsim_db.postgres.session import Connection, Session
 from binsim_db.store import catalog, proposals, search
 from binsim_db.store.proposals import Origin, QueryOutline, Segment
 
-SHARE_OF_MEMORY = 0.25
 SECONDS_BETWEEN_REFRESHES = 1.0
 SAMPLED_OBJECTS = 200
 ASKED_AFTER_A_WRONG_GUESS = 20
@@ -47,9 +46,8 @@ class IndexCopy:
     def __init__(self, session: Session, name: str, max_bytes: int | None) -> None:
         if max_bytes is not None and (isinstance(max_bytes, str) or not max_bytes >= 0):
             raise InputError(f"{option('max_bytes')} must be a number of bytes, not {max_bytes!r}.")
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         self.name, self._session = name, session
-        self._max_bytes = SHARE_OF_MEMORY * memory if max_bytes is None else max_bytes
+        self._max_bytes = default_budget() if max_bytes is None else max_bytes
         self._state = _State()
         self._refreshing = threading.Lock()
         self._refresher: threading.Thread | None = None

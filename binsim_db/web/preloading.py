@@ -1,23 +1,23 @@
 """Keeps the collections that gain from it preloaded, within one budget for all of them."""
 
-import os
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from binsim_db import BinsimError, Collection, Database
+from binsim_db.core.memory import default_budget
 from binsim_db.core.results import CollectionSummary, Preloaded
 from binsim_db.postgres.cancelling import Cancellation, adopt
 from binsim_db.web.errors import log_fault
 
 FEWEST_OBJECTS = 10_000  # The database alone searches fewer as quickly.
 SECONDS_BETWEEN_LOOKS = 3
+SHARE_OF_TIME = 0.01  # A look counts every object, so where that is slow the looks are further apart.
+LONGEST_PAUSE = 120
 SECONDS_TO_STOP = 5
 # A copy follows its collection by itself. Room is set aside for it to grow this much, and then it is loaded again.
 GROWTH = 1.25
-SHARE_OF_MEMORY = 0.25
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,9 @@ class _Copy:
 class Preloader:
     def __init__(self, db: Database, megabytes: int | None) -> None:
         self._db = db
-        self._budget = _default_budget() if megabytes is None else megabytes * 1_000_000
+        self._budget = default_budget() if megabytes is None else megabytes * 1_000_000
         self._copies: dict[str, _Copy] = {}
+        self._pause = 0.0
         self._stopping, self._cancellation = threading.Event(), Cancellation()
         self._thread = threading.Thread(target=self._keep, name="binsim-preloader", daemon=True)
 
@@ -54,7 +55,9 @@ class Preloader:
 
     def look(self) -> None:
         """Frees the copies that no longer fit their collections, and then loads what there is room for."""
+        start = time.monotonic()
         wanted = {each.name: each for each in self._db.collections() if each.objects >= FEWEST_OBJECTS}
+        self._pause = min((time.monotonic() - start) / SHARE_OF_TIME, LONGEST_PAUSE)
         if outdated := [name for name, copy in self._copies.items() if not copy.still_fits(wanted.get(name))]:
             # Those that lacked room may now have it.
             lacking = [name for name, copy in self._copies.items() if GROWTH * copy.size.objects < copy.of.objects]
@@ -84,11 +87,4 @@ class Preloader:
                     self.look()
             except Exception as error:
                 log_fault("Preloading", error)
-            self._stopping.wait(SECONDS_BETWEEN_LOOKS)
-
-
-def _default_budget() -> int:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):  # Without a limit the file is missing, or says "max".
-        memory = min(memory, int(CONTAINER_LIMIT.read_text()))
-    return int(SHARE_OF_MEMORY * memory)
+            self._stopping.wait(max(SECONDS_BETWEEN_LOOKS, self._pause))

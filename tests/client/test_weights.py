@@ -161,4 +161,5 @@ def test_weights_that_are_all_tiny(db, scale):
     collection.alter(weights={each.name: scale * (1 + each.position % 2) for each in collection.attributes()})
     found = [match.distance for match in collection.search("1", max_distance=1)]
     assert found == [row.distance for row in collection.neighbors(max_distance=1) if row.key == "1"]
-    assert len(found) == 2 and (max(found) > 0) == (scale > 0)
+    assert len(found) == 2
+    assert (max(found) > 0) == (scale > 0)
