@@ -172,3 +172,12 @@ def test_several_examples_give_recommendations(user, dishes):
     user.sees("with guacamole")
     user.enter("But not like", "sponge")
     user.sees_matches(dishes.recommend(["pancakes", "guacamole"], ["sponge cake"]))
+
+
+def test_a_hash_is_searched_with_in_hex(user, db, tmp_path):
+    (tmp_path / "photos.csv").write_text("name,hash\nsun,ff00\nmoon,ff03\nsea,00ff\n")
+    db.ingest("photos", tmp_path / "photos.csv", hex="hash")
+    user.open("search", collection="photos")
+    user.radio("Start from", "A hash").click()
+    user.enter("Hash or fingerprint", "ff07")
+    user.sees_matches(db.collection("photos").search(hex="ff07", k=3))
