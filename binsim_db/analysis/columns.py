@@ -97,6 +97,8 @@ def place(columns: Columns, bits: BitRows) -> tuple[Marks, Integers]:
     width, size = len(columns.places), columns.mask.shape[1]
     if isinstance(bits, SparseBits):
         further = bits.keeping(bits.positions >= width).counts().astype(np.int64)
+    elif 8 * bits.shape[1] <= width:
+        further = np.zeros(len(bits), np.int64)
     else:
         past = bits[:, width // 8 :]
         further = ones_per_row(past & np.packbits(np.arange(8 * past.shape[1]) >= width % 8)).astype(np.int64)

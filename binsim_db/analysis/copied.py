@@ -36,9 +36,8 @@ class CopiedPart:
         self.segments = segments
         self._objects = prepare(batch, symmetric_mask, _TELLS_ALL_APART, weights)
         self._slices = build_slices(self._objects, for_single_queries=True)
-        self._by_rank = inverse(self._objects.rank)
         keys = batch.keys.to_pylist()
-        self._keys = np.array(keys, np.dtypes.StringDType())
+        self._keys = np.array(keys, np.dtypes.StringDType())[inverse(self._objects.rank)]  # by rank
         hashes = np.fromiter(map(hash, keys), np.int64, len(keys))
         self._by_hash = np.argsort(hashes)
         self._hashes = hashes[self._by_hash]
@@ -52,7 +51,7 @@ class CopiedPart:
         """The bits that an object had when it was copied, if it knew them all and they are held as they are stored."""
         row = self._by_hash[min(int(self._hashes.searchsorted(hash(key))), len(self) - 1)]
         objects = self._objects
-        if self._keys[row] != key or objects.counts.unknowns[row] or not objects.columns.in_order:
+        if self._keys[objects.rank[row]] != key or objects.counts.unknowns[row] or not objects.columns.in_order:
             return None
         return bytes(objects.present.words[row])
 
@@ -68,16 +67,17 @@ class CopiedPart:
             search_blocks(rule, query, _ONE_ROW, self._objects, self._slices, scope, work)
             ties = work.ties[0]
             if ties[0] == EMPTY:
-                return self._keys[self._by_rank[rank_in(ties[ties != EMPTY])]].tolist(), last
+                return self._keys[rank_in(ties[ties != EMPTY])].tolist(), last
             if not with_ties:
-                keys = self._keys[self._by_rank[rank_in(ties)]].tolist()
+                # The database would have to sort the keys, to look them up.
+                keys = self._keys[np.sort(rank_in(ties))].tolist()
                 unknown = outline.counted - int(query.counts.counted[0]) + (int(ties[0]) >> 32)
-                return keys, Boundary(float(work.distances[0, 0]), unknown, keys[0])
+                return keys, Boundary(float(work.distances[0, 0]), unknown, self._keys[rank_in(ties[0])])
             # The database looks for ties with a little tolerance.
             last = Boundary(float(work.distances[0, 0]) + 2, ANY_UNKNOWN, "")
         work = workspace(np.full((1, 1), last.distance), offsets_needed(query), room=MOST_PROPOSED)
         count = search_blocks(rule, query, _ONE_ROW, self._objects, self._slices, scope, work)
-        return None if count == GAVE_UP else (self._keys[work.matches[:count, 1]].tolist(), last)
+        return None if count == GAVE_UP else (self._keys[self._objects.rank[work.matches[:count, 1]]].tolist(), last)
 
     def _as_query(self, outline: QueryOutline) -> Operands:
         columns = self._objects.columns

@@ -13,6 +13,8 @@ Integers: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Listed: TypeAlias = NDArray[np.int32]  # positions of attributes
 
+_NO_STARTS, _NONE_LISTED = np.zeros(0, np.int64), np.zeros(0, np.int32)
+
 
 class Marks(NamedTuple):
     words: Words  # This has a row for each object. If it would hold only zeros it may have no columns, to save time.
@@ -22,7 +24,7 @@ class Marks(NamedTuple):
     @classmethod
     def of(cls, words: Words, lists: SparseBits | None = None) -> "Marks":
         if lists is None or not lists.any():
-            return cls(words, np.zeros(0, np.int64), np.zeros(0, np.int32))
+            return cls(words, _NO_STARTS, _NONE_LISTED)
         return cls(words, lists.starts, lists.positions)
 
     def lists(self) -> SparseBits:

@@ -60,12 +60,13 @@ def prepare_queries(batch: Batch, columns: Columns) -> Operands:
     nothing = np.zeros((len(batch), 0), np.uint64)
     present, new_items = place(columns, batch.present)
     unknown = Marks.of(nothing) if batch.unknown is None else place(columns, batch.unknown)[0]
-    if not unknown.words.any():
+    if unknown.words.size and not unknown.words.any():
         unknown = unknown._replace(words=nothing)
 
-    used = np.flatnonzero(columns.symmetric)
-    possible = present.words[:, used] | unknown.words[:, used] if unknown.words.size else present.words[:, used]
-    symmetric_absent = Marks.of(np.ascontiguousarray(~possible & columns.symmetric[:, used]))
+    symmetric_absent = Marks.of(nothing)
+    if len(used := columns.symmetric[0].nonzero()[0]):
+        possible = present.words[:, used] | unknown.words[:, used] if unknown.words.size else present.words[:, used]
+        symmetric_absent = Marks.of(np.ascontiguousarray(~possible & columns.symmetric[:, used]))
 
     counts = weights = Totals(
         sizes(present, None) + new_items,

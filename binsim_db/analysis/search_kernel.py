@@ -95,7 +95,7 @@ def search_blocks(
             most = work.addends.most[n]
             if work.least_overlap[n] > min(most, in_steps(slices.heaviest[block], work.addends.shift[n])):
                 continue
-            plane_count = add_slices(bits, work.addends, n, work.least_overlap[n], work.planes)
+            plane_count = add_slices(bits, slices.ahead, work.addends, n, work.least_overlap[n], work.planes)
             if plane_count == 0 or not mark_at_least(work.planes, 0, plane_count, work.least_overlap[n]):
                 continue
 

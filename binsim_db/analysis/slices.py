@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from binsim_db.analysis.marks import Integers, Words
 from binsim_db.analysis.operands import WORDS_AT_ONCE, Operands
 from binsim_db.bits.compiler import inlined, kernel
-from binsim_db.bits.vectors import BLOCK, WORDS, add, any_set, bit_length, load, lowest_one, repeated, store
+from binsim_db.bits.vectors import BLOCK, WORDS, add, any_set, bit_length, load, lowest_one, prefetch, repeated, store
 
 SAMPLE_WORDS = 1 << 16
 SLICES_PER_STEP = 16
@@ -33,6 +33,7 @@ class Slices(NamedTuple):
     bits: Words  # Each block has a slice for each column, and one of zeros. An unknown counts as present.
     block_stride: int  # From a block's slice, the same slice of the next block is this many words on.
     slice_stride: int  # And the next slice of the same block is this many.
+    ahead: int  # While a slice is added, what lies this many words on is fetched into the cache. 0 is nothing.
     rare: Words  # This marks the rarest attributes, which together hold half of all the ones.
     members: Integers  # These are the rows of the objects, in sorted order.
     search_order: Integers
@@ -97,6 +98,7 @@ def build_slices(objects: Operands, *, for_single_queries: bool = False) -> Slic
         bits,
         block_stride,
         slice_stride,
+        block_stride if for_single_queries else 0,
         _rare_attributes(objects.present.words),
         members,
         np.argsort(-equals, kind="stable"),
@@ -211,20 +213,23 @@ def list_slices(queries: Operands, i: int, slices: Slices, addends: Addends, n: 
 
 
 @inlined
-def _slice(bits: Words, offsets: NDArray[np.uint32], at: int) -> Any:
-    return load(bits, offsets[np.uint64(at)])  # Numba need not check an unsigned index for a sign.
+def _slice(bits: Words, ahead: int, offsets: NDArray[np.uint32], at: int) -> Any:
+    offset = offsets[np.uint64(at)]  # Numba need not check an unsigned index for a sign.
+    if ahead:
+        prefetch(bits, offset + ahead)
+    return load(bits, offset)
 
 
 @inlined
-def _add_four(bits: Words, offsets: NDArray[np.uint32], at: int, ones: Any, twos: Any) -> tuple[Any, Any, Any]:
-    first, ones = add(ones, _slice(bits, offsets, at), _slice(bits, offsets, at + 1))
-    second, ones = add(ones, _slice(bits, offsets, at + 2), _slice(bits, offsets, at + 3))
+def _add_four(bits: Words, ahead: int, offsets: NDArray[np.uint32], at: int, ones: Any, twos: Any) -> tuple[Any, Any, Any]:
+    first, ones = add(ones, _slice(bits, ahead, offsets, at), _slice(bits, ahead, offsets, at + 1))
+    second, ones = add(ones, _slice(bits, ahead, offsets, at + 2), _slice(bits, ahead, offsets, at + 3))
     carry, twos = add(twos, first, second)
     return carry, twos, ones
 
 
 @inlined
-def add_slices(bits: Words, addends: Addends, n: int, least: int, planes: Words) -> int:
+def add_slices(bits: Words, ahead: int, addends: Addends, n: int, least: int, planes: Words) -> int:
     """Adds up the slices with carry-save adders, and writes the sums to `planes`.
 
     Returns how many planes it used, or 0 if it saw early that no member's sum can reach `least`.
@@ -241,11 +246,11 @@ def add_slices(bits: Words, addends: Addends, n: int, least: int, planes: Words)
     while True:
         end = start + addends.counts[n, lowest]
         while start < end:
-            first, twos, ones = _add_four(bits, offsets, start, ones, twos)
-            second, twos, ones = _add_four(bits, offsets, start + 4, ones, twos)
+            first, twos, ones = _add_four(bits, ahead, offsets, start, ones, twos)
+            second, twos, ones = _add_four(bits, ahead, offsets, start + 4, ones, twos)
             low, fours = add(fours, first, second)
-            first, twos, ones = _add_four(bits, offsets, start + 8, ones, twos)
-            second, twos, ones = _add_four(bits, offsets, start + 12, ones, twos)
+            first, twos, ones = _add_four(bits, ahead, offsets, start + 8, ones, twos)
+            second, twos, ones = _add_four(bits, ahead, offsets, start + 12, ones, twos)
             high, fours = add(fours, first, second)
             carry, eights = add(eights, low, high)
             # Under a tight threshold, the first step's rare attributes rule out most blocks.

@@ -29,7 +29,7 @@ def ones_per_row(bits: BitRows) -> NDArray[np.int32]:
     if isinstance(bits, SparseBits):
         return bits.counts()
     ones = np.zeros(len(bits), np.int32)
-    for part in parts(*bits.shape):
+    for part in parts(*bits.shape) if bits.size else ():
         ones[part] = np.bitwise_count(as_words(bits[part])).sum(axis=1, dtype=np.int32)
     return ones
 

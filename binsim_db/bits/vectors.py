@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 WORDS = 16
@@ -42,6 +43,19 @@ def _store(_: Any, words: Any, offset: Any, vector: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=8)
 
     return types.void(words, types.int64, _VECTOR), emit
+
+
+def _prefetch(_: Any, words: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        number, byte = ir.IntType(32), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte, number, number, number])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        start = builder.bitcast(_address(context, builder, signature, values), byte)
+        for line in range(0, 8 * WORDS, 64):
+            # The three numbers say: to be read, into every level of cache, as data.
+            builder.call(prefetch, [builder.gep(start, [_WORD(line)]), number(0), number(3), number(1)])
+
+    return types.void(words, types.int64), emit
 
 
 def _repeated(_: Any, word: Any) -> Any:
@@ -88,6 +102,8 @@ def _bit_length(_: Any, number: Any) -> Any:
 # `load` and `store` move a vector from and to an array of words, at an offset.
 load: Callable[[Any, Any], Any] = intrinsic(_load)
 store: Callable[[Any, Any, Any], None] = intrinsic(_store)
+# This starts to bring such a vector into the cache. The offset may lie past the array's end.
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 # This makes a vector in which every word is the given one.
 repeated: Callable[[Any], Any] = intrinsic(_repeated)
 # This adds three vectors, each bit on its own, and gives the carries and the sums.

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, Literal, Self, TypeAlias, get_args, get_origin
 
 from binsim_db.core.errors import InputError
@@ -36,16 +37,21 @@ def choices_of(annotation: Any) -> tuple[str, ...]:
     return tuple(choice for part in get_args(annotation) for choice in choices_of(part))
 
 
+@cache
+def _choices_by_name(options: Any) -> dict[str, tuple[str, ...]]:
+    return {entry.name: choices_of(entry.type) for entry in fields(options)}
+
+
 @dataclass(frozen=True)
 class Options:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """The options from a caller's keywords, in which None stands for the default."""
-        types = {entry.name: entry.type for entry in fields(cls)}
+        known = _choices_by_name(cls)
         for name, value in given.items():
-            if name not in types:
-                raise InputError(f"There is no option {quoted(name)}.{suggestion(name, types)}")
-            if isinstance(value, str) and (choices := choices_of(types[name])) and value not in choices:
+            if name not in known:
+                raise InputError(f"There is no option {quoted(name)}.{suggestion(name, known)}")
+            if isinstance(value, str) and (choices := known[name]) and value not in choices:
                 raise InputError(f"{option(name)} is one of {', '.join(choices)}, not {quoted(value)}.")
         return cls(**{name: value for name, value in given.items() if value is not None})
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import threading
@@ -13,6 +14,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
+from psycopg.types.json import set_json_loads
 
 from binsim_db.core.errors import InputError, ServerError
 from binsim_db.postgres.error_boundary import connection_failure
@@ -72,7 +74,13 @@ def open_connection(parameters: dict[str, Any]) -> Connection:
     # Prepared statements do not survive a pooler in transaction mode.
     connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
     connection.server_cursor_factory = UtcCursor
+    set_json_loads(_json_value, connection)
     return connection
+
+
+def _json_value(data: str | bytes) -> Any:
+    """json.loads would spend longer on guessing the encoding of a match's metadata than on reading it."""
+    return {} if data == b"{}" else json.loads(data if isinstance(data, str) else data.decode())
 
 
 def _connect(parameters: dict[str, Any]) -> Connection:

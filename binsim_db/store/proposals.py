@@ -150,6 +150,8 @@ def nearest(
         "last_unknown": last.unknown,
         "last_key": last.key,
     }
-    rows = search.call(query, "_nearest_proposed", name, options, f", {_PROPOSAL}", **values)
+    sql, given = search.arguments(query, name, options)
+    in_order = ", ".join([sql.get(option, "NULL") for option in search.PARAMETER_TYPES if option != "among"])
+    rows = query(f"SELECT * FROM binsim._nearest_proposed(%(collection)s, {_PROPOSAL}, {in_order})", given | values)
     shortfall = rows.pop()[1] if rows and rows[-1][0] == 0 else None
     return [Match(*row) for row in rows], shortfall

@@ -114,8 +114,7 @@ BEGIN
     k := coalesce(k, CASE WHEN NOT has_threshold THEN {{DEFAULT_K}} END);
 
     LOOP
-        answer := CASE WHEN proposal.keys IS NOT NULL AND among IS NULL
-            THEN binsim._check_proposal(c, question, narrowing, cap, k, proposal) END;
+        answer := CASE WHEN proposal.keys IS NOT NULL THEN binsim._check_proposal(c, question, narrowing, cap, k, proposal) END;
         IF answer.is_whole IS NOT TRUE THEN
             answer.hits := binsim._search_visible(c, question, narrowing, among COLLATE "C", cap, k, answer);
         END IF;
@@ -170,19 +169,17 @@ COMMENT ON FUNCTION binsim.nearest(text, text, bigint, text, text[], text[], tex
     'filter is a jsonpath predicate; require and exclude take attributes and conditions; among takes keys.';
 
 -- binsim.nearest for a client with a proposal. If that fell short, a last row of rank 0 has the reason as its key.
+-- NULL stands for an option that is not given, because PostgreSQL would parse any defaults anew for each call.
 CREATE OR REPLACE FUNCTION binsim._nearest_proposed(
-    collection text, proposal binsim._proposal,
-    key text DEFAULT NULL, k bigint DEFAULT NULL, measure text DEFAULT NULL,
-    present text[] DEFAULT NULL, absent text[] DEFAULT NULL, unknown text[] DEFAULT NULL,
-    bits anycompatible DEFAULT NULL::text, min_similarity float8 DEFAULT NULL, max_distance float8 DEFAULT NULL,
-    min_known bigint DEFAULT 1, with_ties boolean DEFAULT false, filter jsonpath DEFAULT 'true',
-    require text[] DEFAULT '{}', exclude text[] DEFAULT '{}', among text[] DEFAULT {{EVERY_KEY}}
+    collection text, proposal binsim._proposal, key text, present text[], absent text[], unknown text[], bits text,
+    measure text, k bigint, min_similarity float8, max_distance float8, min_known bigint, with_ties boolean,
+    filter jsonpath, require text[], exclude text[]
 ) RETURNS SETOF binsim.match LANGUAGE plpgsql STABLE ROWS 10 COST 10000 {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._find(collection COLLATE "C");
     question binsim._question := binsim._question_of(c, measure COLLATE "C", key, present, absent, unknown, bits);
-    answer binsim._head_start := binsim._answer(
-        c, question, k, min_similarity, max_distance, min_known, with_ties, filter, require COLLATE "C", exclude, among, proposal);
+    answer binsim._head_start := binsim._answer(c, question, k, min_similarity, max_distance, min_known, with_ties,
+        coalesce(filter, 'true'), coalesce(require, '{}') COLLATE "C", coalesce(exclude, '{}'), {{EVERY_KEY}}, proposal);
 BEGIN
     RETURN QUERY SELECT * FROM binsim._matches(question.measure, question.weight_a, question.weight_b, answer.hits);
     IF answer.shortfall IS NOT NULL THEN
