@@ -86,6 +86,11 @@ def _array(values: Iterable[str]) -> str:
     return f"ARRAY[{', '.join(map(_text, values))}]::text[]"
 
 
+def _integers(values: Iterable[int], bounds: str = "") -> str:
+    """Without the cast, PL/pgSQL would parse the text at every call."""
+    return f"'{bounds}{{{','.join(map(str, values))}}}'::integer[]"
+
+
 def _literal(value: Any) -> str | None:
     """A constant of Python's as one of SQL's, if it has such a form."""
     match value:
@@ -123,9 +128,9 @@ def _placeholders() -> dict[str, str]:
         "EVERY_KEY": "'[0:0]={*}'",
         "JSON_STRING": _text(r'"(?:[^"\\]|\\.)*"'),
         "ORDER_OF_HITS": "binsim._rounded(hits.distance), hits.unknown, hits.key",
-        "PART_FLIPS": _text("{" + ",".join(map(str, chain(*_FLIPS))) + "}"),
+        "PART_FLIPS": _integers(chain(*_FLIPS)),
         # Element n is how many of those change up to n bits.
-        "FLIPS_WITHIN": _text("[-1:4]={" + ",".join(map(str, accumulate(map(len, _FLIPS), initial=0))) + "}"),
+        "FLIPS_WITHIN": _integers(accumulate(map(len, _FLIPS), initial=0), bounds="[-1:4]="),
         "BY_INDEX": _BY_INDEX,
         "PINNED": _PINNED,
         "BY_ADDRESS": _BY_ADDRESS,

@@ -36,7 +36,7 @@ BEGIN
             SELECT tail + listed.bucket FROM (
                 SELECT unnest(h.hashed_words), unnest(h.hashed_buckets) FROM binsim._hash_part h
                 WHERE h.collection_id = id AND h.hash_table = number AND h.part_key = ANY (part_keys)) listed (other, bucket)
-            WHERE bit_count(int8send(listed.other # word)) <= word_within);
+            WHERE bit_count((listed.other # word)::bit(64)) <= word_within);
     END LOOP;
     RETURN near;
 END $$;

@@ -167,8 +167,8 @@ CREATE OR REPLACE FUNCTION binsim._search_index(
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     cost_to_count_a_bit CONSTANT float8 := 0.5;
-    cost_of_first_visit CONSTANT float8 := 8e3;  -- beyond k objects; a visit is one statement that scores some buckets
-    cost_added_to_each_visit CONSTANT float8 := 12e4;
+    cost_of_first_visit CONSTANT float8 := 8e3;  -- beyond 2k objects; a visit is one statement that scores some buckets
+    cost_added_to_each_visit CONSTANT float8 := 1e5 + 2e3 * coalesce(k, 0);  -- Each sorts the best k again.
     largest_first_visit CONSTANT integer := 4096;
     visit_growth CONSTANT integer := 128;
 
@@ -278,7 +278,7 @@ BEGIN
 
     -- Without k the cap cannot tighten, so small visits gain nothing.
     enough_at_end_of_level := least(
-        1 + (k + cost_of_first_visit / costs.per_object) * costs.buckets / indexed, largest_first_visit);
+        1 + (2 * k + cost_of_first_visit / costs.per_object) * costs.buckets / indexed, largest_first_visit);
     enough_at_once := 2 * enough_at_end_of_level;
     WHILE level >= 0 LOOP
         current := array_position(group_tops, level);
