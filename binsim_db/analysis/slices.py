@@ -221,7 +221,9 @@ def _slice(bits: Words, ahead: int, offsets: NDArray[np.uint32], at: int) -> Any
 
 
 @inlined
-def _add_four(bits: Words, ahead: int, offsets: NDArray[np.uint32], at: int, ones: Any, twos: Any) -> tuple[Any, Any, Any]:
+def _add_four(
+    bits: Words, ahead: int, offsets: NDArray[np.uint32], at: int, ones: Any, twos: Any
+) -> tuple[Any, Any, Any]:
     first, ones = add(ones, _slice(bits, ahead, offsets, at), _slice(bits, ahead, offsets, at + 1))
     second, ones = add(ones, _slice(bits, ahead, offsets, at + 2), _slice(bits, ahead, offsets, at + 3))
     carry, twos = add(twos, first, second)

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from binsim_db import index
 from binsim_db.core.bins import Wish, wish_texts
 from binsim_db.core.concepts import NONE
 from binsim_db.core.ingest_options import IngestOptions
@@ -30,7 +31,8 @@ def alter_meanings(conn: Connection, name: str, hierarchy: Any, titles: Any, bin
 
 def alter_weights(conn: Connection, name: str, given: Any) -> None:
     is_word = isinstance(given, str) and fold(given) in (NONE, "rarity")
-    weights.write(conn, name, fold(given) if is_word else read_weights(given))
+    if weights.write(conn, name, fold(given) if is_word else read_weights(given)):
+        index.reweigh(conn, name)
 
 
 def _is_none(given: Any) -> bool:

@@ -23,10 +23,13 @@ from binsim_db.store.storage import Placement
 Slices: TypeAlias = Iterable[tuple[Indices, BitRows]]
 
 
-def write(conn: Connection, collection_id: int, batch: Batch) -> Iterator[Placement]:
-    """Write segments for the batch, and give where each one's objects go. The next is worked out meanwhile."""
+def write(conn: Connection, collection_id: int, batch: Batch, others: int) -> Iterator[Placement]:
+    """Write segments for the batch, and give where each one's objects go. The next is worked out meanwhile.
+
+    `others` is how many objects the collection has beside these.
+    """
     possible, ones = batch.possible, ones_per_row(batch.present)
-    layout, plan = lay_out(batch, ones, segments.backlog(conn, collection_id).laid_out)
+    layout, plan = lay_out(batch, ones, others)
     floors = weights.sizes(conn, collection_id, batch.present)[0][layout.T].min(axis=0)
     by_floor = np.argsort(floors.astype(np.min_scalar_type(floors.max())), kind="stable")
     parts = np.array_split(by_floor, -(-len(by_floor) // MOST_BUCKETS))

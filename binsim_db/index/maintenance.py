@@ -9,7 +9,7 @@ from binsim_db.bits.sparse import is_thin
 from binsim_db.core.buckets import CHUNK_ROWS, FEWEST_GROUPED
 from binsim_db.index import building
 from binsim_db.postgres.session import Connection
-from binsim_db.store import catalog, segments, storage
+from binsim_db.store import catalog, segments, storage, weights
 from binsim_db.store.catalog import StoredCollection
 from binsim_db.store.holes import with_holes
 from binsim_db.store.storage import Placement
@@ -36,7 +36,8 @@ def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
 
 def _add_chunk(conn: Connection, collection_id: int, batch: Batch) -> None:
     if len(batch) >= DIRECT_ROWS:
-        placements = _new_segments(conn, collection_id, batch, has_metadata=batch.metadata is not None)
+        others = segments.backlog(conn, collection_id).laid_out
+        placements = _new_segments(conn, collection_id, batch, others, has_metadata=batch.metadata is not None)
         storage.copy_objects(conn, collection_id, batch, placements)
         segments.analyze(conn, len(batch))
     elif len(batch):
@@ -55,17 +56,24 @@ def settle(conn: Connection, collection: StoredCollection) -> None:
         segments.keep_up(conn, collection.id)
 
 
-def optimize(conn: Connection, name: str, *, full: bool = False) -> int:
+def optimize(conn: Connection, name: str, *, full: bool = False, reweighs: bool = False) -> int:
     """Lay out anew the tail and the worn segments, or everything. Returns how many objects it moved."""
     collection_id = catalog.lock_index(conn, name)
     stretches = segments.stretches_to_lay_out(conn, collection_id, full=full)
-    moved = 0
+    behind, moved = segments.backlog(conn, collection_id), 0
     for batch, addresses in _locked_chunks(conn, catalog.require(conn, name), stretches):
-        for placement in _new_segments(conn, collection_id, batch, has_metadata=True):
-            segments.move(conn, addresses, placement)
+        sizes = weights.sizes(conn, collection_id, batch.present) if reweighs else (None, None)
+        others = max(0, behind.laid_out + behind.in_tail - len(batch))
+        for placement in _new_segments(conn, collection_id, batch, others, has_metadata=True):
+            segments.move(conn, addresses, placement, sizes)
         moved += len(batch)
     segments.finish_optimize(conn, collection_id, moved)
     return moved
+
+
+def reweigh(conn: Connection, name: str) -> None:
+    """After new weights. An object that someone has locked cannot be left for later, so SQL then waits for it."""
+    weights.reweigh_unless(conn, name, done=optimize(conn, name, full=True, reweighs=True))
 
 
 def _locked_chunks(
@@ -86,9 +94,11 @@ def _locked_chunks(
         yield concatenate(batches), rows
 
 
-def _new_segments(conn: Connection, collection_id: int, batch: Batch, *, has_metadata: bool) -> Iterator[Placement]:
+def _new_segments(
+    conn: Connection, collection_id: int, batch: Batch, others: int, *, has_metadata: bool
+) -> Iterator[Placement]:
     """The caller puts each segment's objects in place before it asks for the next."""
-    for placement in building.write(conn, collection_id, batch):
+    for placement in building.write(conn, collection_id, batch, others):
         yield placement
         if has_metadata:
             segments.index_metadata(conn, placement)

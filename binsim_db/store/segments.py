@@ -18,6 +18,7 @@ from binsim_db.postgres.session import Connection
 from binsim_db.store import binary_copy, storage
 from binsim_db.store.binary_copy import array_text
 from binsim_db.store.catalog import StoredCollection, one_row
+from binsim_db.store.weights import Sizes
 
 MOVED_AT_ONCE = 20_000
 SLICE_BYTES_AT_ONCE = 1 << 21
@@ -132,11 +133,18 @@ def lock_objects(
         yield batch, list(addresses)
 
 
-def move(conn: Connection, addresses: list[str], placement: storage.Placement) -> None:
+def move(
+    conn: Connection, addresses: list[str], placement: storage.Placement, sizes: Sizes | tuple[None, None]
+) -> None:
+    """`sizes` are new values for the columns `ones` and `weighed`, in the order of the addresses."""
     for start in range(0, len(placement.order), MOVED_AT_ONCE):
         part = slice(start, start + MOVED_AT_ONCE)
         rows = '{"' + '","'.join([addresses[row] for row in placement.order[part].tolist()]) + '"}'
-        conn.execute("SELECT binsim._move(%s::tid[], %s::bigint[])", [rows, array_text(placement.buckets[part])])
+        conn.execute(
+            "SELECT binsim._move(%s::tid[], %s::bigint[], %s::integer[], %s::bigint[])",
+            [rows, array_text(placement.buckets[part])]
+            + [None if column is None else array_text(column[placement.order[part]]) for column in sizes],
+        )
 
 
 def index_metadata(conn: Connection, placement: storage.Placement) -> None:

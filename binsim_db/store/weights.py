@@ -4,7 +4,7 @@ import json
 import struct
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from binsim_db.core.buckets import LARGEST_SIZE
 from binsim_db.core.limits import MAX_WIDTH
 from binsim_db.postgres.session import Connection
 from binsim_db.store.catalog import holes, one_row
+
+Sizes: TypeAlias = tuple[Indices, Indices | None]
 
 
 def read(conn: Connection, collection_id: int) -> Weights | None:
@@ -42,7 +44,7 @@ def read_as_stored(conn: Connection, collection_id: int) -> Weights | None:
     )
 
 
-def sizes(conn: Connection, collection_id: int, present: BitRows) -> tuple[Indices, Indices | None]:
+def sizes(conn: Connection, collection_id: int, present: BitRows) -> Sizes:
     """The columns `ones` and `weighed` for some objects, whose bits have the collection's holes."""
     if (found := read_as_stored(conn, collection_id)) is None:
         return ones_per_row(present), None
@@ -50,8 +52,17 @@ def sizes(conn: Connection, collection_id: int, present: BitRows) -> tuple[Indic
     return np.minimum(totals // found.step, LARGEST_SIZE), totals
 
 
-def write(conn: Connection, name: str, weights: Mapping[str, float] | str) -> None:
-    conn.execute("SELECT binsim.set_weights(%s, %s::jsonb)", [name, json.dumps(weights)])
+def write(conn: Connection, name: str, weights: Mapping[str, float] | str) -> bool:
+    """Returns whether the caller must now weigh the objects anew, in this transaction."""
+    statement = "SELECT binsim._rescale(binsim._give_weights(%s, %s::jsonb))"
+    return bool(one_row(conn, statement, [name, json.dumps(weights)])[0])
+
+
+def reweigh_unless(conn: Connection, name: str, done: int) -> None:
+    """Weighs every object in SQL, unless there are just as many as have been `done`."""
+    statement = """SELECT binsim._reweigh(c.id) FROM binsim._find(%s) c
+        WHERE binsim._objects_between(binsim._base(c.id), binsim._top(c.id)) <> %s"""
+    conn.execute(statement, [name, done])
 
 
 def alternatives(conn: Connection, collection_id: int) -> dict[Any, Weights | None]:

@@ -61,12 +61,16 @@ RETURN (
     WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id));
 
 -- Rows are rewritten in the order of their new buckets, which puts a bucket's members together on disk. Long bits with
--- few ones become lists on the way. The caller has locked the rows.
-CREATE OR REPLACE FUNCTION binsim._move(addresses tid[], buckets bigint[]) RETURNS void LANGUAGE plpgsql {{BY_ADDRESS}} AS $$
+-- few ones become lists on the way. The caller has locked the rows. With `sizes`, they also get new values for `ones`
+-- and `weighed`.
+CREATE OR REPLACE FUNCTION binsim._move(addresses tid[], buckets bigint[], sizes integer[] DEFAULT NULL, totals bigint[] DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql {{BY_ADDRESS}} AS $$
 BEGIN
-    UPDATE binsim._object o SET bucket = moved.bucket, (bits, unknown, later_ones, later_unknown) = (
+    UPDATE binsim._object o SET bucket = moved.bucket, ones = coalesce(moved.size, o.ones),
+        weighed = CASE WHEN sizes IS NULL THEN o.weighed ELSE moved.total END, (bits, unknown, later_ones, later_unknown) = (
         SELECT (parts).* FROM (SELECT binsim._packed(o.bits, o.unknown, o.later_ones, o.later_unknown) OFFSET 0) packed (parts))
-    FROM (SELECT unnest(addresses), unnest(buckets) ORDER BY 2 OFFSET 0) moved (address, bucket) WHERE o.ctid = moved.address;
+    FROM (SELECT unnest(addresses), unnest(buckets), unnest(sizes), unnest(totals) ORDER BY 2 OFFSET 0) moved (address, bucket, size, total)
+    WHERE o.ctid = moved.address;
 END $$;
 
 -- Brings the planner's statistics up to date after a large change, since autovacuum would do so only a minute later.

@@ -83,6 +83,11 @@ BEGIN
     RETURN NULL;
 END $$;
 
+-- An object's list, or NULL if a quick test shows that it has none of the probe's later attributes.
+CREATE OR REPLACE FUNCTION binsim._if_probed(later_ones integer[], later_probe integer[]) RETURNS integer[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN later_ones && later_probe OR later_probe IS NULL THEN later_ones END;
+
 -- Whether an object can still come within the cap, at the cost of one AND. With a `last_key`, `most_ones` comes from
 -- _most_ones_past_ties.
 CREATE OR REPLACE FUNCTION binsim._is_within_bound(
@@ -91,7 +96,7 @@ CREATE OR REPLACE FUNCTION binsim._is_within_bound(
 ) RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (last_key IS NULL OR ones <= most_ones[cardinality(most_ones)] OR key COLLATE "C" <= last_key)
     AND (most_ones IS NULL OR ones <= most_ones[
-        CASE WHEN planes IS NOT NULL THEN binsim._level_of(bits, later_ones, planes)
+        CASE WHEN planes IS NOT NULL THEN binsim._level_of(bits, binsim._if_probed(later_ones, later_probe), planes)
             WHEN NOT may_end_early THEN bit_count(bits & probe)::integer
-            ELSE binsim._overlap(bits, CASE WHEN later_ones && later_probe OR later_probe IS NULL THEN later_ones END, probe) END
+            ELSE binsim._overlap(bits, binsim._if_probed(later_ones, later_probe), probe) END
         + CASE WHEN last_key IS NOT NULL AND key COLLATE "C" > last_key THEN cardinality(most_ones) / 2 + 1 ELSE 1 END]);

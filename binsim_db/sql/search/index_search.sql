@@ -167,7 +167,8 @@ CREATE OR REPLACE FUNCTION binsim._search_index(
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     cost_to_count_a_bit CONSTANT float8 := 0.5;
-    cost_of_first_visit CONSTANT float8 := 8e3;  -- beyond 2k objects; a visit is one statement that scores some buckets
+    -- A visit is one statement that scores some buckets. The first takes 2k objects, and more unless they must be weighed.
+    cost_of_first_visit CONSTANT float8 := CASE WHEN question.planes IS NULL THEN 8e3 ELSE 0 END;
     cost_added_to_each_visit CONSTANT float8 := 1e5 + 2e3 * coalesce(k, 0);  -- Each sorts the best k again.
     largest_first_visit CONSTANT integer := 4096;
     visit_growth CONSTANT integer := 128;

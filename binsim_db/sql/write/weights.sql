@@ -13,9 +13,8 @@ RETURN (
             CASE WHEN c.is_open AND c.other_weight = 1 THEN 10 ELSE 2 END::float8
         FROM binsim._attribute a WHERE a.collection_id = c.id) facts (is_weighted, total, room, base));
 
--- Works out anew all that follows from a collection's weights: each object's own, and the index. The caller holds the
--- index's lock.
-CREATE OR REPLACE FUNCTION binsim._reweigh(id integer) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
+-- Fits a collection's unit and step to its weights. Returns whether its objects must then be weighed anew.
+CREATE OR REPLACE FUNCTION binsim._rescale(id integer) RETURNS boolean LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     steps_in_a_usual_object CONSTANT integer := 128;
     sample_size CONSTANT integer := 200;
@@ -24,11 +23,11 @@ DECLARE
     units bigint[];
 BEGIN
     PERFORM binsim._lock_for_reshaping(id);
-    SELECT * INTO c FROM binsim._collection stored WHERE stored.id = _reweigh.id;
+    SELECT * INTO c FROM binsim._collection stored WHERE stored.id = _rescale.id;
     was_weighted := c.weight_unit IS NOT NULL;
     c.weight_unit := binsim._fitting_unit(c);
     IF c.weight_unit IS NULL AND NOT was_weighted THEN
-        RETURN;
+        RETURN false;
     END IF;
     UPDATE binsim._collection reweighed SET weight_unit = c.weight_unit WHERE reweighed.id = c.id;
     units := binsim._first_units(c, binsim._width(c.id));
@@ -38,6 +37,21 @@ BEGIN
         (SELECT avg(weight) / 8 FROM unnest(units) weight))) END
     INTO c.weight_step FROM (SELECT * FROM binsim._object WHERE collection_id = c.id ORDER BY key LIMIT sample_size) o;
     UPDATE binsim._collection reweighed SET weight_step = c.weight_step WHERE reweighed.id = c.id;
+    RETURN true;
+END $$;
+
+-- Works out anew all that follows from a collection's weights: each object's own, and the index. The caller holds the
+-- index's lock.
+CREATE OR REPLACE FUNCTION binsim._reweigh(id integer) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
+DECLARE
+    c binsim._collection;
+    units bigint[];
+BEGIN
+    IF NOT binsim._rescale(id) THEN
+        RETURN;
+    END IF;
+    SELECT * INTO c FROM binsim._collection stored WHERE stored.id = _reweigh.id;
+    units := binsim._first_units(c, binsim._width(c.id));
     UPDATE binsim._object o SET (weighed, ones) = (
         SELECT total, binsim._size(c, binsim._ones((o.bits, o.unknown, o.later_ones, o.later_unknown)), total)
         FROM (SELECT binsim._weighed(c, units, o.bits, o.unknown, o.later_ones, o.later_unknown) OFFSET 0) own (total))
@@ -111,7 +125,8 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim.set_weights(collection text, weights jsonb) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
+-- All of set_weights but weighing the objects, which the client does more quickly. Returns the collection's id.
+CREATE OR REPLACE FUNCTION binsim._give_weights(collection text, weights jsonb) RETURNS integer LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._lock_whole(collection COLLATE "C");
 BEGIN
@@ -126,7 +141,12 @@ BEGIN
         UPDATE binsim._attribute a SET weight = NULL WHERE a.collection_id = c.id AND a.weight IS NOT NULL;
         PERFORM binsim._store_weights(c, weights) WHERE jsonb_typeof(weights) = 'object';
     END IF;
-    PERFORM binsim._reweigh(c.id);
+    RETURN c.id;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim.set_weights(collection text, weights jsonb) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
+BEGIN
+    PERFORM binsim._reweigh(binsim._give_weights(collection, weights));
 END $$;
 COMMENT ON FUNCTION binsim.set_weights IS
     'Gives attributes weights, as in {"fever": 2}; the rest weigh 1. "rarity" weighs each by how rare it is, and "none" by 1.';
