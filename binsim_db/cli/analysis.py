@@ -12,7 +12,8 @@ from binsim_db import connect
 from binsim_db.analysis.results import Progress, Stream
 from binsim_db.cli.option_sets import split_names, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
-from binsim_db.cli.output import Advance, print_result, progress_bar, remark
+from binsim_db.cli.output import Advance, progress_bar, remark
+from binsim_db.cli.result_output import print_result
 from binsim_db.core.search_options import COMPARING_OPTIONS, RANKING_OPTIONS, THRESHOLD_OPTIONS, SearchOptions
 
 

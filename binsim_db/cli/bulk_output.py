@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -92,7 +93,7 @@ def _rows(part: Part, rows: slice) -> Part:
 def _cells(values: Values, rule: Rule, quote: str = "") -> pa.Array:
     """What the rule makes of each value. It does nothing to a plain text but put it between `quote`."""
     if not isinstance(values, pa.Array):
-        if set(map(type, values)) not in ({str}, {int}):  # Arrow would turn 1 into 1.0 beside 1.5.
+        if set(map(type, values)) not in ({str}, {int}, {float}, {NoneType}):  # Arrow would turn 1 into 1.0 beside 1.5.
             return texts_of(list(map(rule, values)))
         values = pa.array(values)
     if pa.types.is_integer(values.type) and not values.null_count:

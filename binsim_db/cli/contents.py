@@ -7,7 +7,8 @@ import typer
 from binsim_db import Database, Rows, connect
 from binsim_db.cli.option_sets import split_names, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
-from binsim_db.cli.output import print_result, print_rows, progress_bar, remark
+from binsim_db.cli.output import print_rows, progress_bar, remark
+from binsim_db.cli.result_output import print_result
 from binsim_db.core.concepts import with_title
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import counted

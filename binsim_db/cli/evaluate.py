@@ -8,7 +8,8 @@ import typer
 from binsim_db import Evaluation, connect
 from binsim_db.cli.option_sets import as_flag, flag, split_names, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
-from binsim_db.cli.output import print_result, print_text, progress_bar, remark
+from binsim_db.cli.output import print_text, progress_bar, remark
+from binsim_db.cli.result_output import print_result
 from binsim_db.core.ingest_options import READING_OPTIONS, IngestOptions
 from binsim_db.core.search_options import COMPARING_OPTIONS, SearchOptions
 

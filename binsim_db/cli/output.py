@@ -8,12 +8,11 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any, Protocol
+from typing import Protocol
 
 from binsim_db.cli.option_sets import as_flag
 from binsim_db.cli.options import Output
 from binsim_db.core.messages import Message
-from binsim_db.core.results import Rows
 from binsim_db.core.safe_text import for_spreadsheet, for_terminal
 from binsim_db.core.text_table import table_lines
 
@@ -48,11 +47,6 @@ def print_json_list(members: Iterable[str]) -> None:
     sys.stdout.write("[")
     sys.stdout.writelines((JSON_SEPARATOR if number else "") + member for number, member in enumerate(members))
     sys.stdout.write("]\n")
-
-
-def print_result(rows: Rows[Any], output: Output) -> None:
-    columns, values = rows.spread() if output == Output.csv else (rows.columns, rows.tuples())
-    print_rows(columns, values, output)
 
 
 def print_text(text: str) -> None:

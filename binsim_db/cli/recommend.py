@@ -7,7 +7,8 @@ import typer
 from binsim_db import connect
 from binsim_db.cli.option_sets import split_names, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
-from binsim_db.cli.output import print_result, print_rows, remark
+from binsim_db.cli.output import print_rows, remark
+from binsim_db.cli.result_output import print_result
 from binsim_db.core.search_options import DEFAULT_K, QUERY_OPTIONS, RANKING_OPTIONS, SearchOptions
 
 

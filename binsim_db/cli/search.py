@@ -7,7 +7,8 @@ import typer
 from binsim_db import Collection, Matches, Rows, connect
 from binsim_db.cli.option_sets import flag, takes
 from binsim_db.cli.options import CollectionArgument, DatabaseOption, MeasureOption, Output, OutputOption
-from binsim_db.cli.output import print_result, print_rows, print_text, progress_bar, remark
+from binsim_db.cli.output import print_rows, print_text, progress_bar, remark
+from binsim_db.cli.result_output import print_result
 from binsim_db.core.concepts import with_title
 from binsim_db.core.ingest_options import READING_OPTIONS, IngestOptions
 from binsim_db.core.safe_text import for_terminal

@@ -130,31 +130,37 @@ DECLARE
     term record := binsim._read_term(c, attribute COLLATE "C");
     own_position integer := coalesce(term.attribute_at, binsim._no_attribute(c, attribute COLLATE "C"));
     own_symmetric boolean := binsim._is_symmetric(c.symmetric_mask, own_position);
+    -- Only the objects in the attribute's rarer state are added up. The others are what remains of the whole.
+    summed_state integer := (
+        SELECT (2 * coalesce(sum((SELECT f.possible FROM binsim._stored_frequencies(s.first_bucket, ARRAY[own_position]) f)), 0)
+            <= coalesce(sum(s.objects), 0))::integer
+        FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND top);
+    sums_own_state boolean := summed_state = term.state;
 BEGIN
     PERFORM binsim._check_bounds(m.number, k, NULL, NULL, NULL);
     RETURN QUERY
-    WITH with_it AS MATERIALIZED (
-        SELECT * FROM binsim._column_sums(base, top, attribute_at => own_position, state => term.state)
+    WITH summed AS MATERIALIZED (
+        SELECT * FROM binsim._column_sums(base, top, attribute_at => own_position, state => summed_state)
     ), shortlist AS MATERIALIZED (
         -- Most of a long tail never occurs with the attribute, and need not be looked at if k others surely beat it.
-        SELECT CASE WHEN binsim._needs_overlap(m, max(w.possible)) AND coalesce(k, 10) <= count(*) FILTER (
+        SELECT CASE WHEN sums_own_state AND binsim._needs_overlap(m, max(w.possible)) AND coalesce(k, 10) <= count(*) FILTER (
             WHERE w.attribute NOT IN (-1, own_position) AND w.possible > w.unknown
                 AND NOT binsim._is_symmetric(c.symmetric_mask, greatest(w.attribute, 0))
         ) THEN ARRAY(
-            SELECT shared.attribute FROM with_it shared WHERE shared.attribute >= 0
+            SELECT shared.attribute FROM summed shared WHERE shared.attribute >= 0
             UNION SELECT unnest(binsim._indexes_of_ones(c.symmetric_mask)::integer[] || own_position)) END AS positions
-        FROM with_it w
+        FROM summed w
     ), everyone AS MATERIALIZED (
         SELECT * FROM binsim._frequencies(c.id, (SELECT positions FROM shortlist))
     ), unsure AS MATERIALIZED (
         SELECT * FROM binsim._column_sums(base, top, attribute_at => own_position, state => NULL)
         WHERE EXISTS (SELECT FROM everyone e WHERE e.attribute = own_position AND e.unknown > 0)
     ), sums AS MATERIALIZED (
-        -- `shared` is among the objects that have the attribute, and `apart` among those that are known to lack it.
+        -- `shared` is among the objects in the summed state, and `apart` among those in the other.
         SELECT p.position AS attribute_at, sum(p.shared::integer) AS shared, sum(p.shared_unknown::integer) AS shared_unknown,
             sum(p.apart::integer) AS apart, sum(p.apart_unknown::integer) AS apart_unknown
         FROM (
-            SELECT w.attribute, w.possible, w.unknown, -w.possible, -w.unknown, false FROM with_it w
+            SELECT w.attribute, w.possible, w.unknown, -w.possible, -w.unknown, false FROM summed w
             UNION ALL SELECT u.attribute, 0, 0, -u.possible, -u.unknown, false FROM unsure u
             UNION ALL SELECT e.attribute, 0, 0, e.possible, e.unknown, true FROM everyone e
             UNION ALL SELECT unnest(positions), 0, 0, 0, 0, true FROM shortlist
@@ -162,11 +168,14 @@ BEGIN
                 WHERE a.collection_id = c.id AND (SELECT positions IS NULL FROM shortlist)
         ) p (position, shared, shared_unknown, apart, apart_unknown, is_candidate)
         GROUP BY p.position HAVING bool_or(p.is_candidate)
-    ), counts AS (
+    ), cells AS (
         SELECT sums.attribute_at, binsim._is_symmetric(c.symmetric_mask, sums.attribute_at) AS is_symmetric,
             sums.shared - sums.shared_unknown AS q, (SELECT shared FROM sums WHERE attribute_at = -1) - sums.shared AS r,
             sums.apart - sums.apart_unknown AS s, (SELECT apart FROM sums WHERE attribute_at = -1) - sums.apart AS t
         FROM sums WHERE sums.attribute_at NOT IN (-1, own_position) OFFSET 0
+    ), counts AS (
+        SELECT n.* FROM cells n WHERE sums_own_state
+        UNION ALL SELECT n.attribute_at, n.is_symmetric, n.s, n.t, n.q, n.r FROM cells n WHERE NOT sums_own_state
     ), states AS (
         -- Each state of a symmetric attribute stands for itself, so that no score depends on which was coded 1.
         SELECT n.attribute_at, n.is_symmetric, 1 AS state, n.q, n.r, n.s, n.t FROM counts n
