@@ -40,9 +40,9 @@ def chart(rows):
     axes = figure.subplots()
     labels = [f"{row['data']}: {row['task']}".replace("`", "") for row in rows]
     bars = axes.barh(labels, ratios, color=["#2a6f97" if ratio >= 1 else "#b5532a" for ratio in ratios])
-    axes.bar_label(bars, [f"{ratio:.2g}×" for ratio in ratios], padding=3)
+    axes.bar_label(bars, [f"{ratio:.{2 + (ratio >= 99.5)}g}×" for ratio in ratios], padding=3)
     axes.axvline(1, color="#444", linewidth=0.8)
-    axes.set_xlabel("times faster than pgvector's exact scan (medians, through SQL)")
+    axes.set_xlabel("times faster than pgvector's exact scan (medians; through SQL, or with preload)")
     axes.spines[["top", "right"]].set_visible(False)
     axes.margins(x=0.08, y=0.02)
     figure.savefig(PAGE.with_suffix(".png"), dpi=110)
