@@ -78,6 +78,8 @@ attributes = _view(
     kind=_TEXT,
     present_label=_TEXT,
     absent_label=_TEXT,
+    title=_TEXT,
+    weight=_SCORE,
 )
 objects = _view(
     "objects",

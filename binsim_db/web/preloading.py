@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -37,7 +38,7 @@ class Preloader:
         self._db = db
         self._budget = default_budget() if megabytes is None else megabytes * 1_000_000
         self._copies: dict[str, _Copy] = {}
-        self._pause = 0.0
+        self._counting_times = deque([0.0], maxlen=3)  # One slow count may only have waited for a lock.
         self._stopping, self._cancellation = threading.Event(), Cancellation()
         self._thread = threading.Thread(target=self._keep, name="binsim-preloader", daemon=True)
 
@@ -57,7 +58,7 @@ class Preloader:
         """Frees the copies that no longer fit their collections, and then loads what there is room for."""
         start = time.monotonic()
         wanted = {each.name: each for each in self._db.collections() if each.objects >= FEWEST_OBJECTS}
-        self._pause = min((time.monotonic() - start) / SHARE_OF_TIME, LONGEST_PAUSE)
+        self._counting_times.append(time.monotonic() - start)
         if outdated := [name for name, copy in self._copies.items() if not copy.still_fits(wanted.get(name))]:
             # Those that lacked room may now have it.
             lacking = [name for name, copy in self._copies.items() if GROWTH * copy.size.objects < copy.of.objects]
@@ -87,4 +88,5 @@ class Preloader:
                     self.look()
             except Exception as error:
                 log_fault("Preloading", error)
-            self._stopping.wait(max(SECONDS_BETWEEN_LOOKS, self._pause))
+            pause = min(min(self._counting_times) / SHARE_OF_TIME, LONGEST_PAUSE)
+            self._stopping.wait(max(SECONDS_BETWEEN_LOOKS, pause))

@@ -123,7 +123,7 @@ def test_python_and_sql_agree_on_every_odd_value(db, sql):
         BEGIN
             FOR one IN SELECT jsonb_array_elements(metadata) LOOP
                 BEGIN
-                    found := found || binsim._passes('k', B'1', NULL, one, narrowing);
+                    found := found || binsim._passes('k', B'1', NULL, NULL, NULL, one, narrowing);
                 EXCEPTION WHEN SQLSTATE 'BS002' THEN
                     found := found || NULL::boolean;
                 END;

@@ -42,7 +42,7 @@ def all_text_within_reach(conn, owner, collection, key):
     for statement in statements:
         try:
             with conn.transaction(force_rollback=True):
-                conn.execute("SET LOCAL statement_timeout = '300ms'")
+                conn.execute("SET LOCAL statement_timeout = '80ms'")
                 texts.append(str(conn.execute(statement).fetchall()))
         except psycopg.Error as error:
             texts.append(str(error))
