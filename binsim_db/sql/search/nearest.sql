@@ -8,7 +8,8 @@ CREATE OR REPLACE FUNCTION binsim._search_the_rest(
 DECLARE
     too_few_to_plan_a_scan CONSTANT integer := 4000;
     objects_scanned_per_fetch CONSTANT integer := 64;  -- Fetching one bucket costs as much as scanning this many.
-    largest_sampled_k CONSTANT integer := 200;
+    sample_size CONSTANT integer := 1500;
+    spare_ranks CONSTANT integer := 10;
     first_unsearched bigint := binsim._base(question.collection_id);
     last_unsearched bigint := binsim._top(question.collection_id);
     tests_metadata boolean := narrowing.filter IS NOT NULL OR narrowing.may_meet IS NOT NULL;
@@ -16,6 +17,9 @@ DECLARE
     passing bigint[];
     rivals binsim._hit[];
     pending bigint[];
+    sampled_rank bigint;
+    guess float8;
+    scanned binsim._hit[];
 BEGIN
     by_index := binsim._search_index(question, narrowing, cap, k, covered);
     IF NOT by_index.finished AND narrowing.tenants IS NOT NULL THEN
@@ -41,18 +45,25 @@ BEGIN
         first_unsearched := pending[1];
     END IF;
 
-    -- The k-th best of a sample lets the scan drop most objects after one AND. The sample takes eight buckets in a row,
+    -- One of the best of a sample lets the scan drop most objects after one AND. The sample takes eight buckets in a row,
     -- because those share their pages.
-    IF cardinality(rivals) < k AND k <= largest_sampled_k AND NOT tests_metadata THEN
-        rivals := binsim._best_of_buckets(question, narrowing, cap, k,
-            binsim._pending_buckets(question.collection_id, most => 100 * k) || ARRAY(
+    IF cardinality(rivals) < k AND NOT tests_metadata THEN
+        sampled_rank := least(k, CASE WHEN NOT by_index.finished THEN spare_ranks + 2 * k * sample_size / by_index.indexed END);
+        rivals := binsim._best_of_buckets(question, narrowing, cap, sampled_rank,
+            binsim._pending_buckets(question.collection_id, most => sample_size) || ARRAY(
                 SELECT s.first_bucket + start + generate_series(0, 7) FROM binsim._segment s,
-                    generate_series(0, s.buckets - 1, 8 + (by_index.indexed / (12 * k))::integer) start
+                    generate_series(0, s.buckets - 1, 8 + (8 * by_index.indexed / sample_size)::integer) start
                 WHERE s.first_bucket BETWEEN first_unsearched AND last_unsearched),
-            by_index.most_ones, sample => 100 * k);
+            by_index.most_ones, sample => sample_size);
+        -- Where that is not the k-th, it is only likely that k objects are as near. If not, the scan is made again.
+        guess := CASE WHEN sampled_rank < k THEN (rivals[sampled_rank]).distance + {{TOLERANCE}} END;
     END IF;
-    RETURN binsim._best_of_hits(CASE WHEN by_index.finished THEN by_index.hits END || binsim._best_by_scan(
-        question, narrowing, cap, k, ARRAY[first_unsearched, last_unsearched], rivals), k);
+    LOOP
+        scanned := binsim._best_by_scan(question, narrowing, least(cap, guess), k, ARRAY[first_unsearched, last_unsearched], rivals);
+        EXIT WHEN guess IS NULL OR (scanned[k]).distance + {{TOLERANCE}} <= guess;
+        guess := NULL;
+    END LOOP;
+    RETURN binsim._best_of_hits(CASE WHEN by_index.finished THEN by_index.hits END || scanned, k);
 END $$;
 
 -- The k best within the cap, in order. `narrowing` is NULL if there is no filter.
