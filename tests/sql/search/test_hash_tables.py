@@ -5,14 +5,7 @@ import pytest
 
 from tests import oracle
 from tests.oracle import as_text
-
-
-def scans_of(sql, table, search):
-    statement = "SELECT idx_scan + seq_scan FROM pg_stat_xact_user_tables WHERE relname = %s"
-    with sql.transaction():
-        (before,) = sql.execute(statement, [table]).fetchone()
-        rows = search()
-        return rows, sql.execute(statement, [table]).fetchone()[0] - before
+from tests.sql.search.scans import retuned, scans_of
 
 
 def near(random, row, distance, spread):
@@ -24,10 +17,8 @@ def near(random, row, distance, spread):
 @pytest.fixture
 def as_if_large(sql):
     """Wide searches repay their look-ups only in a large table."""
-    (real,) = sql.execute("SELECT pg_get_functiondef('binsim._reach_of_tables'::regproc)").fetchone()
-    sql.execute(real.replace("to_count_or_scan / to_look_up", "1e9"))
-    yield
-    sql.execute(real)
+    with retuned(sql, "_reach_of_tables", "to_count_or_scan / to_look_up", "1e9"):
+        yield
 
 
 @pytest.mark.parametrize("width", [64, 144, 256])
