@@ -42,7 +42,7 @@ def chart(rows):
     bars = axes.barh(labels, ratios, color=["#2a6f97" if ratio >= 1 else "#b5532a" for ratio in ratios])
     axes.bar_label(bars, [f"{ratio:.{2 + (ratio >= 99.5)}g}×" for ratio in ratios], padding=3)
     axes.axvline(1, color="#444", linewidth=0.8)
-    axes.set_xlabel("times faster than pgvector's exact scan (medians; through SQL, or with preload)")
+    axes.set_xlabel("times faster than pgvector's exact scan")
     axes.spines[["top", "right"]].set_visible(False)
     axes.margins(x=0.08, y=0.02)
     figure.savefig(PAGE.with_suffix(".png"), dpi=110)
