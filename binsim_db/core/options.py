@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, Literal, Self, TypeAlias, get_args, get_origin
+from typing import Any, Literal, Self, TypeAlias, cast, get_args, get_origin
 
 from binsim_db.core.errors import InputError
 from binsim_db.core.messages import option, quoted
@@ -47,7 +47,7 @@ class Options:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """The options from a caller's keywords, in which None stands for the default."""
-        known = _choices_by_name(cls)
+        known = _choices_by_name(cast(Any, cls))
         for name, value in given.items():
             if name not in known:
                 raise InputError(f"There is no option {quoted(name)}.{suggestion(name, known)}")

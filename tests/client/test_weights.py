@@ -2,6 +2,7 @@
 
 import json
 import math
+import threading
 
 import numpy as np
 import pandas as pd
@@ -163,3 +164,12 @@ def test_weights_that_are_all_tiny(db, scale):
     assert found == [row.distance for row in collection.neighbors(max_distance=1) if row.key == "1"]
     assert len(found) == 2
     assert (max(found) > 0) == (scale > 0)
+
+
+def test_an_object_that_someone_has_locked_is_weighed_too(patients, sql):
+    sql.execute("BEGIN; SELECT FROM binsim._object WHERE key = 'Mary' FOR UPDATE")
+    release = threading.Timer(1, sql.execute, ["COMMIT"])
+    release.start()
+    patients.alter(weights={"test-3": 4})
+    release.join()
+    assert {match.key: match.distance for match in patients.search("Jack")}["Mary"] == pytest.approx(4 / 6)
