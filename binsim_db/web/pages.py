@@ -37,6 +37,7 @@ class Pages:
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
         self._files = StaticFiles(directory=FOLDER, check_dir=False)
+        self._paths = {file.relative_to(FOLDER).as_posix() for file in FOLDER.rglob("*")}
         # It says nothing about any token.
         self._pass = secrets.token_urlsafe(16)
 
@@ -48,6 +49,8 @@ class Pages:
         if not (has_link or (has_pass and in_link is None) or self._tokens.right_in_header(request)):
             return _sign_in(request, was_wrong=in_link is not None)
         path = request.scope["path"].lstrip("/") or "index.html"
+        if path not in self._paths:  # So nothing that a caller wrote reaches the file system.
+            raise Refusal("not_found", "There is no such page.")
         response = await self._files.get_response(path, request.scope)
         if has_link:
             response.set_cookie(cookie, self._pass, COOKIE_SECONDS, httponly=True, samesite="lax")
