@@ -74,13 +74,14 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._search_hashes(question binsim._question, narrowing binsim._narrowing, cap float8, k bigint)
 RETURNS binsim._head_start LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    least_share_found_at_first CONSTANT float8 := 0.25;  -- of the objects within reach
+    share_found_at_first CONSTANT float8 := 0.25;  -- of the objects within reach
     id integer := question.collection_id;
     tables record;
     reach integer;
     needed integer;
     searched integer := -1;
     radius integer;
+    likely_kth float8;  -- its distance
     near bigint[];
     visited bigint[] := '{}';
     start binsim._head_start;
@@ -105,8 +106,9 @@ BEGIN
         radius := CASE
             WHEN k IS NULL THEN needed
             WHEN searched < 0 THEN least(needed, 8 * tables.words - 1)
-            WHEN searched >= least(reach, 12 * tables.words - 1) THEN greatest(searched + 1, needed - 2 * tables.words)
-            WHEN needed <= reach OR cardinality(start.hits) >= least_share_found_at_first * k
+            WHEN searched >= least(reach, 12 * tables.words - 1) THEN
+                CASE WHEN needed <= reach + 1 THEN greatest(searched + 1, needed - 2) END
+            WHEN needed <= reach OR likely_kth IS NOT NULL AND binsim._most_differing(question, likely_kth) <= reach
                 THEN least(needed, reach, 12 * tables.words - 1) END;
         IF (radius <= reach) IS NOT TRUE THEN
             RETURN start;
@@ -127,6 +129,7 @@ BEGIN
         END IF;
         visited := visited || near;
         searched := radius;
+        likely_kth := (start.hits[ceil(share_found_at_first * k)]).distance + {{TOLERANCE}};
         cap := least(cap, (start.hits[k]).distance + {{TOLERANCE}});
     END LOOP;
 END $$;
