@@ -57,8 +57,9 @@ CREATE OR REPLACE FUNCTION binsim._best(
 BEGIN ATOMIC
     WITH counted AS NOT MATERIALIZED (
         -- Mostly one overlap settles all the counts. The call for the other cases keeps a cached plan quick to start.
-        SELECT o.key COLLATE "C", o.metadata, o.ones, binsim._overlap(o.bits, NULL, question.ones_mask) AS shared,
-            CASE WHEN o.unknown IS NOT NULL OR o.later_ones IS NOT NULL OR NOT question.is_plain THEN binsim._count(
+        SELECT o.key COLLATE "C", o.metadata, o.ones,
+            binsim._overlap(o.bits, binsim._if_probed(o.later_ones, later_probe), question.ones_mask) AS shared,
+            CASE WHEN o.unknown IS NOT NULL OR NOT question.is_plain THEN binsim._count(
                 o.bits, o.unknown, o.later_ones, o.later_unknown,
                 question.ones_mask, question.known_mask, question.symmetric_zeros_mask, question.ones, question.known) END AS counts,
             CASE WHEN planes IS NOT NULL
