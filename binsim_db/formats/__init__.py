@@ -30,6 +30,7 @@ FORMATS = {
     "jsonl": (".json", ".jsonl", ".ndjson"),
     "baskets": (".baskets", ".basket"),
     "gmt": (".gmt",),
+    "hpoa": (".hpoa",),
     "fps": (".fps",),
     "smi": (".smi", ".smiles", ".ism", ".can", ".cxsmiles"),
     "sdf": (".sdf", ".sd", ".mol"),

@@ -239,3 +239,11 @@ def test_fingerprints(trial):
 def test_bad_fingerprints(trial, line, message):
     with pytest.raises(InputError, match=f"a.fps, line 3: .*{message}"):
         trial.load(f"#num_bits=10\n0102\ta\n{line}\n", "a.fps")
+
+
+def test_an_annotation_that_no_patient_had_is_denied(trial):
+    frequencies = {"a": "0/44", "b": "10/44", "c": "", "d": "HP:0040285", "e": "0%", "f": "0.5%"}
+    rows = "".join(f"D1\t\t{term}\t{frequency}\n" for term, frequency in frequencies.items())
+    text = f"#version: 1\ndatabase_id\tqualifier\thpo_id\tfrequency\n{rows}D1\tNOT\tg\t\n"
+    trial.load(text, "phenotype.hpoa", items="hpo_id", where="qualifier!=NOT")
+    assert trial.db.collection(trial.name).show("D1").present == ["b", "c", "f"]

@@ -47,8 +47,9 @@ class Sample:
 
     @cached_property
     def is_dated(self) -> bool:
-        dated = (re.search(rf"{LIKE_A_DATE}|^[a-z]{{3,9}}\.? \d\d?, \d{{4}}", cell.lower()) for cell in self.cells[:20])
-        return bool(self.cells) and all(dated)
+        """Each cell starts with a date, perhaps after a weekday. A signature such as `ann[2021-06-21]` does not."""
+        start = rf"([a-z]{{3,9}},? )?[0-9]*({LIKE_A_DATE})|[a-z]{{3,9}}\.? \d\d?, \d{{4}}"
+        return bool(self.cells) and all(re.match(start, cell.lower()) for cell in self.cells[:20])
 
 
 def samples_of(sheet: Sheet) -> list[Sample]:
