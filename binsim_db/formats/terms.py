@@ -28,6 +28,7 @@ def read_hierarchy(source: Any) -> Hierarchy:
         return terms
     parents: dict[str, dict[str, None]] = defaultdict(dict)
     titles: dict[str, str] = {}
+    first: dict[str, str] = {}  # A term keeps the spelling in which it was first met.
     with table_of(source) as table:
         columns = named_columns(table)
         like_parents = headed(table, columns, _PARENT_WORDS[:3]) or headed(table, columns, _PARENT_WORDS)[:1]
@@ -40,7 +41,9 @@ def read_hierarchy(source: Any) -> Hierarchy:
         chosen = [column for column in like_parents if column not in named_parents] or like_parents
         for location, (name, text, *cells) in filled_rows(table, [child, title, *chosen]):
             names = [each.strip(OUTER_SPACE) for cell in cells for each in cell.split(LIST_SEPARATOR)]
-            parents[name].update((parent, None) for parent in names if parent and fold(parent) not in MISSING_WORDS)
+            stated = (parent for parent in names if parent and fold(parent) not in MISSING_WORDS)
+            own = parents[first.setdefault(fold(name), name)]
+            own.update((first.setdefault(fold(parent), parent), None) for parent in stated)
             _note_title(titles, name, text, location)
     return {name: Term(tuple(own), titles.get(fold(name))) for name, own in _filled(parents, table.source).items()}
 
@@ -78,6 +81,7 @@ def _term_and_title(table: TextTable, columns: Sequence[int]) -> tuple[int, int 
 
 
 def _note_title(titles: dict[str, str], name: str, title: str, location: str) -> None:
+    title = " ".join(title.split())  # Nobody could type a wrapped cell's line break, or a no-break space.
     if title and titles.setdefault(fold(name), title) != title:
         raise InputError(f"{location}: {quoted(name)} already has the title {quoted(titles[fold(name)])}.")
 

@@ -49,8 +49,8 @@ MILK = {"whole": Term(("milk", "fat")), "milk": Term()}
 def test_an_obo_file_gives_parents_titles_and_aliases(tmp_path):
     (tmp_path / "x.obo.gz").write_bytes(gzip.compress(OBO.replace("\n", "\r\n").encode("utf-8-sig")))
     assert read_hierarchy(tmp_path / "x.obo.gz") == {
-        "X:1": Term((), "Root, and all"),
-        "X:2": Term(("X:1",), "Leaf", ("X:20", "X:3", "X:4")),
+        "X:1": Term((), "Root, and all", ("X_1",)),
+        "X:2": Term(("X:1",), "Leaf", ("X:20", "X:3", "X:4", "X_2")),
         "X:5": Term((), "obsolete Split"),
     }
     assert read_titles(tmp_path / "x.obo.gz")["X:2"] == "Leaf"
@@ -62,12 +62,26 @@ def test_an_obo_file_gives_parents_titles_and_aliases(tmp_path):
         "child,parent\nwhole,milk\nwhole,fat\nmilk,\n",
         "Parent ID;Term ID\nmilk;whole\n;\nfat; whole\nNA;milk\n",
         "product\tcategory\tprice\nwhole\tmilk\t1\nwhole\tfat\t1\nmilk\t\t\n",
+        "child,parent\nwhole,milk\nWHOLE,fat\nMilk,\n",
         "id,parent1,parent2\nwhole,milk,fat\nmilk,,\n",
     ],
 )
 def test_a_table_is_read_by_its_headers(tmp_path, text):
     (tmp_path / "h.csv").write_text(text)
     assert read_hierarchy(tmp_path / "h.csv") == MILK
+
+
+def test_a_synonym_is_an_alias_only_if_it_can_mean_nothing_else(tmp_path):
+    (tmp_path / "x.obo").write_text(
+        '[Term]\nid: a\nname: Fit\nsynonym: "A \\"turn\\"" EXACT layperson [x:1]\nsynonym: "FIT" EXACT []\n'
+        'synonym: "Attack" EXACT []\nsynonym: "Faint" EXACT []\nsynonym: "Shaking" RELATED []\n'
+        'synonym: "SZ" EXACT abbreviation []\n[Term]\nid: b\nname: Faint\nsynonym: "attack" EXACT []\n'
+    )
+    assert read_hierarchy(tmp_path / "x.obo") == {"a": Term((), "Fit", ('A "turn"',)), "b": Term((), "Faint")}
+
+
+def test_a_title_is_one_that_can_be_typed():
+    assert read_titles(pd.DataFrame({"id": ["a"], "title": ["Whole\xa0fresh\n milk"]})) == {"a": "Whole fresh milk"}
 
 
 def test_frames_and_titles(tmp_path):
