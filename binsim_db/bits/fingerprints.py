@@ -20,7 +20,7 @@ MACCS_BITS = 167
 STEP_STRUCTURES = 50
 # Each kind's parameters when they are not given. The last is the number of bits.
 _DEFAULTS: dict[str, tuple[int, ...]] = {"morgan": (2, 2048), "rdkit": (2048,), "pattern": (2048,), "maccs": ()}
-_SPELLING = re.compile(r"([a-z]+)(?:\(([0-9]{1,9}(?:,[0-9]{1,9})*)\))?")
+_SPELLING = re.compile(r"([a-z]+)(?:\(([0-9]{1,9}(?:,[0-9]{1,9})*)\))?(\+parent)?")
 # A hydrogen that is written as an atom, or an extension after a space.
 _NEEDS_FULL_PARSE = re.compile(r"\[[0-9]*(?:H(?![a-z])|#)|\s")
 _SILENCE = threading.Lock()  # RDKit has one switch for the whole process's logging.
@@ -32,6 +32,7 @@ class Recipe:
 
     kind: str = "morgan"
     parameters: tuple[int, ...] = _DEFAULTS["morgan"]
+    of_parent: bool = False  # Salts, solvents and charges are taken off first.
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -40,9 +41,10 @@ class Recipe:
         if not found or found[1] not in _DEFAULTS or len(given) > len(_DEFAULTS[found[1]]):
             raise InputError(
                 f"{option('fingerprint')} is morgan, maccs, rdkit or pattern, not {quoted(text)}. "
-                "Other sizes are spelt morgan(RADIUS,BITS), rdkit(BITS) and pattern(BITS)."
+                "Other sizes are spelt morgan(RADIUS,BITS), rdkit(BITS) and pattern(BITS). "
+                "With +parent after it, as in morgan+parent, salts are stripped."
             )
-        recipe = cls(found[1], given + _DEFAULTS[found[1]][len(given) :])
+        recipe = cls(found[1], given + _DEFAULTS[found[1]][len(given) :], bool(found[3]))
         if not 0 < recipe.width <= MAX_WIDTH:
             raise LimitError(f"{option('fingerprint')}: a fingerprint has from 1 to {MAX_WIDTH:,} bits.")
         if recipe.kind == "morgan" and recipe.parameters[0] > MAX_RADIUS:
@@ -61,7 +63,8 @@ class Recipe:
         return self.parameters[-1] if self.parameters else MACCS_BITS
 
     def __str__(self) -> str:
-        return self.kind + (f"({','.join(map(str, self.parameters))})" if self.parameters else "")
+        sizes = f"({','.join(map(str, self.parameters))})" if self.parameters else ""
+        return self.kind + sizes + "+parent" * self.of_parent
 
 
 class Job(NamedTuple):
@@ -137,7 +140,19 @@ def _maker(recipe: Recipe) -> Callable[[Any], Any]:
         "pattern": lambda: lambda molecule: Chem.PatternFingerprint(molecule, recipe.width),
         "maccs": lambda: rdMolDescriptors.GetMACCSKeysFingerprint,
     }
-    return makers[recipe.kind]()
+    make = makers[recipe.kind]()
+    return (lambda molecule: make(_parent(molecule))) if recipe.of_parent else make
+
+
+def _parent(molecule: Any) -> Any:
+    """The largest organic fragment, with no charge that a hydrogen can balance."""
+    from rdkit import Chem
+    from rdkit.Chem.MolStandardize import rdMolStandardize
+
+    largest = rdMolStandardize.LargestFragmentChooser(preferOrganic=True).choose(molecule)
+    parent = rdMolStandardize.Uncharger().uncharge(largest)
+    Chem.SanitizeMol(parent)
+    return parent
 
 
 def _parsers(are_molblocks: bool) -> tuple[Callable[[str], Any], Callable[[Any], Any]]:

@@ -48,7 +48,9 @@ class IngestOptions(Options):
     bits: str | None = described("The column holds bits, like 01?1.", LAYOUT, "COL")
     int64: str | None = described("The column holds a 64-bit hash.", LAYOUT, "COL")
     smiles: str | None = described("The column holds molecules.", LAYOUT, "COL")
-    fingerprint: str | None = described("morgan, morgan(RADIUS,BITS), maccs, rdkit or pattern.", LAYOUT, "RECIPE")
+    fingerprint: str | None = described(
+        "morgan, morgan(RADIUS,BITS), maccs, rdkit or pattern; morgan+parent strips salts.", LAYOUT, "RECIPE"
+    )
     skip_invalid: bool = described("Leave out the structures that cannot be read.", LAYOUT, default=False)
     one_hot: Names = described("Each value becomes an attribute, COL=value.", LAYOUT, "COLS", default=())
     filled: Names = described("Any filled cell is present.", LAYOUT, "COLS", default=())

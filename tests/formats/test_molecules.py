@@ -247,3 +247,15 @@ def test_without_rdkit_the_message_says_how_to_get_it(trial, monkeypatch):
     monkeypatch.setitem(sys.modules, "rdkit", None)
     with pytest.raises(BinsimError, match="pip install rdkit"):
         trial.load(SMI, "a.smi")
+
+
+def test_a_parent_recipe_strips_salts_from_objects_and_queries(trial):
+    forms = "OC(=O)c1ccccc1 acid\n[Na+].[O-]C(=O)c1ccccc1 salt\nCN.OS(=O)(=O)O sulfate\n"
+    trial.load(forms, "a.smi", fingerprint="morgan+parent")
+    plain = RECIPES[None]
+    acid, amine = (plain(Chem.MolFromSmiles(smiles)).ToBitString() for smiles in ("OC(=O)c1ccccc1", "CN"))
+    assert trial.bits() == {"acid": acid, "salt": acid, "sulfate": amine}
+    (found,) = trial.db.collection(trial.name).search(smiles="C[NH3+].[Cl-]", min_similarity=1)
+    assert found.metadata == {"smiles": "CN.OS(=O)(=O)O"}
+    with pytest.raises(BinsimError, match="cannot be compared"):
+        trial.load("CCO ethanol\n", "b.smi", fingerprint="morgan")
