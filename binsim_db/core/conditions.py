@@ -131,6 +131,10 @@ def _parsed(text: str) -> Condition:
         raise InputError(f"Cannot read the condition {text[:80]!r}. Write one like age>=40 or class=positive.")
     field, sign, value = (part.strip() for part in shape.groups())
     sign = {"==": "=", "<>": "!="}.get(sign, sign)
+    if re.fullmatch(r"[-+.0-9]+", field) and "<" in sign and (rest := re.fullmatch(r"([^<>=]+)(<=?[^<>=]+)", value)):
+        name = rest[1].strip()
+        low, high = option("where", name + sign.replace("<", ">") + field), option("where", name + rest[2])
+        raise InputError(f"A range is two conditions: {low} and {high}.")
     if sign == "=" and re.match(r"[<>]\s*-?[0-9.]+$", value):
         raise InputError(f"Cannot read the condition {text[:80]!r}. Write {field}{value[0]}={value[1:]}.")
     if _SECOND_CONDITION.search(value) and _unquoted(value) == value:

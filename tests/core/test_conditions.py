@@ -12,7 +12,7 @@ import psycopg
 import pytest
 
 from binsim_db import InputError
-from binsim_db.core.conditions import Condition
+from binsim_db.core.conditions import Condition, conditions_of
 from binsim_db.core.exact_json import json_text
 
 COMPARE = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -179,3 +179,8 @@ def test_values_compare_as_what_they_are(db, values, where, expected):
 def test_a_stored_value_in_doubt_is_named(db, value, where):
     with pytest.raises(InputError, match=f'is "{value}", which cannot be compared'):
         keys_where(db, [value], where)
+
+
+def test_a_range_is_spelt_out_as_two_conditions():
+    with pytest.raises(InputError, match="where='Mol Weight>=100' and where='Mol Weight<160'"):
+        conditions_of("100<=Mol Weight<160")
