@@ -11,7 +11,7 @@ import typer
 from binsim_db import connect
 from binsim_db.analysis.results import Progress, Stream
 from binsim_db.cli.option_sets import split_names, takes
-from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
+from binsim_db.cli.options import CollectionArgument, DatabaseOption, FieldsOption, Output, OutputOption
 from binsim_db.cli.output import Advance, progress_bar, remark
 from binsim_db.cli.result_output import print_result
 from binsim_db.core.search_options import COMPARING_OPTIONS, RANKING_OPTIONS, THRESHOLD_OPTIONS, SearchOptions
@@ -22,7 +22,6 @@ class Method(StrEnum):
     butina = "butina"
 
 
-FieldsOption = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Metadata fields to show beside the keys.")]
 AgainstOption = Annotated[
     str | None,
     typer.Option(metavar="OTHER", help="Search this collection instead. Its measure applies, and filters narrow it."),

@@ -3,6 +3,7 @@
 import csv
 import functools
 import inspect
+import re
 import shlex
 from collections.abc import Callable, Collection
 from dataclasses import Field, fields
@@ -10,10 +11,16 @@ from typing import Annotated, Any, TypeAlias
 
 import typer
 
+from binsim_db import connect
+from binsim_db.core.concepts import with_title
 from binsim_db.core.conditions import Conditions
 from binsim_db.core.options import About, Names, Options, choices_of
+from binsim_db.core.words import fold
 
 Command: TypeAlias = Callable[..., None]
+
+_NAMING_ATTRIBUTES = ("present", "absent", "unknown", "require", "exclude")
+_LIKE_A_TITLE = re.compile(r", | \(")
 
 
 def flag(name: str) -> str:
@@ -43,6 +50,31 @@ def split_names(values: list[str] | None) -> list[str] | None:
     return [name for row in rows for name in row if name.strip()]
 
 
+def _read_titles_as_shown(arguments: dict[str, Any]) -> None:
+    """Lets a list hold `Whole milk (p1)`, as results show it, and a title such as `Anaemia, mild` without quotes.
+
+    The halves of such a title may well be the titles of other terms, so splitting it need not be an error.
+    """
+    in_doubt = [name for name in _NAMING_ATTRIBUTES if any(map(_LIKE_A_TITLE.search, arguments.get(name) or ()))]
+    if not in_doubt:
+        return
+    with connect(arguments["database"]) as db:
+        titles = db.collection(arguments.get("against") or arguments["collection"]).titles()
+    meant = {fold(with_title(name, titles)): name for name in titles} | {fold(text): text for text in titles.values()}
+    most = max((text.count(",") + 1 for text in meant), default=1)
+
+    def respelt(value: str) -> str:
+        pieces, names = split_names([value]) or [], []
+        while pieces:
+            taken = next((n for n in range(most, 1, -1) if fold(", ".join(pieces[:n])) in meant), 1)
+            text, pieces = ", ".join(pieces[:taken]), pieces[taken:]
+            names.append(meant[fold(text)] if fold(text) in meant and text.rstrip().endswith(")") else text)
+        return ",".join(map(_in_list, names))
+
+    for name in in_doubt:
+        arguments[name] = list(map(respelt, arguments[name]))
+
+
 def takes(
     parameter: str, kind: type[Options], only: Collection[str] | None = None, group: str | None = None
 ) -> Callable[[Command], Command]:
@@ -52,6 +84,7 @@ def takes(
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
+            _read_titles_as_shown(arguments)
             values = {entry.name: _value(entry, arguments.pop(entry.name)) for entry in offered}
             command(**arguments, **{parameter: {name: value for name, value in values.items() if value is not None}})
 

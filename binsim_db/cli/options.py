@@ -13,6 +13,14 @@ class Output(StrEnum):
     jsonl = "jsonl"
 
 
+def _output_named(text: str) -> Output:
+    if text.lower() in tuple(Output):
+        return Output(text.lower())
+    raise typer.BadParameter(
+        f"it is table, csv, json or jsonl, not {text!r}. For a file that a spreadsheet opens: --output csv > FILE.csv"
+    )
+
+
 CollectionArgument = Annotated[
     str, typer.Argument(metavar="COLLECTION", help="The collection's name.", show_default=False)
 ]
@@ -22,8 +30,9 @@ DatabaseOption = Annotated[
 ]
 OutputOption = Annotated[
     Output,
-    typer.Option("--output", "-o", case_sensitive=False, metavar="FORMAT", help="Print as table, csv, json or jsonl."),
+    typer.Option("--output", "-o", parser=_output_named, metavar="FORMAT", help="Print as table, csv, json or jsonl."),
 ]
+FieldsOption = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Metadata fields to show beside the keys.")]
 MeasureOption = Annotated[
     str | None,
     typer.Option("--measure", "-m", metavar="NAME", help="One of `binsim measures`; else the collection's own."),

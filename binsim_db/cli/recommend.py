@@ -5,9 +5,10 @@ from typing import Annotated, Any
 import typer
 
 from binsim_db import connect
+from binsim_db.cli.matches_output import print_matches
 from binsim_db.cli.option_sets import split_names, takes
-from binsim_db.cli.options import CollectionArgument, DatabaseOption, Output, OutputOption
-from binsim_db.cli.output import print_rows, remark
+from binsim_db.cli.options import CollectionArgument, DatabaseOption, FieldsOption, Output, OutputOption
+from binsim_db.cli.output import remark
 from binsim_db.cli.result_output import print_result
 from binsim_db.core.search_options import DEFAULT_K, QUERY_OPTIONS, RANKING_OPTIONS, SearchOptions
 
@@ -21,18 +22,15 @@ def recommend(
         list[str] | None, typer.Option(metavar="A,B", help="Leave out whatever is as near to one of these.")
     ] = None,
     options: dict[str, Any],
+    fields: FieldsOption = None,
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
     """Find objects that are like some examples and unlike others."""
     with connect(database) as db:
-        found = db.collection(collection).recommend(split_names(like) or (), split_names(unlike) or (), **options)
-    if output == Output.table:
-        columns = ["rank", "key", "similarity", "distance", "example"]
-        columns += ["metadata"] if any(match.metadata for match in found) else []
-        print_rows(columns, ([getattr(match, name) for name in columns] for match in found), output)
-    else:
-        print_result(found, output)
+        target = db.collection(collection)
+        found = target.recommend(split_names(like) or (), split_names(unlike) or (), **options)
+        print_matches(target, found, output, split_names(fields) or (), hidden=("q", "r", "s", "t", "unknown"))
     if not found:
         remark("No object matches.")
 

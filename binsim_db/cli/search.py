@@ -5,13 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from binsim_db import Collection, Matches, Rows, connect
-from binsim_db.cli.option_sets import flag, takes
-from binsim_db.cli.options import CollectionArgument, DatabaseOption, MeasureOption, Output, OutputOption
+from binsim_db.cli.matches_output import keep_fields, print_matches
+from binsim_db.cli.option_sets import flag, split_names, takes
+from binsim_db.cli.options import CollectionArgument, DatabaseOption, FieldsOption, MeasureOption, Output, OutputOption
 from binsim_db.cli.output import print_rows, print_text, progress_bar, remark
 from binsim_db.cli.result_output import print_result
-from binsim_db.core.concepts import with_title
 from binsim_db.core.ingest_options import READING_OPTIONS, IngestOptions
-from binsim_db.core.safe_text import for_terminal
 from binsim_db.core.search_options import QUERY_OPTIONS, SearchOptions
 
 MANY = "Many queries, from a file"
@@ -37,6 +36,7 @@ def search(
     vote: Annotated[
         str | None, typer.Option(metavar="FIELD", help="Tally a field or attribute over the matches and their ties.")
     ] = None,
+    fields: FieldsOption = None,
     output: OutputOption = Output.table,
     database: DatabaseOption = None,
 ) -> None:
@@ -52,34 +52,45 @@ def search(
     if queries is None and reading:
         raise typer.BadParameter(f"{flag(min(reading))} says how to read a file, and so needs --queries.")
     with connect(database) as db:
+        target, shown = db.collection(collection), split_names(fields) or []
         if queries is None:
-            _search_one(db.collection(collection), key, options, explain, vote, output)
+            _search_one(target, key, options, explain, vote, shown, output)
         else:
-            _search_many(db.collection(collection), queries, options | {"reading": reading}, vote, output)
+            _search_many(target, queries, options | {"reading": reading}, vote, shown, output)
 
 
 def _search_one(
-    target: Collection, key: str | None, options: dict[str, Any], explain: bool, vote: str | None, output: Output
+    target: Collection,
+    key: str | None,
+    options: dict[str, Any],
+    explain: bool,
+    vote: str | None,
+    fields: list[str],
+    output: Output,
 ) -> None:
     found: Matches[Any] = (target.explain if explain else target.search)(key, **options)
     remarks = target.remarks(found, key, **options)
     tally = None if vote is None else target.vote(vote, key, **options)
-    if output == Output.table:
-        _print_for_people(target, found, explain)
-        if tally is not None:
-            print()
-            print_rows([vote or "", *tally.columns[1:]], tally.tuples(), output)
+    if tally is None:
+        print_matches(target, found, output, fields)
+    elif output == Output.table:
+        print_matches(target, found, output, fields)
+        print()
+        print_rows([vote or "", *tally.columns[1:]], tally.tuples(), output)
     else:
-        print_result(found if tally is None else tally, output)
+        print_result(tally, output)
     for text in [*remarks, *(tally.remarks if tally else ()), *([] if found else ["No object matches."])]:
         remark(text)
 
 
-def _search_many(target: Collection, file: str, options: dict[str, Any], vote: str | None, output: Output) -> None:
+def _search_many(
+    target: Collection, file: str, options: dict[str, Any], vote: str | None, fields: list[str], output: Output
+) -> None:
     rows: Rows[Any]
     with progress_bar("Searching") as advance:
         if vote is None:
             rows = target.search_many(file, progress=advance, **options)
+            keep_fields(target, rows, fields)
         else:
             rows = target.vote_many(vote, file, progress=advance, **options)
     for text in rows.remarks:
@@ -121,18 +132,3 @@ def related(
     """Find the attributes that occur with this one across objects."""
     with connect(database) as db:
         print_result(db.collection(collection).related(attribute, k, measure), output)
-
-
-def _print_for_people(target: Collection, found: Matches[Any], explain: bool) -> None:
-    """Without the columns that say nothing, and with explanations under the table, where they have room."""
-    silent = {name for name in ("unknown", "metadata") if not any(getattr(match, name) for match in found)}
-    columns = [name for name in found.columns[:10] if name not in silent]
-    print_rows(columns, ([getattr(match, name) for name in columns] for match in found), Output.table)
-    named = (name for match in found for name in (*match.shared, *match.only_query, *match.only_match))
-    titles = target.titles(named) if explain else {}
-    for match in found if explain else ():
-        print()
-        parts = (("shared", match.shared), ("only query", match.only_query), ("only match", match.only_match))
-        print(for_terminal(f"{match.rank}. {match.key}"))
-        for title, names in parts:
-            print(for_terminal(f"   {title + ':':<12}{', '.join(with_title(name, titles) for name in names) or '-'}"))

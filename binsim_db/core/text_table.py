@@ -3,6 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from itertools import chain, islice
 
 from binsim_db.core.safe_text import for_terminal
@@ -54,7 +55,7 @@ def _line(texts: Iterable[str], widths: Sequence[int], numeric: Sequence[bool]) 
 
 def is_number(value: object) -> bool:
     """A column that has one is aligned to the right."""
-    return isinstance(value, int | float)
+    return isinstance(value, int | float | Decimal)
 
 
 def shown(value: object) -> str:

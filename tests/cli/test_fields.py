@@ -54,3 +54,32 @@ def test_fields_in_python(shop):
     assert pairs.to_pandas()[["a_name", "b_name"]].values.tolist() == [["=Boot", "Shoe"]]
     assert [(pair.a, pair.b) for pair in pairs] == [("a", "b")]
     assert shop.neighbors(fields="name", among=[]).to_arrow().num_rows == 0
+
+
+def test_a_search_shows_only_the_fields_asked_for(shop, cli):
+    shop.put("a", metadata={"price": 0.00012, "notes": ["a long remark"] * 9})
+    assert "notes=[9 values]" in cli("search", "shop", "b").stdout
+    for command in (("search", "shop", "b"), ("recommend", "shop", "--like", "b")):
+        lines = cli(*command, "--fields", "price,name").stdout.splitlines()
+        assert (lines[0].split()[-2:], lines[2].split()[-1]) == (["price", "name"], "0.00012")
+    assert table(cli("search", "shop", "a", "--fields", "name", "-o", "csv"))[1][9:] == ["Shoe"]
+    assert 'Did you mean "price"' in cli("search", "shop", "a", "--fields", "prize").stderr
+    assert "--output" in cli("search", "shop", "a", "-o", "found.xlsx").stderr
+
+
+@pytest.fixture
+def clinic(db):
+    titles = {"t1": "Anaemia", "t2": "Mild", "t3": "Anaemia, mild", "t4": "Rash"}
+    db.ingest("clinic", {"a": ["t1", "t2"], "b": ["t3", "t4"], "c": list("ABCDEFGHIJKLMN")}, titles=titles)
+
+
+@pytest.mark.parametrize("typed", ["anaemia, mild, Rash", "t4,Anaemia, mild (t3)", '"Anaemia, mild", rash (T4) '])
+def test_a_title_is_read_whole_and_as_it_is_shown(clinic, cli, typed):
+    found = table(cli("search", "clinic", "--present", typed, "-k", 1, "--explain", "-o", "csv"))
+    row = dict(zip(*found, strict=True))
+    assert (row["key"], row["similarity"], row["shared_titles"]) == ("b", "1.0", "Anaemia, mild; Rash")
+
+
+def test_a_filter_takes_a_title_whole_and_long_reasons_are_cut(clinic, cli):
+    assert [row[0] for row in table(cli("matrix", "clinic", "--require", "Anaemia, mild", "-o", "csv"))] == ["key", "b"]
+    assert "K, L and 2 more\n" in cli("search", "clinic", "a", "--explain").stdout
