@@ -24,10 +24,10 @@ class LimitedProtocol(HttpToolsProtocol):
             # Dropping the newcomer would let anyone lock others out, just by holding connections open.
             min(_idle(self.connections), key=lambda each: each.idle_since or 0).drop()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._head_bytes is not None:
             self._head_bytes += len(data)
-        super().data_received(data)
+        super().data_received(data)  # type: ignore[arg-type, unused-ignore]
         if (self._head_bytes or 0) > limits.MAX_HEADER_BYTES:
             self._refuse()
 
