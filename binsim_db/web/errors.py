@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from binsim_db.core import errors
 from binsim_db.core.advice import Advice
-from binsim_db.core.messages import options_in, quoted
+from binsim_db.core.messages import Message, options_in, quoted
 from binsim_db.web.bodies import INGEST
 from binsim_db.web.rendering import json_response
 
@@ -84,6 +84,10 @@ def error_response(error: Exception) -> Response:
     return json_response(described, status, headers)
 
 
+def named_options(message: Message) -> list[NamedOption]:
+    return [NamedOption(name, value) for name, value in options_in(message)]
+
+
 def log_fault(what: str, error: Exception) -> None:
     """An exception's own text may hold data, so the log gets only its type and where it came from."""
     frames = "".join(traceback.format_tb(error.__traceback__))
@@ -95,12 +99,11 @@ def _described(error: Exception) -> Error:
         code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
         if getattr(error.__cause__, "sqlstate", None) in _DENIED:
             code = "forbidden"
-        named = [NamedOption(name, value) for name, value in options_in(error.cause)]
         advice = [
             replace(each, options={name: value for name, value in each.options.items() if name in INGEST})
             for each in error.advice
         ]
-        return Error(code, _sendable(error.message), _sendable(error.cause), named, advice)
+        return Error(code, _sendable(error.message), _sendable(error.cause), named_options(error.cause), advice)
     code, message = _code_and_message(error)
     return Error(code, _sendable(message), _sendable(message))
 

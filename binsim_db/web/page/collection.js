@@ -3,17 +3,20 @@
 import { link, remember } from "./address.js";
 import { collectionPath, get, post } from "./api.js";
 import { binWords } from "./bins.js";
-import { counted } from "./parts/words.js";
+import { counted, valueText } from "./parts/words.js";
 
 const OFFERS = 20;
 const NAMES_AT_ONCE = 3000; // Even the longest names then fit in one request.
 // Looking for letters anywhere in a key reads every key, so in a larger collection only their starts are looked at.
 const MOST_SCANNED = 100_000;
+// A key is often a code, and then such a field says what it stands for.
+const NAME_FIELDS = [/^(name|title)$/i, /[ _]name$/i];
 
 export async function openCollection(name, signal) {
   const path = collectionPath(name);
   const outline = await get(path, {}, signal);
   const titles = new Map();
+  const nameField = NAME_FIELDS.map((form) => outline.fields.find((field) => form.test(field))).find(Boolean);
   const collection = {
     ...outline,
     ...binWords(outline.bins),
@@ -26,6 +29,17 @@ export async function openCollection(name, signal) {
 
     /** What to call an attribute. Its title is known after `learnTitles`, or after a list of attributes held it. */
     title: (term) => titles.get(term) ?? (outline.is_positional && /^\d+$/.test(term) ? `bit ${term}` : term),
+
+    /** What an object is `called`, if a field says so, and its `others`. */
+    named({ [nameField ?? Symbol("none")]: called, ...others }) {
+      return { called: valueText(called), others };
+    },
+
+    /** The metadata of these objects, by key. */
+    async metadataOf(keys, signal) {
+      const { objects } = outline.fields.length ? await collection.post("get_many", { keys }, signal) : { objects: [] };
+      return new Map(objects.map(({ key, metadata }) => [key, metadata]));
+    },
 
     async learnTitles(terms, signal) {
       const names = [...new Set(terms)].filter((term) => !titles.has(term));
@@ -44,10 +58,11 @@ export async function openCollection(name, signal) {
 
     async offerKeys(text, signal) {
       const query = { [collection.keyTest]: text || null, limit: OFFERS };
-      const keys = (await collection.get("objects", query, signal)).objects.map(({ key }) => key);
+      const { objects } = await collection.get("objects", query, signal);
       // Many keys may hold these letters, but the one that is just these must come first.
       const exact = text ? (await collection.post("get_many", { keys: [text] }, signal)).objects : [];
-      return [...new Set([...exact.map(({ key }) => key), ...keys])].map((key) => ({ value: key, words: key }));
+      const once = new Map([...exact, ...objects].map(({ key, metadata }) => [key, metadata]));
+      return [...once].map(([key, metadata]) => ({ value: key, words: key, note: collection.named(metadata).called }));
     },
 
     async offerAttributes(text, signal) {

@@ -21,7 +21,7 @@ const TABS = new Map([
   ["compare", "Compare"],
   ["objects", "Objects"],
   ["attributes", "Attributes"],
-  ["groups", "Groups"],
+  ["groups", "Duplicates"],
   ["heat-map", "Heat map"],
 ]);
 // Each screen of a collection, and the tab under which it stands.

@@ -151,8 +151,12 @@ function settingWords(name, value) {
 // What stands in double quotes is the user's own text, and stays.
 const MENTION = /"[^"]*"|\b([a-z0-9_]+)=(?:'([^']*)'|(True|False)|\[('[^\]]*')\])|\bmin_known\b/g;
 
+// The page's menu lists an option's values in its own words.
+const VALUES_LISTED = /\b([a-z0-9_]+)='[^']*'(?:, \w+)* or \w+(?=\.)/g;
+
 export function inPageWords(message) {
-  const reworded = message.replace(MENTION, (whole, name, text, truth, list) => {
+  const asMenu = (whole, name) => (READING[name]?.choices ? `a choice for ${settingWords(name)}` : whole);
+  const reworded = message.replace(VALUES_LISTED, asMenu).replace(MENTION, (whole, name, text, truth, list) => {
     const value = text ?? truth?.toLowerCase() ?? list?.slice(1, -1).split("', '");
     return settingWords(name ?? whole, value) ?? whole;
   });
@@ -163,8 +167,8 @@ export function inPageWords(message) {
 }
 
 /**
- * An error's cause, with the options that it names without a value reworded too. They look like ordinary words, but
- * the error lists them in order, and they come at its end. A sentence that only lists every layout is left out.
+ * An error's cause or a note, with the options that it names without a value reworded too. They look like ordinary words, but
+ * the server lists them in order, and they come at its end. A sentence that only lists every layout is left out.
  */
 export function causeInPageWords({ cause, options }) {
   let [rest, done] = [cause.replace(/ Other layouts are read with [^.]*\./, ""), ""];

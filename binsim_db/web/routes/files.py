@@ -4,6 +4,7 @@ import gzip
 import re
 import tempfile
 import zlib
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
@@ -17,7 +18,7 @@ from binsim_db.core import limits
 from binsim_db.core.messages import Message
 from binsim_db.postgres import cancelling
 from binsim_db.web.bodies import IngestBody
-from binsim_db.web.errors import Refusal
+from binsim_db.web.errors import NamedOption, Refusal, named_options
 from binsim_db.web.rendering import attachment
 from binsim_db.web.routing import COLLECTION, route
 from binsim_db.web.service import Call
@@ -34,8 +35,15 @@ class Upload(BaseModel):
     options: Json[IngestBody] | None = Field(None, description='JSON, such as {"dry_run": true}.')
 
 
+@dataclass(repr=False)
+class Ingested(IngestReport):
+    """`note_options` lists, for each of the `notes`, the options that it names."""
+
+    note_options: list[list[NamedOption]] = field(default_factory=list)
+
+
 @route("POST", COLLECTION + "/ingest", writes=True, lane="long", is_upload=True)
-def ingest(call: Call, name: str, form: Annotated[Upload, Form(media_type="multipart/form-data")]) -> IngestReport:
+def ingest(call: Call, name: str, form: Annotated[Upload, Form(media_type="multipart/form-data")]) -> Ingested:
     """Creates or extends a collection. All of it lands, or nothing does. A dry run tells each column's role."""
     options = {} if form.options is None else form.options.given()
     with tempfile.TemporaryDirectory(prefix="binsim-upload-") as folder:
@@ -55,7 +63,7 @@ def ingest(call: Call, name: str, form: Annotated[Upload, Form(media_type="multi
             error.advise(error.advice)
             raise
     report.notes = list(map(plain, report.notes))
-    return report
+    return Ingested(**vars(report), note_options=list(map(named_options, report.notes)))
 
 
 @route("GET", COLLECTION + "/export", lane="long", files=(BYTES,))

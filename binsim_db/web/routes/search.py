@@ -1,7 +1,7 @@
 """Questions about one object or attribute, and many such questions at once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -10,6 +10,7 @@ from starlette.responses import Response
 from binsim_db import BinsimError, Collection, Comparison, LimitError, Match, Matches, Relation, Rows
 from binsim_db.client.explanation import thin_evidence
 from binsim_db.core import limits
+from binsim_db.core.concepts import with_title
 from binsim_db.core.messages import Message, option
 from binsim_db.core.results import ExplainedMatch, QueryMatch, Vote, values_of
 from binsim_db.web.bodies import QUERY, RANKING, Body, Key, QueryBody, RankingBody, SearchBody
@@ -87,8 +88,12 @@ class Relations:
 @route("POST", COLLECTION + "/search")
 def search(call: Call, name: str, body: Search, format: Format = "json") -> FoundAndVoted | Found | Response:
     """The exact nearest objects to a key, to names of attributes, to bits or to a molecule."""
-    found = _answer(call, call.collection(name), body.given((*QUERY, *RANKING)), body.explain, body.vote)
-    return found if format == "json" else download(f"{name}-matches", format, *_rows(found).spread())
+    collection = call.collection(name)
+    found = _answer(call, collection, body.given((*QUERY, *RANKING)), body.explain, body.vote)
+    if format == "json":
+        return found
+    rows = _with_titles(collection, _rows(found)) if body.explain else _rows(found)
+    return download(f"{name}-matches", format, *rows.spread())
 
 
 @route("POST", COLLECTION + "/search_many", lane="long")
@@ -185,6 +190,22 @@ def _remarks(call: Call, collection: Collection, found: Matches[Any], options: d
 
 def _names_in(matches: Sequence[Match]) -> int:
     return sum(match.q + match.r + match.s for match in matches)
+
+
+def _with_titles(collection: Collection, matches: Rows[ExplainedMatch]) -> Rows[ExplainedMatch]:
+    """A download is for a reader, who cannot ask for the titles afterwards as a program can."""
+    titles = collection.titles({name for each in matches for name in each.shared + each.only_query + each.only_match})
+
+    def titled(names: list[str]) -> list[str]:
+        return [with_title(name, titles) for name in names]
+
+    matches[:] = [
+        replace(
+            each, shared=titled(each.shared), only_query=titled(each.only_query), only_match=titled(each.only_match)
+        )
+        for each in matches
+    ]
+    return matches
 
 
 def _rows(found: Found) -> Rows[Any]:

@@ -48,6 +48,16 @@ def test_groups_are_pythons_and_lead_to_their_heat_map(user, dishes):
     assert sorted(user.page.locator(".of-rows span").all_inner_texts()) == largest
 
 
+def test_near_duplicates_are_shown_and_downloaded_with_their_fields(user, db, tmp_path):
+    (tmp_path / "pets.csv").write_text("id,pet name,town,a,b\n1,Rex,Ely,y,n\n2,Rexx,Rye,y,n\n3,Tom,Ely,n,y\n")
+    db.ingest("pets", tmp_path / "pets.csv", id="id", metadata=["pet name", "town"])
+    user.open("groups", collection="pets")
+    user.sees("2 Rexx town: Rye")
+    assert [row["key_pet name"] for row in user.download_rows()] == ["Rex", "Rexx", "Tom"]
+    user.click_link("Compare them")
+    user.sees("1 Rex and 2 Rexx are 100% alike")
+
+
 def test_the_heat_map_tells_of_each_pair(user, patients):
     user.open("heat-map", collection="patients")
     names = user.page.locator(".of-rows span")

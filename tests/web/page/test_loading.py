@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 from playwright.sync_api import expect
 
@@ -54,6 +55,21 @@ def test_a_typo_is_named_in_the_pages_words_and_can_be_given_a_meaning(user, db)
     user.press("Load it")
     user.sees("Loaded into typo")
     assert db.collection("typo").show("last").present == ["fever", "cough"]
+
+
+def test_a_repeated_name_is_mended_by_naming_the_rows_otherwise(user, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["name", "visit", "fever", "cough"], ["Rex", 7, "y", "n"], ["Rex", 8, "n", "y"]):
+        book.active.append(row)
+    book.create_sheet("Legend").append(["y means yes"])
+    book.save(tmp_path / "visits.xlsx")
+    user.open("load")
+    user.page.locator("input[type=file]").set_input_files(tmp_path / "visits.xlsx")
+    user.sees("Give a choice for “If a name comes again”.")
+    user.box("Column").fill("visit")
+    user.press("Give it this role")
+    user.sees('named by column "visit"')
+    user.sees("“Sheet of the workbook” reads another: Legend")
 
 
 def test_a_doubt_is_settled_beside_its_message(user, db):

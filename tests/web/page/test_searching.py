@@ -146,12 +146,40 @@ def test_a_column_of_numbers_can_be_compared_and_a_case_gives_its_value(user, db
     user.enter("age", "58")
     expected = db.collection("ward").search(present=["fever", "age=58"], k=3)
     user.sees_matches(expected)
-    user.sees("age ≥ 58")
+    user.sees("age: 58 against 41")
     user.sees("weigh more than others")
     user.page.reload()
     expect(user.box("age")).to_have_value("58")
     user.click_link("Jack")
     user.sees("age ≥ 41 and < 47")
+    user.click_link("Find its matches")
+    user.sees("age: 41 against 35")
+    user.open("compare", collection="ward", a="Jack", b="Ann")
+    user.sees("age: 41 against 58")
+
+
+def test_a_category_is_one_menu_and_is_not_known_until_chosen(user, db, tmp_path):
+    (tmp_path / "pets.csv").write_text("id,kind,fever,cough\n1,dog,y,n\n2,cat,y,y\n3,hen,n,y\n4,?,y,y\n")
+    db.ingest("pets", tmp_path / "pets.csv", one_hot="kind")
+    pets, kinds = db.collection("pets"), ["kind=cat", "kind=dog", "kind=hen"]
+    user.open("search", collection="pets", present="fever")
+    user.sees_matches(pets.search(present=["fever"], unknown=kinds, k=3))
+    user.choose("kind", "dog")
+    user.choose("kind", "cat")
+    user.sees_matches(pets.search(present=["fever", "kind=cat"], k=3))
+    user.choose("Whatever is not marked", "Not known")
+    user.page.reload()
+    user.sees_matches(pets.search(present=["fever", "kind=cat"], absent=kinds[1:], k=3))
+
+
+def test_what_a_hierarchy_implies_shows_as_yes_and_a_download_has_titles(user, db):
+    examples = DOCS / "examples"
+    db.ingest("d", examples / "diseases.csv", items="terms", item_separator=";", hierarchy=examples / "findings.obo")
+    user.open("search", collection="d", present="X:10")
+    expect(user.radio("Lens finding", "Yes")).to_be_checked()
+    assert "Displaced lens (X:10)" in user.download_rows()[0]["shared"]
+    user.radio("Displaced lens", "No").click()
+    expect(user.radio("Lens finding", "No")).to_be_checked()
 
 
 def test_what_to_check_next_is_answered_at_a_click(user, ward):

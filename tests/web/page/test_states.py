@@ -98,7 +98,7 @@ def test_hostile_names_stay_text_and_every_screen_fits_a_phone(visitor, db):
     user.click_link("Compare with another")
     user.enter("The other", MARKUP)
     check(f"{keys[-1]} and {MARKUP} are 50% alike")
-    for tab, shown in {"Groups": "2 groups", "Heat map": "Point at a square", "Attributes": "1 to 2 of 2"}.items():
+    for tab, shown in {"Duplicates": "2 groups", "Heat map": "Point at a square", "Attributes": "1 to 2 of 2"}.items():
         user.click_link(tab)
         check(shown)
     user.click_link(attribute)

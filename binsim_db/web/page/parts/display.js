@@ -43,6 +43,19 @@ export const facts = (pairs) =>
 
 export const objectLink = (collection, key) => h("a", { href: collection.link("object", { key }) }, key);
 
+/** A link to an object, and what it is called if its key does not say. */
+export function objectName(collection, key, metadata = {}) {
+  const { called } = collection.named(metadata);
+  return [objectLink(collection, key), called && ` ${cutShort(called)}`];
+}
+
+/** Two objects' values of the binned fields that `terms` touch. These say more than the cuts that lie between them. */
+export function numberChips(collection, terms, ours = {}, theirs = {}) {
+  const bins = collection.bins.filter((bin) => terms.some((term) => collection.binOf(term) === bin));
+  const chip = ({ field }) => h("span.chip", `${field}: ${valueText(ours[field])} against ${valueText(theirs[field])}`);
+  return few(bins, chip, "plain");
+}
+
 export const cutShort = (text) => (text.length > LINE_CHARACTERS ? `${text.slice(0, LINE_CHARACTERS)}…` : text);
 
 export const metadataLine = (metadata) =>

@@ -1,12 +1,11 @@
 // The answer to a search: the vote, and the matches with their reasons.
 
 import { folded } from "./controls.js";
-import { attributeChips, cutShort, facts, metadataLine, objectLink, score, twoByTwo } from "./display.js";
+import { attributeChips, cutShort, facts, metadataLine, numberChips, objectName, score, twoByTwo } from "./display.js";
 import { h } from "./dom.js";
 import { counted, number, percent, valueText } from "./words.js";
 
 const MOST_VOTES = 6;
-const NAME_FIELD = /^(name|title|(disease|product|compound)[ _]name)$/i;
 
 export function voteCard(field, votes) {
   const voters = votes.reduce((sum, vote) => sum + vote.votes, 0);
@@ -27,10 +26,13 @@ export function voteCard(field, votes) {
   );
 }
 
-/** `name` is what the query is called. A recommended match was scored against its own `example` instead. */
-export function matchList(collection, matches, name, { key, measure }) {
-  const chips = (terms, tone) => attributeChips(collection, terms, tone);
-  const nameField = collection.fields.find((field) => NAME_FIELD.test(field)) ?? Symbol("none");
+/**
+ * `name` is what the query is called, and `numbers` are its values of the binned fields. A recommended match was scored
+ * against its own `example` instead.
+ */
+export function matchList(collection, matches, name, { key, measure, numbers }) {
+  const unbinned = (terms) => terms.filter((term) => !collection.binOf(term));
+  const chips = (terms, tone) => attributeChips(collection, unbinned(terms), tone);
 
   function reasons(match, asker) {
     if (!match.shared) {
@@ -38,24 +40,20 @@ export function matchList(collection, matches, name, { key, measure }) {
       return h("p.hint", `Shares ${shared} with ${asker}, lacks ${number(match.r)}, and has ${number(match.s)} more.`);
     }
     const unknown = match.unknown > 0 && h("small", `${counted(match.unknown, "attribute")}, left out of the score`);
+    const terms = [...match.shared, ...match.only_query, ...match.only_match];
     return facts([
-      ["Both have", chips(match.shared, "yes") ?? h("small", "nothing")],
+      ["Both have", match.shared.length ? chips(match.shared, "yes") : h("small", "nothing")],
       [`Only ${asker}`, chips(match.only_query)],
       [`Only ${match.key}`, chips(match.only_match)],
+      ["Numbers", numberChips(collection, terms, numbers, match.metadata)],
       ["Not known", unknown],
     ]);
   }
 
   function entry(match) {
     const [asker, a] = [match.example ?? name, match.example ?? key];
-    // A key is often a code, and then a field says what it stands for.
-    const { [nameField]: called, ...others } = match.metadata;
-    const title = h(
-      "h3",
-      h("small", `${match.rank}`),
-      objectLink(collection, match.key),
-      called != null && ` ${cutShort(valueText(called))}`,
-    );
+    const { others } = collection.named(match.metadata);
+    const title = h("h3", h("small", `${match.rank}`), objectName(collection, match.key, match.metadata));
     const headline = h("div.headline", title, score(match.similarity, `${percent(match.similarity)} alike`));
     const href = collection.link("compare", { a, b: match.key, measure });
     const inFull = a && h("p", h("a", { href }, "Compare these two in full"));

@@ -120,9 +120,9 @@ export function readingForm(onChange) {
   }
 
   /** A file that is refused has no list of columns, so the one at fault is named here. */
-  function columnByName(error) {
+  function columnByName(error, advised) {
     const name = textBox(/olumn "([^"]+)"/.exec(error.cause)?.[1], () => {});
-    const role = select(Object.entries(ROLES), "metadata", () => {});
+    const role = select(Object.entries(ROLES), advised, () => {});
     const apply = button("Give it this role", () => name.value && change(() => setRole(name.value, role.value)));
     return h("div.stack.close", h("div.fields", field("Column", name), field("Role", role)), apply);
   }
@@ -138,7 +138,8 @@ export function readingForm(onChange) {
     );
     const named = [...new Set(error.options.map(({ name }) => name))];
     const controls = named.filter((name) => name in READING).map(settingField);
-    const needsColumn = !columns.length && named.some((name) => name in ROLES);
+    const advised = named.includes("metadata") ? "metadata" : named.find((name) => name in ROLES);
+    const needsColumn = !columns.length && advised !== undefined;
     return [
       failed({
         title: "Nothing was stored, because the file cannot be read this way",
@@ -150,7 +151,7 @@ export function readingForm(onChange) {
           "div.card.stack",
           h("h2", advice.length ? "Or say how to read it" : "Say how to read it"),
           h("div.fields", controls),
-          needsColumn && columnByName(error),
+          needsColumn && columnByName(error, advised),
         ),
     ];
   }

@@ -2,12 +2,14 @@
 
 import { measureField, measureTitle } from "../measures.js";
 import { folded } from "../parts/controls.js";
-import { attributeChips, facts, listing, objectLink, score, twoByTwo } from "../parts/display.js";
+import { attributeChips, facts, listing, numberChips, objectName, score, twoByTwo } from "../parts/display.js";
 import { h } from "../parts/dom.js";
 import { keyField } from "../parts/starting-points.js";
 import { answerPlace, empty } from "../parts/states.js";
 import { takeAway } from "../parts/take-away.js";
 import { percent } from "../parts/words.js";
+
+const STEPS = "In the table a number counts as several steps, which together weigh as much as one attribute.";
 
 export function compareScreen({ collection, params, leaving }) {
   const asked = { a: params.get("a"), b: params.get("b"), measure: params.get("measure") };
@@ -34,6 +36,10 @@ export function compareScreen({ collection, params, leaving }) {
       [found.both, found.only_a, found.only_b, found.neither, found.unknown, found.left_out].flat(),
       signal,
     );
+    const metadata = await collection.metadataOf([a, b], signal);
+    const counted = [found.both, found.only_a, found.only_b, found.neither].flat();
+    const numbers = numberChips(collection, counted, metadata.get(a), metadata.get(b));
+    const named = (key) => objectName(collection, key, metadata.get(key));
     const chips = (terms, tone) => attributeChips(collection, terms, tone);
     const cells = {
       q: chips(found.both, "yes"),
@@ -48,9 +54,10 @@ export function compareScreen({ collection, params, leaving }) {
     return [
       h(
         "section.card.stack",
-        h("h2", objectLink(collection, a), " and ", objectLink(collection, b), ` ${verdict}`),
+        h("h2", named(a), " and ", named(b), ` ${verdict}`),
         twoByTwo(a, b, scores, cells),
         facts([
+          ["Numbers", numbers && [numbers, h("p.hint", STEPS)]],
           ["Not known of one or both", chips(found.unknown, "unknown")],
           ["Not counted by this measure", chips(found.left_out)],
         ]),

@@ -3,7 +3,7 @@
 import { asJob } from "../api.js";
 import { measureField } from "../measures.js";
 import { button, field, select } from "../parts/controls.js";
-import { few, objectLink } from "../parts/display.js";
+import { few, metadataLine, objectName } from "../parts/display.js";
 import { h } from "../parts/dom.js";
 import { conditionsIn, filters, inAddress } from "../parts/filters.js";
 import { answerPlace, empty } from "../parts/states.js";
@@ -12,6 +12,7 @@ import { counted, number, percent } from "../parts/words.js";
 
 // The time grows with the square of the number of objects, so more than these are not compared until the user asks.
 const MOST_UNASKED = 20_000;
+const MEMBERS_DESCRIBED = 6;
 const METHODS = [
   ["components", "At least one other member"],
   ["butina", "One central member"],
@@ -44,11 +45,20 @@ export function groupsScreen({ collection, params, leaving }) {
     place.show("Comparing every pair", isWanted || collection.objects <= MOST_UNASKED ? answer : offer);
   }
 
-  function card({ size, keys }) {
+  function card({ size, keys }, metadata) {
     const [a, b] = keys;
     const { measure } = asked;
     const closer =
       size === 2 ? ["Compare them", "compare", { a, b, measure }] : ["Heat map", "heat-map", { among: keys, measure }];
+    const described = keys.filter((key) => metadata.has(key));
+    const others = keys.filter((key) => !metadata.has(key));
+    const line = (key) =>
+      h(
+        "p",
+        objectName(collection, key, metadata.get(key)),
+        " ",
+        h("small", metadataLine(collection.named(metadata.get(key)).others)),
+      );
     return h(
       "li.card.stack.close",
       h(
@@ -56,7 +66,8 @@ export function groupsScreen({ collection, params, leaving }) {
         h("h3", counted(size, "object")),
         h("a", { href: collection.link(closer[1], closer[2]) }, closer[0]),
       ),
-      few(keys, (key) => h("span.chip", objectLink(collection, key)), "plain", 12),
+      described.map(line),
+      few(others, (key) => h("span.chip", objectName(collection, key)), "plain", 12),
       size > keys.length && h("p.hint", `These are the first ${keys.length}. A download has them all.`),
     );
   }
@@ -74,10 +85,16 @@ export function groupsScreen({ collection, params, leaving }) {
         `No two of the ${counted(objects, "object")} are ${percent(body.min_similarity)} alike or more. Ask for less likeness to find looser groups.`,
       );
     }
+    const metadata = await collection.metadataOf(
+      groups.flatMap(({ keys }) => keys.slice(0, MEMBERS_DESCRIBED)),
+      signal,
+    );
+    const found = `${counted(total, "group")} of near-duplicates`;
+    const cards = groups.map((group) => card(group, metadata));
     return [
-      h("h2", `${counted(total, "group")}, with ${number(grouped)} of the ${counted(objects, "object")}`),
-      takeAway(leaving, tableFiles(collection.path("cluster"), { body })),
-      h("ol.stack.close", { "aria-label": "Groups" }, groups.map(card)),
+      h("h2", `${found}, with ${number(grouped)} of the ${counted(objects, "object")}`),
+      takeAway(leaving, tableFiles(collection.path("cluster"), { body: { ...body, fields: collection.fields } })),
+      h("ol.stack.close", { "aria-label": "Groups" }, cards),
       total > groups.length && h("p.hint", `These are the ${groups.length} largest. A download has them all.`),
     ];
   }

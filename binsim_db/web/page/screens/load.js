@@ -2,6 +2,7 @@
 
 import { link } from "../address.js";
 import { asJob, collectionPath, get, upload } from "../api.js";
+import { causeInPageWords } from "../option-words.js";
 import { button, field, textBox } from "../parts/controls.js";
 import { facts } from "../parts/display.js";
 import { fill, h } from "../parts/dom.js";
@@ -89,7 +90,8 @@ function review(files, name, leaving, whole) {
       const title = report.created
         ? "This is how it will be read"
         : `This will be added to ${report.collection}, which exists`;
-      return h("section.card.stack", h("h2", title), summary(report), notices(report.notes), start);
+      const notes = report.notes.map((cause, at) => causeInPageWords({ cause, options: report.note_options[at] }));
+      return h("section.card.stack", h("h2", title), summary(report), notices(notes), start);
     });
   }
 

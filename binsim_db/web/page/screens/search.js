@@ -84,6 +84,9 @@ export async function searchScreen({ collection, params, about, leaving }) {
       ...only_match,
     ]);
     await collection.learnTitles(terms, signal);
+    const hasNumbers = hasNames && matches.length > 0 && collection.bins.length > 0;
+    const numbers = hasNumbers && (form.numbers?.() ?? (await collection.metadataOf([body.key], signal)).get(body.key));
+    if (!signal.aborted) form.showCounted?.(matches.flatMap(({ shared, only_query }) => [...shared, ...only_query]));
     const found = counted(matches.length, "match", "matches");
     const [best] = matches;
     fill(
@@ -103,7 +106,7 @@ export async function searchScreen({ collection, params, about, leaving }) {
       notices(voted.remarks ?? remarks),
       voted && (voted.error ? failed(voted.error) : voteCard(collection.title(vote), voted.votes)),
       hasNames && suggestions(collection, body, form, { isOpen: Boolean(view.suggest), onToggle, leaving: signal }),
-      matchList(collection, matches, form.name(), body),
+      matchList(collection, matches, form.name(), { ...body, numbers }),
       takeAway(leaving, tableFiles(collection.path(route), { body: asked })),
     ];
   }
