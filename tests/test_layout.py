@@ -24,7 +24,7 @@ def test_the_top_of_the_package_holds_three_modules():
 
 
 def test_only_the_store_and_the_installer_name_private_sql():
-    installer = ("sql/", "postgres/schema.py", "postgres/revision.py")
+    installer = ("sql/", "postgres/schema.py", "postgres/revision.py", "postgres/shards/")
     assert [found for found in texts_outside("store/", *installer) if "binsim._" in found[1]] == []
     assert any("binsim._" in text for _, text in texts_outside(*installer))
 

@@ -1,4 +1,4 @@
-"""`binsim db`: the schema, and the local server."""
+"""`binsim db`: the schema, shards, and the local server."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -9,29 +9,89 @@ from psycopg.conninfo import make_conninfo
 from binsim_db import connect
 from binsim_db.cli.options import DatabaseOption, Output, OutputOption
 from binsim_db.cli.output import print_rows, remark
+from binsim_db.core.messages import counted
 from binsim_db.postgres.local import LocalServer
+from binsim_db.postgres.revision import Status
 from binsim_db.postgres.urls import URL_VARIABLE, configured_url, parse_url
 
-db_app = typer.Typer(help="The schema, and the local server.", no_args_is_help=True)
+db_app = typer.Typer(help="The schema, shards, and the local server.", no_args_is_help=True)
 
 
 @db_app.command()
 def upgrade(database: DatabaseOption = None) -> None:
-    """Install the schema, or bring it up to this version of binsim."""
+    """Install the schema, or bring it up to this version of binsim, also on every shard."""
     with connect(database) as db:
-        remark(f"The binsim schema is up to date, at revision {db.upgrade().schema_revision}.")
+        found = db.upgrade()
+    shards = f", here and on {counted(len(found.shards), 'shard')}" if found.shards else ""
+    remark(f"The binsim schema is up to date, at revision {found.schema_revision}{shards}.")
 
 
 @db_app.command()
 def status(database: DatabaseOption = None, output: OutputOption = Output.table) -> None:
-    """Show the server's version and the schema's revision. Changes nothing and starts nothing."""
+    """Show the server's version and the schema's revision, also of each shard. Starts nothing."""
     if configured_url(database) is None and not LocalServer().answers():
         print_rows(["state"], [["server stopped"]], output)
         remark("`binsim db start`, or any command that needs it, starts the local server.")
         return
     with connect(database) as db:
-        row = asdict(db.status())
-    print_rows(list(row), [list(row.values())], output)
+        _print_status(db.status(), output)
+
+
+def _print_status(found: Status, output: Output) -> None:
+    own = {name: value for name, value in asdict(found).items() if name != "shards"}
+    if not found.shards:
+        print_rows(list(own), [list(own.values())], output)
+        return
+    rows = [["coordinator", found.database, found.server_version, found.schema_revision, found.state]]
+    rows += [[f"shard {s.shard}", s.address, s.server_version, s.schema_revision, s.state] for s in found.shards]
+    print_rows(["role", "database", "server_version", "schema_revision", "state"], rows, output)
+    for each in found.shards:
+        if each.problem:
+            remark(each.problem)
+
+
+@db_app.command()
+def shard(
+    urls: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="URL...", help="Each shard, in order. A new one must be empty.", show_default=False),
+    ] = None,
+    timeout: Annotated[
+        int | None, typer.Option(metavar="SECONDS", help="How long a shard may take over a question; 30 at first.")
+    ] = None,
+    database: DatabaseOption = None,
+    output: OutputOption = Output.table,
+) -> None:
+    """Make the database a coordinator of these shards, and spread its collections over them."""
+    with connect(database) as db:
+        _print_status(db.shard(*urls or (), timeout=timeout), output)
+
+
+@db_app.command()
+def add_shards(
+    urls: Annotated[list[str], typer.Argument(metavar="URL...", help="Empty databases.", show_default=False)],
+    database: DatabaseOption = None,
+    output: OutputOption = Output.table,
+) -> None:
+    """Spread the collections over these shards too. It is best to double their number."""
+    with connect(database) as db:
+        _print_status(db.add_shards(*urls), output)
+
+
+@db_app.command()
+def move_shard(
+    number: Annotated[
+        int, typer.Argument(metavar="NUMBER", help="As `binsim db status` shows it.", show_default=False)
+    ],
+    address: Annotated[
+        str, typer.Argument(metavar="URL", help="An empty database, or that shard's new address.", show_default=False)
+    ],
+    database: DatabaseOption = None,
+    output: OutputOption = Output.table,
+) -> None:
+    """Move a shard to another database."""
+    with connect(database) as db:
+        _print_status(db.move_shard(number, address), output)
 
 
 @db_app.command()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from binsim_db.client.writing import changing
 from binsim_db.core.errors import InputError
 from binsim_db.core.exact_json import json_text
 from binsim_db.core.messages import option, quoted
@@ -36,12 +37,11 @@ def objects(
 ) -> Rows[ListedObject]:
     filters.allow_only(FILTER_OPTIONS, "a list of objects")
     keys = {"after": None if after is None else str(after), "prefix": prefix, "containing": containing}
-    with session.transaction(snapshot=True) as conn:
-        return Rows(ListedObject, browsing.objects(conn, name, limit, filters, **keys))
+    return Rows(ListedObject, session.read(lambda conn: browsing.objects(conn, name, limit, filters, **keys)))
 
 
 def put_many(session: Session, name: str, objects: Iterable[Mapping[str, Any]], on_conflict: str) -> list[str]:
-    with session.transaction() as conn:
+    with changing(session, name) as conn:
         return [contents.put(conn, name, **_arguments(each), on_conflict=on_conflict) for each in objects]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -20,7 +21,7 @@ from binsim_db.analysis.results import (
     Stream,
     no_progress,
 )
-from binsim_db.client import browsing, explanation, searching, voting
+from binsim_db.client import browsing, explanation, searching, voting, writing
 from binsim_db.core.errors import BinsimError, InputError
 from binsim_db.core.ingest_options import OnConflict
 from binsim_db.core.messages import Message, option
@@ -47,7 +48,7 @@ from binsim_db.core.results import (
 )
 from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions, text_list
 from binsim_db.postgres.session import Session
-from binsim_db.store import catalog, contents, meanings, recommending, search
+from binsim_db.store import contents, meanings, recommending, search
 
 if TYPE_CHECKING:
     from binsim_db.analysis.matrix import DistanceMatrix
@@ -82,12 +83,18 @@ class Collection:
         """Keep a copy of the index in this process, which makes every later search of this `Database` quicker.
 
         The answers stay exactly those of the database. The copy takes at most `max_bytes`, or a quarter of the memory.
+        Nothing is copied of a collection on shards.
         """
         from binsim_db.client.preloading import IndexCopy
 
         self.unload()
         copy = IndexCopy(self._session, self.name, max_bytes)
         copy.refresh()
+        if self._session.has_shards:
+            logging.getLogger(__name__).warning(
+                "preload copies nothing of a collection on shards, which search it themselves."
+            )
+            return copy.size()
         # A first search may have to compile the kernel, and other threads must not be left to wait for that.
         for first in self.objects(1):
             with suppress(BinsimError):
@@ -104,11 +111,7 @@ class Collection:
     ) -> Matches[ExplainedMatch]:
         """`search`, with the attributes that each match shares with the query and those in which it differs."""
         asked = _options(options, key=key, k=k, measure=measure)
-        with self._session.transaction(snapshot=True) as conn:
-            found = search.nearest(search.within(conn), self.name, asked)
-            cells = search.cells(search.within(conn), self.name, asked, [match.key for match in found], name_all=False)
-        rows = (ExplainedMatch(*values_of(match, *names[:3])) for match, names in zip(found, cells, strict=True))
-        return Matches(ExplainedMatch, rows)
+        return self._session.read(lambda conn: explanation.explained_matches(search.within(conn), self.name, asked))
 
     def remarks(
         self, matches: list[Any], key: Key | None = None, measure: str | None = None, **options: Any
@@ -189,13 +192,7 @@ class Collection:
 
     def contingency(self, a: Key, b: Key, measure: str | None = None) -> explanation.Explanation:
         """Two objects' 2x2 table with the attributes in each cell. Its text shows the arithmetic."""
-        asked = SearchOptions(key=str(a), measure=measure)
-        with self._session.transaction(snapshot=True) as conn:
-            chosen = catalog.choose_measure(conn, self.name, asked)
-            (scores,) = search.compare(search.within(conn), self.name, str(a), str(b), chosen.label)
-            (cells,) = search.cells(search.within(conn), self.name, asked, [str(b)], name_all=True)
-            titles = meanings.titles(search.within(conn), self.name, explanation.names_shown(cells))
-        return explanation.Explanation(str(a), str(b), chosen, scores, *cells, titles=titles)
+        return self._session.read(lambda conn: explanation.explained_pair(conn, self.name, str(a), str(b), measure))
 
     def related(self, attribute: str, k: int | None = None, measure: str | None = None) -> Rows[Relation]:
         """The attributes that occur with this one across objects, by `coherence` unless told otherwise."""
@@ -361,7 +358,7 @@ class Collection:
         """Delete all these objects, or none if a key is missing; or else those that pass filters. Returns how many."""
         options = _options(filters)
         options.allow_only(() if keys else DELETING_OPTIONS, "deleting by key" if keys else "deleting")
-        with self._session.transaction() as conn:
+        with writing.changing(self._session, self.name, is_large=not keys) as conn:
             if filters and not keys:
                 return contents.delete_passing(conn, self.name, options)
             return contents.delete(conn, self.name, {text or "" for key in keys for text in text_list(key)})
@@ -384,7 +381,7 @@ class Collection:
         """
         from binsim_db.client.meanings import alter_meanings, alter_weights
 
-        with self._session.transaction() as conn:
+        with writing.reshaping(self._session, self.name) as conn:
             alter_meanings(conn, self.name, hierarchy, titles, bins, count_once)
             contents.alter(conn, self.name, text_list(symmetric), text_list(asymmetric), measure)
             if weights is not None:
@@ -392,27 +389,28 @@ class Collection:
 
     def rename(self, new_name: str) -> None:
         """Give the collection another name, by which this handle then knows it."""
-        with self._session.transaction() as conn:
+        with writing.changing(self._session, new_name) as conn:
             contents.rename(conn, self.name, new_name)
         if copy := self._session.preloaded.pop(self.name, None):
             copy.name, self._session.preloaded[new_name] = new_name, copy
         self.name = new_name
 
     def rename_attribute(self, attribute: str, new_name: str) -> None:
-        with self._session.transaction() as conn:
+        with writing.changing(self._session, self.name) as conn:
             contents.rename_attribute(conn, self.name, str(attribute), new_name)
 
     def drop_attribute(self, attribute: str) -> None:
         """Take an attribute out of the collection. That rewrites its objects and its index."""
-        with self._session.transaction() as conn:
+        with writing.reshaping(self._session, self.name) as conn:
             contents.drop_attribute(conn, self.name, str(attribute))
 
     def optimize(self, *, full: bool = False) -> int:
         """Regroup what was written through SQL, or with `full` all objects. Returns how many it moved."""
-        from binsim_db import index
+        from binsim_db.index import Holders
 
-        with self._session.transaction() as conn:
-            return index.optimize(conn, self.name, full=full)
+        writing.deliver(self._session, self.name, patiently=True)
+        with self._session.spanning() as span:
+            return Holders(span).optimize(self.name, full=full)
 
     def export(self, file: str | os.PathLike[str], *, format: str | None = None, force: bool = False) -> int:
         """Write the collection as csv, jsonl, parquet or fps. Returns how many objects."""
@@ -421,7 +419,7 @@ class Collection:
         return export(self._session, self.name, file, format=format, force=force)
 
     def drop(self) -> None:
-        with self._session.transaction() as conn:
+        with writing.changing(self._session, self.name, is_large=True) as conn:
             contents.drop(conn, self.name)
         self.unload()
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from binsim_db.client import writing
 from binsim_db.client.collection import Collection
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
@@ -43,11 +44,19 @@ class Database:
         """Close the connections that it opened itself."""
         self._session.close()
 
+    @property
+    def has_shards(self) -> bool:
+        """Whether its calls so far have found it to be a coordinator."""
+        return self._session.has_shards
+
     def ingest(self, collection: str, source: Any = None, **options: Any) -> IngestReport:
         """Create or extend a collection from paths, a data frame, a matrix, a list or a mapping."""
         from binsim_db.ingest import ingest
 
-        return ingest(self._session, collection, source, IngestOptions.of(options))
+        report = ingest(self._session, collection, source, IngestOptions.of(options))
+        if not report.dry_run:
+            writing.deliver(self._session, collection, patiently=True)
+        return report
 
     def collection(self, name: str) -> Collection:
         contents.require_collection(self._session.query, name)
@@ -70,7 +79,7 @@ class Database:
         if width is not None and (names or symmetric_names):
             raise InputError(f"Give either {option('width')} or the names of attributes, not both.")
         self._session.ensure_schema()
-        with self._session.transaction() as conn:
+        with writing.changing(self._session, name) as conn:
             if width is None:
                 contents.create(conn, name, names, symmetric_names, measure)
             else:
@@ -121,8 +130,32 @@ class Database:
         return Rows(MeasureInfo, (MeasureInfo(m.signature, list(m.aliases), m.formula, m.counted) for m in MEASURES))
 
     def upgrade(self) -> "Status":
-        """Install the schema, or bring it up to this client's."""
+        """Install the schema, or bring it up to this client's, also on any shards."""
         return self._session.upgrade()
 
     def status(self) -> "Status":
         return self._session.status()
+
+    def shard(self, *urls: str, timeout: int | None = None) -> "Status":
+        """Make this database the coordinator of just these shards, and move each object to its own.
+
+        `timeout` is how many seconds a shard may take over a question. With no addresses, only that changes.
+        """
+        from binsim_db.client import sharding
+
+        sharding.change_shards(self._session, urls, sharding.just_these, timeout)
+        return self.status()
+
+    def add_shards(self, *urls: str) -> "Status":
+        """Spread the objects over these shards too. Doubling their number moves the fewest objects for each."""
+        from binsim_db.client import sharding
+
+        sharding.change_shards(self._session, urls, sharding.also_these, None)
+        return self.status()
+
+    def move_shard(self, number: int, url: str) -> "Status":
+        """Move a shard's objects to an empty database, or tell the coordinator where that shard is now."""
+        from binsim_db.client import sharding
+
+        sharding.change_shards(self._session, [url], sharding.in_place_of(number), None)
+        return self.status()

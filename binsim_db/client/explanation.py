@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from binsim_db.core.concepts import with_title
 from binsim_db.core.measures import ChosenMeasure
 from binsim_db.core.messages import Message, listed, option
-from binsim_db.core.results import Comparison, Match
+from binsim_db.core.results import Comparison, ExplainedMatch, Match, Matches, values_of
 from binsim_db.core.safe_text import for_terminal
+from binsim_db.core.search_options import SearchOptions
 from binsim_db.core.text_table import table_lines
+from binsim_db.postgres.session import Connection
+from binsim_db.store import catalog, meanings, search
 from binsim_db.store.search import Cells, QueryFacts
 
 NAMES_SHOWN = 25
@@ -82,7 +85,22 @@ class Explanation:
         return False
 
 
-def names_shown(cells: Cells) -> list[str]:
+def explained_matches(query: search.Query, name: str, asked: SearchOptions) -> Matches[ExplainedMatch]:
+    found = search.nearest(query, name, asked)
+    cells = search.cells(query, name, asked, [match.key for match in found], name_all=False)
+    rows = (ExplainedMatch(*values_of(match, *names[:3])) for match, names in zip(found, cells, strict=True))
+    return Matches(ExplainedMatch, rows)
+
+
+def explained_pair(conn: Connection, name: str, a: str, b: str, measure: str | None) -> Explanation:
+    query, asked = search.within(conn), SearchOptions(key=a, measure=measure)
+    chosen = catalog.choose_measure(conn, name, asked)
+    (scores,) = search.compare(query, name, a, b, chosen.label)
+    (cells,) = search.cells(query, name, asked, [b], name_all=True)
+    return Explanation(a, b, chosen, scores, *cells, titles=meanings.titles(query, name, _names_shown(cells)))
+
+
+def _names_shown(cells: Cells) -> list[str]:
     lists = (cells.shared, cells.only_query, cells.only_other, cells.neither, cells.unknown, cells.left_out)
     return [name for names in lists for name in names[:NAMES_SHOWN]]
 

@@ -104,8 +104,11 @@ class WholeCollection:
     def _snapshot(self, what: str, allowed: Collection[str], also: Collection[str] = ()) -> Snapshot:
         self.options.allow_only(allowed, what)
         searched, asking = (self.name, None) if self.against is None else (self.against, self.name)
-        with self.session.transaction(snapshot=True) as conn:
-            return take_snapshot(conn, searched, self.options, metadata=bool(self.fields), also=also, asking=asking)
+        return self.session.read(
+            lambda conn: take_snapshot(
+                conn, searched, self.options, metadata=bool(self.fields), also=also, asking=asking
+            )
+        )
 
     def _beside(self, snapshot: Snapshot, **key_columns: int) -> Beside:
         """`key_columns` gives the prefix for the fields of the key in each such column. The query's comes first."""

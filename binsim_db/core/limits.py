@@ -1,5 +1,6 @@
 """The limits that both Python and SQL enforce."""
 
+MAX_SHARDS = 256
 MAX_WIDTH = 1_000_000
 MAX_KEY_BYTES = 2_000  # a B-tree entry holds about 2,700
 MAX_EXAMPLES = 1_000  # of one recommendation

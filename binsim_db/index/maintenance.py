@@ -1,18 +1,22 @@
 """Which objects are indexed when. All of it happens inside the caller's transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import TypeVar
 
 import numpy as np
 
-from binsim_db.bits.batch import Batch, bytes_for, concatenate
+from binsim_db.bits.batch import Batch, Indices, bytes_for, concatenate
 from binsim_db.bits.sparse import is_thin
 from binsim_db.core.buckets import CHUNK_ROWS, FEWEST_GROUPED
 from binsim_db.index import building
 from binsim_db.postgres.session import Connection
-from binsim_db.store import catalog, segments, storage, weights
+from binsim_db.store import catalog, segments, shares, storage, weights
 from binsim_db.store.catalog import StoredCollection
 from binsim_db.store.holes import with_holes
 from binsim_db.store.storage import Placement
+
+Value = TypeVar("Value")
 
 CHUNK_BYTES = 330_000_000
 BYTES_PER_LISTED = 16  # for a one in a list, with the copies that laying it out takes
@@ -26,23 +30,24 @@ def rows_per_chunk(width: int, ones_each: float) -> int:
     return max(1, min(CHUNK_ROWS, int(CHUNK_BYTES / max(1, size))))
 
 
-def add_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
-    """Store objects whose keys are new. The caller holds the index lock."""
+def add_objects(conn: Connection, collection_id: int, batch: Batch, ordinals: Indices) -> None:
+    """Store objects whose keys are new, in this database. The caller holds the index lock."""
+    shares.claim(conn, collection_id, batch.keys)
     batch = with_holes(batch, catalog.holes(conn, collection_id))
     step = rows_per_chunk(batch.width, batch.ones / max(1, len(batch)))
-    for part in batch.parts(step) if len(batch) > step else [batch]:
-        _add_chunk(conn, collection_id, part)
+    for start, part in zip(count(0, step), batch.parts(step) if len(batch) > step else [batch]):
+        _add_chunk(conn, collection_id, part, ordinals[start : start + step])
 
 
-def _add_chunk(conn: Connection, collection_id: int, batch: Batch) -> None:
+def _add_chunk(conn: Connection, collection_id: int, batch: Batch, ordinals: Indices) -> None:
     if len(batch) >= DIRECT_ROWS:
         others = segments.backlog(conn, collection_id).laid_out
         placements = _new_segments(conn, collection_id, batch, others, has_metadata=batch.metadata is not None)
-        storage.copy_objects(conn, collection_id, batch, placements)
+        storage.copy_objects(conn, collection_id, batch, ordinals, placements)
         segments.analyze(conn, len(batch))
     elif len(batch):
         buckets = segments.pending_buckets(conn, collection_id, len(batch))
-        storage.copy_objects(conn, collection_id, batch, [Placement(np.arange(len(batch)), buckets)])
+        storage.copy_objects(conn, collection_id, batch, ordinals, [Placement(np.arange(len(batch)), buckets)])
 
 
 def settle(conn: Connection, collection: StoredCollection) -> None:
@@ -61,7 +66,7 @@ def optimize(conn: Connection, name: str, *, full: bool = False, reweighs: bool 
     collection_id = catalog.lock_index(conn, name)
     stretches = segments.stretches_to_lay_out(conn, collection_id, full=full)
     behind, moved = segments.backlog(conn, collection_id), 0
-    for batch, addresses in _locked_chunks(conn, catalog.require(conn, name), stretches):
+    for batch, addresses in in_chunks(segments.lock_objects(conn, catalog.require(conn, name), stretches)):
         sizes = weights.sizes(conn, collection_id, batch.present) if reweighs else (None, None)
         others = max(0, behind.laid_out + behind.in_tail - len(batch))
         for placement in _new_segments(conn, collection_id, batch, others, has_metadata=True):
@@ -76,22 +81,20 @@ def reweigh(conn: Connection, name: str) -> None:
     weights.reweigh_unless(conn, name, done=optimize(conn, name, full=True, reweighs=True))
 
 
-def _locked_chunks(
-    conn: Connection, collection: StoredCollection, stretches: list[tuple[int, int]]
-) -> Iterator[tuple[Batch, list[str]]]:
-    """Objects with their row addresses, as many at a time as are laid out together."""
+def in_chunks(parts: Iterable[tuple[Batch, Sequence[Value]]]) -> Iterator[tuple[Batch, list[Value]]]:
+    """Objects with a value for each, as many at a time as are laid out together."""
     batches: list[Batch] = []
-    rows: list[str] = []
+    values: list[Value] = []
     ones = 0
-    for batch, addresses in segments.lock_objects(conn, collection, stretches):
+    for batch, its_values in parts:
         batches.append(batch)
-        rows += addresses
+        values += its_values
         ones += batch.ones
-        if len(rows) + len(batch) > rows_per_chunk(collection.width, ones / len(rows)):
-            yield concatenate(batches), rows
-            batches, rows, ones = [], [], 0
-    if rows:
-        yield concatenate(batches), rows
+        if len(values) + len(batch) > rows_per_chunk(batch.width, ones / len(values)):
+            yield concatenate(batches), values
+            batches, values, ones = [], [], 0
+    if values:
+        yield concatenate(batches), values
 
 
 def _new_segments(

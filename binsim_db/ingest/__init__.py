@@ -6,8 +6,8 @@ After an error, `trying` looks for options that work.
 """
 
 import logging
-from collections.abc import Generator, Sequence
-from contextlib import AbstractContextManager, closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from binsim_db.core.messages import counted, option
 from binsim_db.core.remembered import Traits
 from binsim_db.formats import Source, sources_of
 from binsim_db.formats.table import Expected, Table
+from binsim_db.index import Holders
 from binsim_db.ingest.coding.codebook import Codebook
 from binsim_db.ingest.coding.rows import CodedRows, InvalidRows
 from binsim_db.ingest.column_roles import column_roles
@@ -35,6 +36,7 @@ from binsim_db.ingest.query import query_table
 from binsim_db.ingest.reading import Reading
 from binsim_db.ingest.trying import advising
 from binsim_db.postgres.session import Connection, Session
+from binsim_db.postgres.shards.two_phase import Span
 from binsim_db.store import catalog, ingesting
 from binsim_db.store.catalog import StoredCollection
 
@@ -122,14 +124,16 @@ def _load(session: Session, name: str, given: _Input, options: IngestOptions) ->
     if not options.dry_run:
         session.ensure_schema()
     has_schema = not options.dry_run or session.schema_revision() is not None
-    with session.transaction(snapshot=options.dry_run, needs_schema=has_schema) as connection:
+    with _reading(session, has_schema) if options.dry_run else session.spanning() as span:
+        connection, holders = span.connection, Holders(span)
         replaced = catalog.find(connection, name) if has_schema and options.replace_all else None
         stored, report.created = _open(connection, name, options) if has_schema else (None, True)
         if stored and not options.dry_run:
             stored = given.meanings.save_given(connection, stored, report)
+            holders.open(name)
         given.connection, codebook = connection, given.meanings.codebook(connection, name, stored)
         with (
-            closing(Loader(connection, stored, codebook, given.meanings.ancestors, options, report)) as loader,
+            closing(Loader(holders, stored, codebook, given.meanings.ancestors, options, report)) as loader,
             closing(given.steps(options, codebook, loader.traits, for_queries=False)) as steps,
         ):
             for step in steps:
@@ -141,7 +145,8 @@ def _load(session: Session, name: str, given: _Input, options: IngestOptions) ->
                 else:
                     loader.add(step)
             loader.finish()
-        traits = given.meanings.finish(connection, codebook, loader.traits, options, report)
+        traits = given.meanings.finish(holders, codebook, loader.traits, options, report)
+        holders.close(name)
     report.columns = given.columns
     if replaced:
         note_what_was_replaced(replaced, traits, options, report)
@@ -150,12 +155,18 @@ def _load(session: Session, name: str, given: _Input, options: IngestOptions) ->
     return report
 
 
+@contextmanager
+def _reading(session: Session, has_schema: bool) -> Iterator[Span]:
+    with session.transaction(snapshot=True, needs_schema=has_schema) as connection:
+        yield Span(connection)
+
+
 def _queries(session: Session, name: str, given: _Input, options: IngestOptions) -> Queries:
     batches = []
     with session.transaction(snapshot=True) as connection:
         stored = catalog.require(connection, name)
         given.connection, codebook = connection, given.meanings.codebook(connection, name, stored)
-        numbering = Numbering(connection, None, options)
+        numbering = Numbering(Holders(Span(connection)), None, options)
         with closing(given.steps(options, codebook, ingesting.traits_of(stored), for_queries=True)) as steps:
             for step in steps:
                 if isinstance(step, CodedRows):

@@ -14,6 +14,7 @@ from binsim_db.core.remembered import Traits
 from binsim_db.core.words import fold
 from binsim_db.formats.table import BitTable, ItemTable
 from binsim_db.formats.terms import read_hierarchy, read_titles
+from binsim_db.index import Holders
 from binsim_db.ingest.coding import coded_rows
 from binsim_db.ingest.coding.ancestors import Ancestors, check_columns_differ
 from binsim_db.ingest.coding.bins import binned, with_values_as_metadata
@@ -73,7 +74,7 @@ class Meanings:
         return self.ancestors.completed(parts, table.source) if self.ancestors else parts
 
     def finish(
-        self, connection: Connection, codebook: Codebook, traits: Traits, options: IngestOptions, report: IngestReport
+        self, holders: Holders, codebook: Codebook, traits: Traits, options: IngestOptions, report: IngestReport
     ) -> Traits:
         """Call it once the objects, the attributes and the traits are saved. It gives the traits as they are then."""
         wishes, once = self._new_wishes(traits), _counted_once(traits, list(options.count_once))
@@ -82,19 +83,20 @@ class Meanings:
         name, extras = report.collection, traits.extras
         if options.dry_run or not (extras or wishes or once or traits.remembered.bins):
             return traits
-        collection_id = catalog.require(connection, name).id
+        connection = holders.connection
+        stored = catalog.require(connection, name)
         if extras.hierarchy and self._hierarchy is None:
             meanings.set_hierarchy(connection, name, extras.hierarchy)
         if extras.titles:
             own = {term: facts.title for term, facts in (self._hierarchy or {}).items() if facts.title}
             meanings.set_titles(connection, name, {**extras.titles, **own, **self._titles})
         if extras.weights or extras.shares or extras.other_weight != 1:
-            meanings.restore_weights(connection, collection_id, extras)
+            meanings.restore_weights(connection, stored.id, extras)
         if wishes:
-            meanings.set_bins(connection, name, wishes)
+            meanings.set_bins(connection, name, [holders.with_cuts(stored, wish) for wish in wishes])
         if once != list(traits.remembered.counted_once):
             meanings.count_once(connection, name, once)
-        meanings.share_out(connection, collection_id)
+        meanings.share_out(connection, stored.id)
         return replace(traits, measure=catalog.require(connection, name).measure)
 
     def _new_wishes(self, traits: Traits) -> list[Wish]:

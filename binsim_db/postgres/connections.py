@@ -47,7 +47,7 @@ def source_for(target: Target) -> Source:
         if url is None:
             return OwnConnections(_local_connector())
         parameters = parse_url(url)
-        return OwnConnections(lambda: _connect(parameters))
+        return OwnConnections(lambda: connect_to(parameters))
     if isinstance(target, psycopg.Connection):
         return CallerConnection(lambda: target)
     if "sqlalchemy" in sys.modules:  # Otherwise the target cannot be its object, and importing it is slow.
@@ -78,16 +78,21 @@ def open_connection(parameters: dict[str, Any]) -> Connection:
     return connection
 
 
+def parameters_of(connection: Connection) -> dict[str, Any]:
+    """With these, `open_connection` opens another like it."""
+    return {item.keyword.decode(): item.val.decode() for item in connection.pgconn.info if item.val is not None}
+
+
 def _json_value(data: str | bytes) -> Any:
     """json.loads would spend longer on guessing the encoding of a match's metadata than on reading it."""
     return {} if data == b"{}" else json.loads(data if isinstance(data, str) else data.decode())
 
 
-def _connect(parameters: dict[str, Any]) -> Connection:
+def connect_to(parameters: dict[str, Any], way_out: str | None = None) -> Connection:
     try:
         return open_connection(parameters)
     except psycopg.Error as error:
-        failure = connection_failure(error)
+        failure = connection_failure(error, way_out)
     raise failure  # This is outside the handler, because psycopg's error holds the password.
 
 
@@ -104,7 +109,7 @@ def _local_connector() -> Callable[[], Connection]:
         with suppress(psycopg.OperationalError):
             return open_connection(conninfo_to_dict(server.url))
         with faulty_variables_hidden():
-            return _connect(conninfo_to_dict(server.url))
+            return connect_to(conninfo_to_dict(server.url))
 
     return connect
 

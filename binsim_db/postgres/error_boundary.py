@@ -90,9 +90,10 @@ def _with_options(cause: str, names: list[str]) -> str:
     return re.sub(r'"[^"]*"|\w+', lambda word: option(word[0]) if word[0] in names else word[0], cause)
 
 
-def connection_failure(error: psycopg.Error) -> ServerError:
-    cause = one_line(str(error).partition("\n")[0]).removeprefix("connection failed: ")
-    return ServerError(
-        f"Cannot connect to PostgreSQL: {cause}\n"
-        f"Check that the server runs, and the address given by {option('database')} or BINSIM_DATABASE_URL."
-    )
+def why_no_connection(error: psycopg.Error) -> str:
+    return one_line(str(error).partition("\n")[0]).removeprefix("connection failed: ")
+
+
+def connection_failure(error: psycopg.Error, way_out: str | None = None) -> ServerError:
+    usual = f"Check that the server runs, and the address given by {option('database')} or BINSIM_DATABASE_URL."
+    return ServerError(f"Cannot connect to PostgreSQL: {why_no_connection(error)}\n{way_out or usual}")

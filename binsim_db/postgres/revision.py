@@ -7,7 +7,7 @@ from psycopg import Connection
 
 from binsim_db.core.errors import SchemaError
 
-HEAD = "0009"  # the newest file of migrations/versions; revisions are numbered so that they sort
+HEAD = "0010"  # the newest file of migrations/versions; revisions are numbered so that they sort
 VERSION_TABLE = "_alembic_version"
 OLDEST_POSTGRESQL = 15
 
@@ -22,6 +22,16 @@ def installed(connection: Connection[tuple[Any, ...]]) -> str | None:
 
 
 @dataclass(frozen=True)
+class ShardStatus:
+    shard: int
+    address: str  # without its password
+    server_version: str | None
+    schema_revision: str | None
+    state: str  # as in `Status`, or "down" or "silent"
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
 class Status:
     database: str
     user: str
@@ -29,14 +39,17 @@ class Status:
     schema_revision: str | None
     client_revision: str
     state: str  # "current", "not installed", "older" or "newer"
+    shards: tuple[ShardStatus, ...] = ()
+
+
+def state_of(found: str | None) -> str:
+    return "not installed" if found is None else "current" if found == HEAD else "older" if found < HEAD else "newer"
 
 
 def status(connection: Connection[tuple[Any, ...]]) -> Status:
-    found = installed(connection)
-    state = "not installed" if found is None else "current" if found == HEAD else "older" if found < HEAD else "newer"
-    info = connection.info
+    found, info = installed(connection), connection.info
     version = (info.parameter_status("server_version") or "").partition(" ")[0]
-    return Status(info.dbname, info.user, version, found, HEAD, state)
+    return Status(info.dbname, info.user, version, found, HEAD, state_of(found))
 
 
 def refuse_newer(revision: str | None) -> None:

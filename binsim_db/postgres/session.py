@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from typing import Any, TypeVar
+from uuid import uuid4
 
 import psycopg
 
+from binsim_db.core.errors import BinsimError, ServerError
 from binsim_db.postgres import cancelling, revision, settings
-from binsim_db.postgres.connections import Connection, Target, is_idle, source_for
+from binsim_db.postgres.connections import Connection, Target, is_idle, parameters_of, source_for
 from binsim_db.postgres.error_boundary import translate
+from binsim_db.postgres.shards import addresses, direct, health, two_phase
+from binsim_db.postgres.shards.two_phase import Span
 from binsim_db.postgres.waiting import reporting_waits
 
 __all__ = ["Connection", "Session", "Target"]
 
+Result = TypeVar("Result")
+
+MOST_TRIES = 4
 _APPLY_SETTINGS = settings.set_local(settings.FOR_EVERY_TRANSACTION)
 
 
@@ -24,6 +32,7 @@ class Session:
     def __init__(self, target: Target = None) -> None:
         self._source = source_for(target)
         self._schema_is_current = False
+        self._watchdog: health.Watchdog | None = None  # Only a coordinator needs one.
         self.preloaded: dict[str, Any] = {}  # the client's copies in memory, by the names of their collections
 
     @property
@@ -31,20 +40,65 @@ class Session:
         """Whether several threads may use it at once, each on its own connection."""
         return self._source.concurrent
 
+    @property
+    def has_shards(self) -> bool:
+        """As far as it has seen. A database can become a coordinator at any time."""
+        return self._watchdog is not None
+
+    def commits_by_itself(self) -> bool:
+        """False inside a caller's transaction."""
+        try:
+            with self._source.borrow() as connection:
+                return is_idle(connection)
+        except psycopg.Error as error:
+            raise translate(error) from error
+
     def query(self, sql: str, params: Sequence[Any] | Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
         """The rows of one statement, in one round trip.
 
         They travel in binary form, which no setting of the server alters. Cast a bit string to text to read it.
         """
-        try:
-            with self._source.borrow() as connection, cancelling.watching(connection):
-                if self._schema_is_current and is_idle(connection):
-                    return _rows(connection.execute(sql, params, binary=True))
-                with connection.transaction():  # Our failure must not abort the caller's transaction.
-                    self._check_schema(connection)
-                    return _rows(connection.execute(sql, params, binary=True))
-        except (psycopg.Error, UnicodeEncodeError) as error:
-            raise translate(error) from error
+
+        def ask() -> list[tuple[Any, ...]]:
+            try:
+                with self._source.borrow() as connection, cancelling.watching(connection):
+                    if self._schema_is_current and is_idle(connection):
+                        with self._watched(connection):
+                            return _rows(connection.execute(sql, params, binary=True))
+                    with connection.transaction():  # Our failure must not abort the caller's transaction.
+                        self._check_schema(connection)
+                        with self._watched(connection):
+                            return _rows(connection.execute(sql, params, binary=True))
+            except (psycopg.Error, UnicodeEncodeError) as error:
+                raise translate(error) from error
+
+        return self._trying_again(ask)
+
+    def read(self, work: Callable[[Connection], Result]) -> Result:
+        """Does work that only reads, on one snapshot."""
+
+        def attempt() -> Result:
+            with self.transaction(snapshot=True) as connection:
+                return work(connection)
+
+        return self._trying_again(attempt)
+
+    def _trying_again(self, attempt: Callable[[], Result]) -> Result:
+        """A question to shards fails if an ingest commits just after its snapshot, or was cut off before it."""
+        for _ in range(MOST_TRIES - 1):
+            try:
+                return attempt()
+            except ServerError as error:
+                state = getattr(error.__cause__, "sqlstate", None)
+                if not (state in ("40001", "BS005") and self._look_after_shards(was_overtaken=state == "40001")):
+                    raise
+        return attempt()
+
+    def _look_after_shards(self, *, was_overtaken: bool) -> bool:
+        """Gives whether another try is worth it."""
+        with suppress(psycopg.Error), self._source.borrow() as connection, connection.transaction():
+            return self._check_shards(connection) or (was_overtaken and self.has_shards)
+        return False
 
     @contextmanager
     def transaction(self, *, snapshot: bool = False, needs_schema: bool = True) -> Iterator[Connection]:
@@ -65,10 +119,56 @@ class Session:
                     with reporting_waits(connection), _closing_cursors(connection):
                         if needs_schema:
                             self._check_schema(connection)
-                        yield connection
+                        with self._watched(connection):
+                            yield connection
                     cancelling.check()  # Work that was cancelled must not commit.
         except (psycopg.Error, UnicodeEncodeError) as error:
+            if getattr(error, "sqlstate", None) == "BS005":
+                self._schema_is_current = False  # So the next call sees whether a write was cut off.
             raise translate(error) from error
+
+    @contextmanager
+    def spanning(self, newcomers: Sequence[addresses.Address] | None = None) -> Iterator[Span]:
+        """A transaction that also takes in the shards, if there are any and the role may reach them.
+
+        Whoever changes the list of shards gives its `newcomers`, and has the list to themselves.
+        """
+        name = uuid4()
+        is_spanning = self.commits_by_itself()
+        if is_spanning:
+            with self.transaction() as connection:
+                if is_spanning := bool(addresses.members(connection) or newcomers):
+                    self._check_shards(connection)
+                    two_phase.announce(connection, name)
+                    parameters = parameters_of(connection)
+        if not is_spanning:
+            with self.transaction() as connection:
+                yield Span(connection)
+            return
+        is_finished = False
+        try:
+            with ExitStack() as stack:
+                with self.transaction() as connection:
+                    two_phase.lock_shards(connection, is_exclusive=newcomers is not None)
+                    known = {each.identity: each for each in (*(newcomers or ()), *addresses.members(connection))}
+                    in_order = sorted(known.values(), key=lambda each: each.number or 0)
+                    seconds = self._watchdog.seconds if self._watchdog else None
+                    span = Span(connection, stack.enter_context(direct.connected(in_order, seconds)))
+                    for shard in span.shards:
+                        stack.enter_context(cancelling.watching(shard.connection))
+                    with self._watched(connection, *(shard.connection for shard in span.shards)):
+                        two_phase.begin(span, name)
+                        yield span
+                        cancelling.check()
+                        two_phase.prepare(span, name)
+                is_finished = two_phase.commit(span.shards, name)
+        finally:
+            if is_finished:
+                with suppress(BinsimError), self.transaction() as connection:
+                    two_phase.forget(connection, [name])
+                    self._check_shards(connection)
+            else:
+                two_phase.recover(parameters)
 
     def schema_revision(self) -> str | None:
         """The revision of the database's schema, or None if it has none."""
@@ -84,19 +184,31 @@ class Session:
             with self.transaction(needs_schema=False) as connection:
                 found = schema.install(connection)
         revision.require_head(found)
-        self._schema_is_current = True
 
     def upgrade(self) -> revision.Status:
-        """Install the schema, or bring it up to this client's, all or nothing."""
+        """Install the schema, or bring it up to this client's. Each shard goes first, in a transaction of its own."""
         from binsim_db.postgres import schema
 
+        def upgrade_on(shard: direct.Shard) -> None:
+            with shard.connection.transaction():
+                schema.upgrade(shard.connection)
+
         with self.transaction(needs_schema=False) as connection:
+            if shards := addresses.members(connection):
+                two_phase.recover(parameters_of(connection))  # An upgrade would wait for a write that was cut off.
+            with direct.connected(shards) as connected:
+                direct.on_each(connected, upgrade_on)
             schema.upgrade(connection)
-            return revision.status(connection)
+        return self.status()
 
     def status(self) -> revision.Status:
         with self.transaction(needs_schema=False) as connection:
-            return revision.status(connection)
+            status = revision.status(connection)
+            if status.state == "current":
+                self._check_shards(connection)
+            if status.state != "current" or not self._watchdog:
+                return status
+            return replace(status, shards=tuple(health.statuses(self._watchdog.parameters)))
 
     def close(self) -> None:
         self.preloaded.clear()
@@ -105,7 +217,18 @@ class Session:
     def _check_schema(self, connection: Connection) -> None:
         if not self._schema_is_current:
             revision.require_head(revision.installed(connection))
+            self._check_shards(connection)
             self._schema_is_current = True
+
+    def _check_shards(self, connection: Connection) -> bool:
+        """Finds out whether this is a coordinator. It gives true if it has finished a write that was cut off."""
+        seconds, may_be_unfinished = two_phase.coordination(connection)
+        if seconds != (self._watchdog and self._watchdog.seconds):
+            self._watchdog = None if seconds is None else health.Watchdog(parameters_of(connection), seconds)
+        return bool(may_be_unfinished) and two_phase.recover(parameters_of(connection))
+
+    def _watched(self, *connections: Connection) -> AbstractContextManager[object]:
+        return nullcontext() if self._watchdog is None else self._watchdog.watching(*connections)
 
 
 @contextmanager

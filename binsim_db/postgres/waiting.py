@@ -10,7 +10,7 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from binsim_db.core.messages import quoted
-from binsim_db.postgres.connections import Connection, open_connection
+from binsim_db.postgres.connections import Connection, open_connection, parameters_of
 
 PATIENCE_SECONDS = 1.0
 BLOCKERS_SHOWN = 3
@@ -32,7 +32,7 @@ def reporting_waits(connection: Connection) -> Iterator[None]:
         return
     # Behind a pooler, only the server knows which of its processes runs this transaction.
     ((pid,),) = connection.execute("SELECT pg_catalog.pg_backend_pid()").fetchall()
-    address = {item.keyword.decode(): item.val.decode() for item in connection.pgconn.info if item.val is not None}
+    address = parameters_of(connection)
     finished = threading.Event()
     # The thread is never joined, so a pooler with no connection to spare cannot hold up the work.
     threading.Thread(target=_watch, args=(connection, pid, address, finished), daemon=True).start()

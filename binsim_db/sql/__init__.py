@@ -22,6 +22,7 @@ TOPICS = (
     "write/locks",
     *(f"index/{name}" for name in ("segments", "field_index", "hash_tables", "layout", "upkeep", "optimize")),
     *(f"write/{name}" for name in ("items", "lifecycle", "writes", "bulk")),
+    *(f"shards/{name}" for name in ("parcels", "calls", "claims", "reading", "delivering")),
     *(f"search/{name}" for name in ("overlap", "weighing", "question", "conditions", "narrowing", "bounds")),
     *(f"search/{name}" for name in ("scoring", "index_search", "field_search", "hash_search", "proposals", "nearest")),
     *(f"search/{name}" for name in ("containing", "compare", "explain", "related")),
@@ -34,6 +35,7 @@ TOPICS = (
     "access/views",
     *(f"write/{name}" for name in ("staging", "view_triggers")),
     *(f"access/{name}" for name in ("wide_view", "any_key", "roles")),
+    *(f"shards/{name}" for name in ("answering", "receiving", "serving", "coordinator")),
     "finish_upgrade",
 )
 
@@ -43,6 +45,8 @@ _PINNED = f"SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_ge
 # Rows that are wanted by their addresses are fetched one by one, in the order given.
 _BY_ADDRESS = "SET enable_hashjoin = off SET enable_mergejoin = off SET enable_seqscan = off SET jit = off"
 
+_LOCKS = ("ATTRIBUTES", "INDEX", "READING", "SHARDS")
+
 # For each number up to four, the ways to change so many of the 16 bits of a hash's part.
 _FLIPS = [[sum(1 << bit for bit in bits) for bits in combinations(range(16), count)] for count in range(5)]
 
@@ -50,9 +54,9 @@ _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _NAMES = {"p": "(q + r + s + t)", "A": "weight_a", "B": "weight_b", "min": "least", "max": "greatest"}
 
 
-def scripts() -> list[str]:
+def scripts(topics: Iterable[str] = TOPICS) -> list[str]:
     values = _placeholders()
-    texts = (files(__name__).joinpath(f"{topic}.sql").read_text("utf-8") for topic in TOPICS)
+    texts = (files(__name__).joinpath(f"{topic}.sql").read_text("utf-8") for topic in topics)
     return [re.sub(r"\{\{(\w+)\}\}", lambda found: values[found[1]], text) for text in texts]
 
 
@@ -123,6 +127,8 @@ def _placeholders() -> dict[str, str]:
         "MISSING_WORDS": _array(sorted(column_words.MISSING_WORDS)),
         "DEFAULT_K": str(DEFAULT_K),
         "FIRST_USER_OID": "16384",  # PostgreSQL's own types have lower ones.
+        # The first keys of our advisory locks are "bs" and a letter, in ASCII.
+        **{f"{name}_LOCK": str(int.from_bytes(f"bs{name[0]}".lower().encode())) for name in _LOCKS},
         "NO_LIMIT": str(2**31 - 1),
         # The default of `among`. No caller's array of keys starts at the subscript 0.
         "EVERY_KEY": "'[0:0]={*}'",

@@ -3,7 +3,7 @@
 from binsim_db.core.results import ListedObject, Outline
 from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
-from binsim_db.store.search import Query, passing
+from binsim_db.store.search import Query, objects_of, passing
 
 # Each way to choose keys, and its test. The first two can use the primary key.
 _KEY_TESTS = {
@@ -27,14 +27,11 @@ def objects(conn: Connection, name: str, limit: int, filters: SearchOptions, **k
     condition, values = passing(conn, name, filters)
     tests = "".join(f" AND {test}" for way, test in _KEY_TESTS.items() if keys[way] is not None)
     ((collection_id,),) = conn.execute("SELECT (binsim._find(%s)).id", [name]).fetchall()
+    values |= {**keys, "most": limit}
     page = conn.execute(
-        f"""SELECT key FROM binsim._object WHERE collection_id = %(id)s AND {condition}{tests}
-        ORDER BY key LIMIT %(limit)s""",
-        values | keys | {"id": collection_id, "limit": limit},
+        f"SELECT key FROM {objects_of(collection_id, values)} WHERE {condition}{tests} ORDER BY key LIMIT %(most)s",
+        values,
     )
-    rows = conn.execute(
-        """SELECT key, present, unknown, metadata FROM binsim.objects
-        WHERE collection = %s AND key = ANY (%s::text[]) ORDER BY key""",
-        [name, [key for (key,) in page]],
-    )
+    statement = "SELECT key, present, unknown, metadata FROM binsim.get(%s, %s::text[])"
+    rows = conn.execute(statement, [name, [key for (key,) in page]])
     return [ListedObject(*row) for row in rows]

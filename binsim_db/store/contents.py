@@ -29,16 +29,9 @@ def summaries(query: Query, name: str | None = None) -> list[CollectionSummary]:
 def info(query: Query, name: str) -> CollectionInfo:
     (row,) = query(
         """SELECT v.name, v.measure, v.objects, v.attributes, v.unindexed, v.edits, v.ungrouped, v.departed,
-            (SELECT coalesce(sum(pg_column_size(o.*)), 0) FROM binsim._object o WHERE o.collection_id = c.id),
-            (SELECT coalesce(sum(pg_column_size(s.*)), 0) FROM binsim._slice s
-                WHERE s.first_bucket BETWEEN base AND top)
-            + (SELECT coalesce(sum(pg_column_size(l.*)), 0) FROM binsim._listing l
-                WHERE l.first_bucket BETWEEN base AND top)
-            + (SELECT coalesce(sum(pg_column_size(r.*)), 0) FROM binsim._run r
-                WHERE r.first_bucket BETWEEN base AND top),
-            (SELECT count(*) FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND top)
-        FROM binsim._find(%s) c LEFT JOIN binsim.collections v ON v.name = c.name,
-            binsim._base(c.id) base, binsim._top(c.id) top""",
+            binsim._total(c.id, c.ticket, 'data_bytes'), binsim._total(c.id, c.ticket, 'index_bytes'),
+            binsim._total(c.id, c.ticket, 'segments')
+        FROM binsim._find(%s) c LEFT JOIN binsim.collections v ON v.name = c.name""",
         [name],
     )
     return CollectionInfo(*row)
@@ -60,7 +53,7 @@ def show(query: Query, name: str, key: str) -> StoredObject:
     ((present, unknown, known_bits, unknown_bits, metadata),) = query(
         """SELECT v.present, v.unknown, v.bits::text, coalesce(o.unknown::text, ''), v.metadata
         FROM binsim._find_object(binsim._find(%(name)s), %(key)s) o
-        LEFT JOIN binsim.objects v ON v.collection = %(name)s AND v.key = %(key)s""",
+        LEFT JOIN binsim.get(%(name)s, ARRAY[%(key)s::text]) v ON true""",
         {"name": name, "key": key},
     )
     pairs = zip(known_bits, unknown_bits.ljust(len(known_bits)), strict=False)
@@ -77,11 +70,11 @@ def states(query: Query, name: str, attribute: str, keys: list[str]) -> dict[str
     """Each object's label for an attribute, where it knows it. None if there is no such attribute."""
     rows = query(
         """SELECT o.key, CASE WHEN state IS NOT NULL THEN substr(binsim._term(a, state), length(a.name) + 2) END
-        FROM binsim._find(%s) c CROSS JOIN binsim._attribute_meant(c, %s) a
-        LEFT JOIN binsim._object o ON o.collection_id = c.id AND o.key = ANY (%s::text[])
+        FROM binsim._find(%(name)s) c CROSS JOIN binsim._attribute_meant(c, %(attribute)s) a
+        LEFT JOIN binsim._objects_of(c.id, binsim._keyed(%(keys)s::text[])) o ON o.key = ANY (%(keys)s::text[])
         CROSS JOIN binsim._state_in_parts(o.bits, o.unknown, o.later_ones, o.later_unknown, a.position) state
         WHERE a.position IS NOT NULL""",
-        [name, attribute, keys],
+        {"name": name, "attribute": attribute, "keys": keys},
     )
     return dict(rows) if rows else None
 
@@ -104,7 +97,8 @@ def put(conn: Connection, name: str, key: str, **values: Any) -> str:
 
 def delete(conn: Connection, name: str, keys: set[str]) -> int:
     """Raises if a key is missing, so that the caller's transaction undoes the rest."""
-    (collection_id,) = one_row(conn, "SELECT (binsim._lock_for_writing(%s)).id", [name])
+    statement = "SELECT c.id, binsim._claim_keys(c, %s::text[]) FROM binsim._lock_for_writing(%s) c"
+    collection_id, _ = one_row(conn, statement, [list(keys), name])
     deleted = conn.execute(
         "DELETE FROM binsim._object WHERE collection_id = %s AND key = ANY (%s::text[]) RETURNING key",
         [collection_id, list(keys)],
@@ -138,6 +132,14 @@ def alter(conn: Connection, name: str, symmetric: Texts, asymmetric: Texts, meas
 
 def drop(conn: Connection, name: str) -> None:
     conn.execute("SELECT binsim.drop_collection(%s)", [name])
+
+
+def deliver(conn: Connection, name: str, *, patiently: bool) -> bool:
+    """Sends a coordinator's shards what waits for them. It gives true if more is waiting."""
+    if patiently:
+        conn.execute("SELECT binsim._deliver_drops()")
+    statement = "SELECT bool_or(binsim._deliver(id, %s)) FROM binsim._collection WHERE name = %s"
+    return bool(one_row(conn, statement, [patiently, name])[0])
 
 
 def follow(conn: Connection, name: str, source: str, **columns: Any) -> int:

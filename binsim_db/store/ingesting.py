@@ -18,9 +18,9 @@ _FIELDS = """
             bool_or(kind = 'string') AS has_text, bool_and(kind = 'string' AND text !~ '^$|\\r') AS is_text,
             bool_and(CASE kind WHEN 'number' THEN length(text) < 40
                 WHEN 'string' THEN text !~ %(changed)s ELSE false END) AS is_plain
-        FROM binsim._object, jsonb_each(metadata) AS field,
+        FROM binsim._objects_of(%(id)s, NULL), jsonb_each(metadata) AS field,
             LATERAL (SELECT jsonb_typeof(field.value) AS kind, field.value #>> '{}' AS text) value
-        WHERE collection_id = %(id)s GROUP BY 1, 2
+        GROUP BY 1, 2
     ), judged AS (
         SELECT *, word <> ALL (%(missing)s) AS is_stated, word = ANY (%(yes_or_no)s) AS is_yes_or_no FROM tally
     )
@@ -32,7 +32,7 @@ _FIELDS = """
 """
 _KEYS = """
     SELECT bool_or(word <> ALL (%(yes_or_no)s)) AND bool_and(word !~ %(odd)s AND word <> ALL (%(missing)s))
-    FROM binsim._object, lower(key COLLATE "C") word WHERE collection_id = %(id)s
+    FROM binsim._objects_of(%(id)s, NULL), lower(key COLLATE "C") word
 """
 
 

@@ -82,11 +82,14 @@ class Boundary(NamedTuple):
 
 
 def origin_and_segments(conn: Connection, name: str) -> tuple[Origin, list[Segment]] | None:
-    """None in a transaction that has written, since a rollback would bring back what the copy saw deleted."""
-    *origin, has_written = one_row(
+    """None in a transaction that has written, since a rollback would bring back what the copy saw deleted.
+
+    It is None for a collection on shards too.
+    """
+    *origin, cannot_be_copied = one_row(
         conn,
         """SELECT c.id, c.generation, timestamptz_send(pg_postmaster_start_time()),
-            pg_current_xact_id_if_assigned() IS NOT NULL FROM binsim._find(%s) c""",
+            pg_current_xact_id_if_assigned() IS NOT NULL OR c.ticket IS NOT NULL FROM binsim._find(%s) c""",
         [name],
     )
     rows = conn.execute(
@@ -94,7 +97,7 @@ def origin_and_segments(conn: Connection, name: str) -> tuple[Origin, list[Segme
         WHERE s.first_bucket BETWEEN binsim._base(%(id)s) AND binsim._top(%(id)s) ORDER BY s.objects DESC, 2""",
         {"id": origin[0]},
     )
-    return None if has_written else (Origin(*origin), [Segment(*row) for row in rows])
+    return None if cannot_be_copied else (Origin(*origin), [Segment(*row) for row in rows])
 
 
 def as_stored(conn: Connection, name: str) -> tuple[StoredCollection, Weights | None]:

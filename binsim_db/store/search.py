@@ -137,6 +137,20 @@ def passing(conn: Connection, name: str, options: SearchOptions) -> tuple[str, d
     return " AND ".join(conditions) or "true", values
 
 
+def objects_of(collection_id: int, values: Mapping[str, Any]) -> str:
+    """For FROM: a collection's objects, wherever they are. Shards leave out what the `values` of a condition would."""
+    types = {
+        "narrowing": "binsim._narrowing",
+        "among": "text[]",
+        "after": "text",
+        "prefix": "text",
+        "containing": "text",
+        "most": "bigint",
+    }
+    wanted = ", ".join("NULL" if values.get(name) is None else f"%({name})s::{kind}" for name, kind in types.items())
+    return f"binsim._objects_of({collection_id:d}, ROW({wanted})::binsim._selection) o"
+
+
 def check_fields(conn: Connection, name: str, predicate: str) -> None:
     """Refuses a jsonpath filter that names a field which no object has."""
     conn.execute("SELECT binsim._check_fields(binsim._find(%s), %s::jsonpath)", [name, predicate])

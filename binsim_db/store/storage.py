@@ -15,7 +15,7 @@ from binsim_db.bits.sparse import is_thin, most_bytes
 from binsim_db.core.buckets import HEAD_BITS
 from binsim_db.core.search_options import SearchOptions
 from binsim_db.postgres.session import Connection
-from binsim_db.store import bit_columns, catalog, search, weights
+from binsim_db.store import bit_columns, catalog, search, shares, weights
 from binsim_db.store.binary_copy import (
     NULL_FIELD,
     Encoded,
@@ -38,29 +38,37 @@ _cursor_numbers = count()
 
 
 def is_empty(conn: Connection, collection_id: int) -> bool:
-    query = "SELECT key FROM binsim._object WHERE collection_id = %s ORDER BY key LIMIT 1"
-    return not conn.execute(query, [collection_id]).fetchone()
+    query = f"SELECT key FROM {search.objects_of(collection_id, {'most': 1})} ORDER BY key LIMIT 1"
+    return not conn.execute(query, {"most": 1}).fetchone()
 
 
-def highest_number_if_taken(conn: Connection, collection_id: int, keys: Sequence[str]) -> int | None:
-    """If any of the keys is in use, the highest key that is a number."""
-    highest: int | None = one_row(
-        conn,
-        """SELECT CASE WHEN EXISTS (SELECT FROM binsim._object WHERE collection_id = %s AND key = ANY (%b))
-        THEN (SELECT max(key::bigint) FROM binsim._object WHERE collection_id = %s AND key ~ '^[0-9]{1,18}$') END""",
-        [collection_id, list(keys), collection_id],
-    )[0]
-    return highest
+def has_any(conn: Connection, collection_id: int, keys: Sequence[str]) -> bool:
+    values = {"among": list(keys)}
+    query = f"SELECT FROM {search.objects_of(collection_id, values)} WHERE key = ANY (%(among)s::text[]) LIMIT 1"
+    return conn.execute(query, values).rowcount > 0
+
+
+def highest_number(conn: Connection, collection_id: int) -> int:
+    """The highest key that is a number, or 0."""
+    query = "SELECT coalesce(max(key::bigint), 0) FROM binsim._objects_of(%s, NULL) WHERE key ~ '^[0-9]{1,18}$'"
+    return int(one_row(conn, query, [collection_id])[0])
+
+
+def next_ordinal(conn: Connection) -> int:
+    """A batch of objects counts up from this, in their order of arrival."""
+    return int(one_row(conn, "SELECT binsim._next_ordinal()", [])[0])
 
 
 def read_objects(
     conn: Connection, collection: StoredCollection, *, keys: Sequence[str] | None = None, lock: bool = False
 ) -> Iterator[Batch]:
     """In order of arrival."""
-    condition = "true" if keys is None else "key = ANY (%(keys)b)"
-    params = {"keys": None if keys is None else list(keys)}
+    condition = "true" if keys is None else "key = ANY (%(among)s::text[])"
+    params = {"among": None if keys is None else list(keys)}
+    if lock:
+        shares.claim(conn, collection.id, pa.array(keys))
     ending = "ORDER BY ordinal FOR NO KEY UPDATE" if lock else "ORDER BY ordinal"
-    for batch, _ in read_batches(conn, collection, f"{condition} {ending}", params):
+    for batch, _ in read_batches(conn, collection, f"{condition} {ending}", params, everywhere=not lock):
         yield batch
 
 
@@ -71,7 +79,7 @@ def read_snapshot(
     condition, params = search.passing(conn, name, options)
     collection = catalog.require(conn, name)
     while True:
-        parts = list(read_batches(conn, collection, condition, params, metadata=metadata))
+        parts = list(read_batches(conn, collection, condition, params, metadata=metadata, everywhere=True))
         # In a caller's READ COMMITTED transaction each statement has a snapshot of its own.
         earlier, collection = collection, catalog.require(conn, name)
         if earlier == collection:
@@ -90,8 +98,10 @@ def read_snapshot(
 def count_objects(conn: Connection, name: str, options: SearchOptions) -> int:
     """How many objects `read_snapshot` would give."""
     condition, params = search.passing(conn, name, options)
-    query = f"SELECT count(*) FROM binsim._object WHERE collection_id = %(id)s AND {condition}"
-    return int(conn.execute(query, params | {"id": catalog.require(conn, name).id}).fetchall()[0][0])
+    if condition == "true":
+        return int(one_row(conn, "SELECT binsim._total(id, ticket, 'objects') FROM binsim._find(%s)", [name])[0])
+    query = f"SELECT count(*) FROM {search.objects_of(catalog.require(conn, name).id, params)} WHERE {condition}"
+    return int(conn.execute(query, params).fetchall()[0][0])
 
 
 def read_batches(
@@ -102,12 +112,17 @@ def read_batches(
     *,
     metadata: bool = True,
     extra: str = "ordinal",
+    everywhere: bool = False,
 ) -> Iterator[tuple[Batch, Sequence[Any]]]:
-    """The objects that meet a condition, each batch with the values of one more column."""
+    """The objects that meet a condition, each batch with the values of one more column.
+
+    Those on the shards of a coordinator are read only with `everywhere`.
+    """
     width = collection.width + len(collection.holes)
+    source = search.objects_of(collection.id, params) if everywhere else "binsim._object"
     query = f"""
         SELECT key, {"metadata" if metadata else "NULL"}::text, {extra}, {bit_columns.selected(width)}
-        FROM binsim._object WHERE collection_id = {collection.id} AND {condition}"""
+        FROM {source} WHERE collection_id = {collection.id} AND {condition}"""
     wanted = max(1, BYTES_AT_ONCE // (bytes_for(width) + 400))
     with conn.cursor(f"binsim_objects_{next(_cursor_numbers)}", binary=True) as cursor:
         cursor.execute(query, params)
@@ -131,17 +146,18 @@ class Placement(NamedTuple):
     buckets: NDArray[np.int64]
 
 
-def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements: Iterable[Placement]) -> None:
+def copy_objects(
+    conn: Connection, collection_id: int, batch: Batch, ordinals: Indices, placements: Iterable[Placement]
+) -> None:
     """Write new objects, whose bits already have the collection's holes."""
     least_width = _least_width(conn, collection_id)
-    first_ordinal = one_row(conn, "SELECT binsim._next_ordinal()", [])[0]
     ones, weighed = weights.sizes(conn, collection_id, batch.present)
     sizes = 60 + _stored_bytes(batch, least_width)
 
     def encode(rows: Indices, buckets: NDArray[np.int64]) -> pa.Buffer:
         part = batch.take(rows)
         head = np.empty(len(rows), ">i2,>i4,>i8,>i4,>i8,>i4,>i4,>i4,>i4")
-        values = (11, 8, buckets, 8, first_ordinal + rows, 4, collection_id, 4, ones[rows])
+        values = (11, 8, buckets, 8, ordinals[rows], 4, collection_id, 4, ones[rows])
         for name, value in zip(head.dtype.names or (), values, strict=True):
             head[name] = value
         return copy_rows(
@@ -159,6 +175,7 @@ def copy_objects(conn: Connection, collection_id: int, batch: Batch, placements:
 
 def replace_objects(conn: Connection, collection_id: int, batch: Batch) -> None:
     """Overwrite the objects that have these keys. One that was deleted meanwhile is written anew."""
+    shares.claim(conn, collection_id, batch.keys)
     batch = with_holes(batch, catalog.holes(conn, collection_id))
     least_width = _least_width(conn, collection_id)
     (parts_oid,) = one_row(conn, "SELECT 'binsim._parts'::regtype::oid", [])

@@ -60,7 +60,7 @@ def write(conn: Connection, name: str, weights: Mapping[str, float] | str) -> bo
 
 def reweigh_unless(conn: Connection, name: str, done: int) -> None:
     """Weighs every object in SQL, unless there are just as many as have been `done`."""
-    statement = """SELECT binsim._reweigh(c.id) FROM binsim._find(%s) c
+    statement = """SELECT binsim._weigh_objects(c.id) FROM binsim._find(%s) c
         WHERE binsim._objects_between(binsim._base(c.id), binsim._top(c.id)) <> %s"""
     conn.execute(statement, [name, done])
 

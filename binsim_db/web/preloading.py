@@ -56,6 +56,8 @@ class Preloader:
 
     def look(self) -> None:
         """Frees the copies that no longer fit their collections, and then loads what there is room for."""
+        if self._db.has_shards and not self._copies:  # They search their own objects.
+            return
         start = time.monotonic()
         wanted = {each.name: each for each in self._db.collections() if each.objects >= FEWEST_OBJECTS}
         self._counting_times.append(time.monotonic() - start)

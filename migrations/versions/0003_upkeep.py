@@ -17,8 +17,8 @@ STATEMENTS = (
         f"ALTER TABLE binsim.{table} SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000)"
         for table in ("_pending", "_edit")
     ),
-    # Whoever changes a collection's segments updates its row here, which fails under a stale snapshot.
-    "CREATE TABLE binsim._upkeep (collection_id integer PRIMARY KEY, rounds bigint NOT NULL DEFAULT 0)",
+    # Whoever changes a collection's segments puts their transaction's id here, which fails under a stale snapshot.
+    "CREATE TABLE binsim._upkeep (collection_id integer PRIMARY KEY, holder xid8)",
     "INSERT INTO binsim._upkeep SELECT id FROM binsim._collection",
     # Unindexed objects had a collection's first bucket. They move to the tail, which is the upper half of its buckets.
     """

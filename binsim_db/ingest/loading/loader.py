@@ -28,8 +28,7 @@ from binsim_db.ingest.loading import conflicts
 from binsim_db.ingest.loading.dry_run import DryRunStore
 from binsim_db.ingest.loading.numbering import Numbering
 from binsim_db.ingest.reading import ItemListLayout, Reading
-from binsim_db.postgres.session import Connection
-from binsim_db.store import catalog, ingesting, storage
+from binsim_db.store import catalog, ingesting
 from binsim_db.store.catalog import StoredCollection
 
 TEXT_BYTES_PER_CHUNK = 200_000_000  # of keys and metadata
@@ -41,21 +40,21 @@ class Loader:
 
     def __init__(
         self,
-        connection: Connection,
+        holders: index.Holders,
         stored: StoredCollection | None,
         codebook: Codebook,
         ancestors: Ancestors | None,
         options: IngestOptions,
         report: IngestReport,
     ) -> None:
-        self._connection, self._stored, self._codebook = connection, stored, codebook
+        self._holders, self._connection, self._stored, self._codebook = holders, holders.connection, stored, codebook
         self._options, self._policy, self._report = options, options.on_conflict, report
         self._ancestors = ancestors
         self._writes_to = None if options.dry_run else stored
         self._saved_traits = ingesting.traits_of(stored) if stored else Traits()
         self.traits = replace(self._saved_traits, measure=options.measure or self._saved_traits.measure)
-        self._has_objects = bool(stored and not storage.is_empty(connection, stored.id))
-        self._numbering = Numbering(connection, stored if self._has_objects else None, options)
+        self._has_objects = bool(stored and not holders.is_empty(stored.id))
+        self._numbering = Numbering(holders, stored if self._has_objects else None, options)
         self._dry_run_store = DryRunStore()
         self._fields: dict[str, None] = {}
         self._input_has_objects = self._input_is_described = self._has_key_column = False
@@ -79,7 +78,7 @@ class Loader:
         batch = rows.batch(self._numbering.next_keys)
         count = self._rows + len(batch)
         if self._batches and (
-            count > index.rows_per_chunk(batch.width, (self._ones + batch.ones) / count)
+            count > self._holders.chunks_at_once * index.rows_per_chunk(batch.width, (self._ones + batch.ones) / count)
             or self._text_bytes > TEXT_BYTES_PER_CHUNK
             or rows.states_absence != self._states_absence
             # Widening a chunk makes new attributes absent, so it must end before one that may be unknown.
@@ -113,7 +112,8 @@ class Loader:
             self._save_attributes(self._writes_to.id, codebook.width)
             catalog.add_fields(self._connection, self._writes_to.id, list(self._fields))
             self._save_traits(self._writes_to.id, self.traits)  # A measure is checked against the attributes.
-            index.settle(self._connection, self._writes_to)
+            self._holders.share_catalog(self._writes_to.name)
+            self._holders.settle(self._writes_to)
         report.metadata, report.new_attributes = list(self._fields), codebook.width - codebook.first_new
         for attribute in codebook.in_input.values():
             (report.symmetric if attribute.kind == "symmetric" else report.asymmetric).append(attribute.name)
@@ -139,6 +139,7 @@ class Loader:
         if self._writes_to:
             self._save_attributes(self._writes_to.id, chunk.width)
             catalog.add_fields(self._connection, self._writes_to.id, list(self._fields))
+            self._holders.share_catalog(self._writes_to.name)
             self._inherit_unknowns(replace(self._writes_to, width=chunk.width))
         rows: Indices = np.arange(len(chunk))
         if self._report.key is not None:  # Objects that we numbered cannot clash.
@@ -151,7 +152,7 @@ class Loader:
         while self._writes_to and len(chunk):
             try:
                 with self._connection.transaction():
-                    index.add_objects(self._connection, self._writes_to.id, chunk)
+                    self._holders.add(self._writes_to.id, chunk)
                 self._has_objects = True
                 break
             except UniqueViolation:  # A writer in SQL has taken one of the keys since we looked.
@@ -173,12 +174,12 @@ class Loader:
             if new < collection.width
         }
         changed = []
-        for batch in storage.read_objects(self._connection, collection) if due else ():
+        for batch in self._holders.read_all(collection) if due else ():
             gained = _inherited(batch, due)
             unknown = batch.unknown_or_zeros() | gained
             changed.append(replace(batch, unknown=unknown).take(np.flatnonzero(gained.any(axis=1))))
         for batch in filter(len, changed):
-            storage.replace_objects(self._connection, collection.id, batch)
+            self._holders.replace(collection.id, batch)
 
     def _location(self, row: int) -> str:
         for locations in self._locations:
@@ -247,7 +248,7 @@ class Loader:
             self._count(different)
             if len(changed) and self._policy != "skip":
                 if self._writes_to:
-                    storage.replace_objects(self._connection, self._writes_to.id, new.take(changed))
+                    self._holders.replace(self._writes_to.id, new.take(changed))
                 else:
                     self._dry_run_store.write(new.take(changed))
         return chunk if is_new.all() else chunk.take(np.flatnonzero(is_new)), rows[is_new]
@@ -257,11 +258,10 @@ class Loader:
         for batch in found:
             keys = keys.filter(pc.invert(pc.is_in(keys, batch.keys)))
         if self._stored:
-            lock = self._policy == "merge" and bool(
-                self._writes_to
-            )  # Without it, a merge could undo a write in between.
+            # Without the lock, a merge could undo a write in between.
+            lock = self._policy == "merge" and bool(self._writes_to)
             collection = replace(self._stored, width=width)
-            for batch in storage.read_objects(self._connection, collection, keys=keys.to_pylist(), lock=lock):
+            for batch in self._holders.read(collection, keys, lock=lock):
                 found.append(batch if self._writes_to else self._as_if_saved(batch, self._stored.width, width))
         return found
 

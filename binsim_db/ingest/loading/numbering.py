@@ -7,15 +7,15 @@ from binsim_db.bits.arrays import TEXT
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.messages import option, quoted
-from binsim_db.postgres.session import Connection
-from binsim_db.store import ingesting, storage
+from binsim_db.index import Holders
+from binsim_db.store import ingesting
 from binsim_db.store.catalog import StoredCollection
 
 
 class Numbering:
-    def __init__(self, connection: Connection, occupied: StoredCollection | None, options: IngestOptions) -> None:
+    def __init__(self, holders: Holders, occupied: StoredCollection | None, options: IngestOptions) -> None:
         """`occupied` is the collection if it already has objects. The numbers then go on from its last."""
-        self._connection, self._occupied, self._may_append = connection, occupied, options.append
+        self._holders, self._occupied, self._may_append = holders, occupied, options.append
         self.last: int | None = None
 
     def next_keys(self, count: int) -> pa.Array:
@@ -29,7 +29,7 @@ class Numbering:
                 )
             last = last or ingesting.traits_of(occupied).remembered.last_number
             wanted = _numerals(last, count).to_pylist()
-            last = storage.highest_number_if_taken(self._connection, occupied.id, wanted) or last
+            last = self._holders.highest_number_if_taken(occupied.id, wanted) or last
         self.last = last + count
         return _numerals(last, count)
 

@@ -37,6 +37,7 @@ def text(server: ServerAddress) -> str:
         "max_worker_processes": max(8, cores),
         "max_parallel_workers": max(8, cores),
         "max_parallel_workers_per_gather": min(8, max(2, cores - 1)),
+        "max_prepared_transactions": 20,  # A shard needs them.
         "random_page_cost": 1.1,
         "jit": "off",
         "client_connection_check_interval": "1s",  # A killed client's statement stops, and frees its locks.

@@ -23,7 +23,8 @@ BEGIN
     IF can_write THEN
         EXECUTE format('GRANT INSERT, UPDATE, DELETE ON binsim.objects, binsim._object, binsim._collection, binsim._attribute, '
             'binsim._field, binsim._segment, binsim._slice, binsim._run, binsim._edit, binsim._pending, binsim._upkeep, '
-            'binsim._hash_part, binsim._tenant, binsim._listing, binsim._staged, binsim._concept TO %1$I;'
+            'binsim._hash_part, binsim._tenant, binsim._listing, binsim._staged, binsim._concept, binsim._claim, binsim._step, '
+            'binsim._unsent TO %1$I;'
             'GRANT USAGE ON ALL SEQUENCES IN SCHEMA binsim TO %1$I', role);
     END IF;
 END $$;
@@ -58,6 +59,8 @@ BEGIN
             binsim._quoted(role) USING ERRCODE = 'BS002';
     ELSE
         DELETE FROM binsim._grant g WHERE g.role = _change_rights.role AND (id IS NULL OR g.collection_id = id);
+        -- The role may have noted a ticket.
+        UPDATE binsim._collection c SET ticket = gen_random_uuid() WHERE c.ticket IS NOT NULL;
     END IF;
     PERFORM binsim._set_privileges(role);
 END $$;

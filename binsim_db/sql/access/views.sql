@@ -3,13 +3,9 @@
 -- PostgreSQL would let a view of one table be written, behind our back. Joining the width prevents that.
 CREATE OR REPLACE VIEW binsim.collections WITH (security_invoker) AS
 SELECT c.name, binsim._default_measure(c.measure, c.symmetric_mask, width) AS measure,
-    binsim._objects_between(binsim._base(c.id), binsim._top(c.id)) AS objects,
-    (width - binsim._hole_count(c, width))::bigint AS attributes,
-    (SELECT count(*) FROM binsim._object o WHERE o.bucket = ANY (binsim._pending_buckets(c.id))) AS unindexed,
-    (SELECT count(*) FROM binsim._edit e WHERE e.bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) AS edits,
-    binsim._objects_between(binsim._tail(c.id), binsim._top(c.id)) AS ungrouped,
-    (SELECT coalesce(sum(greatest(s.objects - binsim._objects_between(s.first_bucket, binsim._last_bucket(s)), 0)), 0)::bigint
-        FROM binsim._segment s WHERE s.first_bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id)) AS departed
+    binsim._total(c.id, c.ticket, 'objects') AS objects, (width - binsim._hole_count(c, width))::bigint AS attributes,
+    binsim._total(c.id, c.ticket, 'unindexed') AS unindexed, binsim._total(c.id, c.ticket, 'edits') AS edits,
+    binsim._total(c.id, c.ticket, 'ungrouped') AS ungrouped, binsim._total(c.id, c.ticket, 'departed') AS departed
 FROM binsim._collection c, binsim._width(c.id) width;
 COMMENT ON VIEW binsim.collections IS
     'Each collection with its default measure, its sizes, and how far its index is behind.';
@@ -23,19 +19,40 @@ FROM binsim._collection c JOIN binsim._attribute a ON a.collection_id = c.id;
 COMMENT ON VIEW binsim.attributes IS
     'Each attribute: its position in the bits (from 0), its kind, the labels that are coded 1 and 0, its title and its weight.';
 
+CREATE OR REPLACE FUNCTION binsim._unknown_names(id integer, unknown varbit, later_unknown integer[]) RETURNS text[]
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN CASE WHEN unknown IS NULL THEN '{}' ELSE binsim._names(id, unknown, later_unknown) END;
+
+CREATE OR REPLACE FUNCTION binsim._shown_bits(id integer, bits varbit, unknown varbit, later_ones integer[], later_unknown integer[])
+RETURNS varbit LANGUAGE sql STABLE PARALLEL SAFE
+RETURN CASE WHEN later_ones IS NULL THEN binsim._known_bits(bits, unknown, binsim._width(id)) ELSE binsim._known_bits(
+    binsim._whole(bits, later_ones), binsim._fit(binsim._whole(unknown, later_unknown), binsim._last(later_ones) + 1),
+    binsim._width(id)) END;
+
 -- `bits` is a real bit string, so that bit operators and our functions work on it. It cannot hold "?": unknowns
 -- are named in `unknown`, and binsim.put takes text with "?".
 CREATE OR REPLACE VIEW binsim.objects WITH (security_invoker) AS
 SELECT c.name AS collection, o.key,
     binsim._present(c.id, c.symmetric_mask, o.bits, o.unknown, o.later_ones, o.later_unknown) AS present,
-    CASE WHEN o.unknown IS NULL THEN '{}' ELSE binsim._names(c.id, o.unknown, o.later_unknown) END AS unknown,
-    CASE WHEN o.later_ones IS NULL THEN binsim._known_bits(o.bits, o.unknown, binsim._width(c.id)) ELSE binsim._known_bits(
-        binsim._whole(o.bits, o.later_ones), binsim._fit(binsim._whole(o.unknown, o.later_unknown), binsim._last(o.later_ones) + 1),
-        binsim._width(c.id)) END AS bits,
-    coalesce(o.metadata, '{}') AS metadata
-FROM binsim._collection c JOIN binsim._object o ON o.collection_id = c.id;
+    binsim._unknown_names(c.id, o.unknown, o.later_unknown) AS unknown,
+    binsim._shown_bits(c.id, o.bits, o.unknown, o.later_ones, o.later_unknown) AS bits, coalesce(o.metadata, '{}') AS metadata
+FROM binsim._collection c, binsim._objects_of(c.id, NULL) o;
 COMMENT ON VIEW binsim.objects IS
     'Each object, by names and by bits (0 where unknown). Takes INSERT, COPY, UPDATE and DELETE.';
+
+CREATE OR REPLACE FUNCTION binsim.get(collection text, keys text[]) RETURNS SETOF binsim.objects
+LANGUAGE plpgsql STABLE ROWS 10 {{PINNED}} AS $$
+DECLARE
+    c binsim._collection := binsim._find(collection COLLATE "C");
+    wanted text[] COLLATE "C" := coalesce(keys, '{}');
+BEGIN
+    RETURN QUERY
+    SELECT c.name, o.key, binsim._present(c.id, c.symmetric_mask, o.bits, o.unknown, o.later_ones, o.later_unknown),
+        binsim._unknown_names(c.id, o.unknown, o.later_unknown),
+        binsim._shown_bits(c.id, o.bits, o.unknown, o.later_ones, o.later_unknown), coalesce(o.metadata, '{}')
+    FROM binsim._objects_of(c.id, binsim._keyed(wanted)) o WHERE o.key = ANY (wanted) ORDER BY o.key;
+END $$;
+COMMENT ON FUNCTION binsim.get IS 'The rows of binsim.objects for those of these keys that the collection has, in the order of the keys'' bytes.';
 
 CREATE OR REPLACE VIEW binsim.pairs WITH (security_invoker) AS
 SELECT c.name AS collection, a.key AS a, b.key AS b, n.q, n.r, n.s, n.t, n.unknown,
@@ -45,8 +62,8 @@ CROSS JOIN LATERAL binsim._width(c.id) width
 CROSS JOIN LATERAL binsim._hole_count(c, width) holes
 CROSS JOIN LATERAL (SELECT binsim._weighing_for_pairs(c, width) OFFSET 0) weights (w)
 CROSS JOIN LATERAL binsim._parse_measure(binsim._default_measure(c.measure, c.symmetric_mask, width)) m
-JOIN binsim._object a ON a.collection_id = c.id
-JOIN binsim._object b ON b.collection_id = c.id AND b.key <> a.key
+CROSS JOIN LATERAL binsim._objects_of(c.id, NULL) a
+JOIN LATERAL binsim._objects_of(c.id, NULL) b ON b.key <> a.key
 CROSS JOIN LATERAL binsim._score_pair(m.number, m.weight_a, m.weight_b, m.counts_all,
     binsim._fit(c.symmetric_mask, width), holes, weights.w,
     binsim._whole(a.bits, a.later_ones), binsim._whole(a.unknown, a.later_unknown),
@@ -57,7 +74,7 @@ COMMENT ON VIEW binsim.pairs IS
 CREATE OR REPLACE VIEW binsim.neighbors WITH (security_invoker) AS
 SELECT c.name AS collection, o.key, n.rank, n.key AS neighbor, n.similarity, n.distance, n.q, n.r, n.s, n.t, n.unknown
 FROM binsim._collection c
-JOIN binsim._object o ON o.collection_id = c.id
+CROSS JOIN LATERAL binsim._objects_of(c.id, NULL) o
 CROSS JOIN LATERAL binsim.nearest(c.name, o.key) n;
 COMMENT ON VIEW binsim.neighbors IS
     'Each object''s ten nearest, at one search per object. In joins, use LATERAL binsim.nearest instead.';

@@ -138,7 +138,9 @@ CREATE OR REPLACE FUNCTION binsim._search_visible(
 DECLARE
     pass binsim._pass;
 BEGIN
-    IF c.follows IS NULL THEN
+    IF c.ticket IS NOT NULL THEN
+        RETURN binsim._search_everywhere(c, question, narrowing, among, cap, k);
+    ELSIF c.follows IS NULL THEN
         RETURN binsim._search(question, narrowing, among, cap, k, start);
     ELSIF c.follows ? 'tenant' AND narrowing.passes_nothing IS NOT NULL THEN
         narrowing.tenants := binsim._tenants_wanted(c, narrowing);

@@ -27,13 +27,11 @@ BEGIN
                 '(SELECT binsim._state_of(binsim._attribute_of(%L, %L), %L))', c.name, a.name, a.present_label)
             ELSE '1' END, heading);
     END LOOP;
-    -- PostgreSQL would let a view of one table be written, behind our back. The empty subquery prevents that.
-    RETURN format(
-        'SELECT o.key%s, coalesce(o.metadata, ''{}'') AS metadata FROM binsim._object o, (SELECT) read_only '
-        'WHERE o.collection_id = (SELECT (binsim._find(%L)).id)', columns, c.name);
+    RETURN format('SELECT o.key%s, coalesce(o.metadata, ''{}'') AS metadata FROM binsim._find(%L) c, binsim._objects_of(c.id, NULL) o',
+        columns, c.name);
 END $$;
 
--- Users' wide views call these two, and _find and _state, so their signatures are fixed.
+-- Users' wide views call these two, and _find, _objects_of and _state, so their signatures are fixed.
 CREATE OR REPLACE FUNCTION binsim._attribute_of(collection text, attribute text) RETURNS binsim._attribute
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -102,6 +102,13 @@ BEGIN
     RETURN c;
 END $$;
 
+CREATE OR REPLACE FUNCTION binsim._refuse_on_shard() RETURNS void LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF current_setting('binsim.for_coordinator', true) IS DISTINCT FROM 'on' THEN
+        RAISE 'This database is a shard, and only its coordinator may change it. Connect to that instead.' USING ERRCODE = 'BS002';
+    END IF;
+END $$;
+
 -- Row-level security would make a role's changes to a collection that it may only read vanish without a word.
 CREATE OR REPLACE FUNCTION binsim._find_to_change(collection text) RETURNS binsim._collection LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -109,6 +116,8 @@ DECLARE
 BEGIN
     IF row_security_active('binsim._collection'::regclass) AND NOT c.id <@ binsim._accessible(to_write => true) THEN
         RAISE 'permission denied to change the collection %', binsim._quoted(c.name) USING ERRCODE = 'insufficient_privilege';
+    ELSIF c.is_share THEN
+        PERFORM binsim._refuse_on_shard();
     END IF;
     RETURN c;
 END $$;
@@ -120,26 +129,29 @@ BEGIN
     RETURN c.follows IS NOT NULL AND row_security_active('binsim._object'::regclass) AND binsim._is_guarded(c);
 END $$;
 
+-- The keys that sort near some spelling of a wrong one. Only they are suggested, so that the error is quick at any size.
+CREATE OR REPLACE FUNCTION binsim._keys_near(id integer, wrong text) RETURNS text[] LANGUAGE plpgsql STABLE {{BY_INDEX}} AS $$
+DECLARE
+    wanted text COLLATE "C" := wrong;
+BEGIN
+    RETURN ARRAY(
+        SELECT near.key FROM unnest(ARRAY[wanted, btrim(wanted), lower(wanted), upper(wanted), initcap(wanted)]) spelling, LATERAL (
+            (SELECT o.key FROM binsim._object o WHERE o.collection_id = id AND o.key >= spelling ORDER BY o.key LIMIT 300)
+            UNION ALL
+            (SELECT o.key FROM binsim._object o WHERE o.collection_id = id AND o.key < spelling ORDER BY o.key DESC LIMIT 300)) near);
+END $$;
+
 -- A stored object, with whole bits.
 CREATE OR REPLACE FUNCTION binsim._find_object(c binsim._collection, key text) RETURNS binsim._object
-LANGUAGE plpgsql STABLE PARALLEL SAFE {{BY_INDEX}} AS $$
+LANGUAGE plpgsql STABLE {{BY_INDEX}} AS $$
 DECLARE
     wanted text COLLATE "C" := key;
     found_object binsim._object;
 BEGIN
-    SELECT * INTO found_object FROM binsim._object o WHERE o.collection_id = c.id AND o.key = wanted;
+    SELECT * INTO found_object FROM binsim._objects_of(c.id, binsim._keyed(ARRAY[wanted])) o WHERE o.key = wanted;
     IF NOT FOUND THEN
-        -- Only keys that sort near some spelling of it are tried, so that the error is quick at any size.
         RAISE 'The collection % has no key %.%', binsim._quoted(c.name), coalesce(binsim._quoted(key), 'NULL'),
-            binsim._suggestion(key, ARRAY(
-                SELECT near.key
-                FROM unnest(ARRAY[wanted, btrim(wanted), lower(wanted), upper(wanted), initcap(wanted)]) spelling,
-                LATERAL (
-                    (SELECT o.key FROM binsim._object o WHERE o.collection_id = c.id AND o.key >= spelling
-                        ORDER BY o.key LIMIT 300)
-                    UNION ALL
-                    (SELECT o.key FROM binsim._object o WHERE o.collection_id = c.id AND o.key < spelling
-                        ORDER BY o.key DESC LIMIT 300)) near))
+            binsim._suggestion(key, binsim._keys_near(c.id, wanted) || ARRAY(SELECT near.key FROM binsim._labels_on_shards(c, 'spell', wanted) near))
             USING ERRCODE = 'BS001';
     END IF;
     RETURN binsim._joined(found_object);

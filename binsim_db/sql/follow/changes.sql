@@ -40,6 +40,7 @@ BEGIN
             ELSE ((binsim._read_bits(c, width, change.bits)).possible, NULL, NULL, NULL)::binsim._parts  -- This raises.
         END) AS objects, array_agg(change.metadata) AS metadata, array_agg(change.tenant) AS tenants
     INTO coded FROM unnest(changes) change;
+    PERFORM binsim._claim_keys(c, coded.keys);
     -- Staged rows replace nothing. If another writer has taken one of their keys, each is checked against what is stored.
     IF binsim._write_all(c.id, coded.keys, coded.objects, coded.metadata, coded.tenants, overwrites => (c.follows ? 'kind') IS TRUE)
         < cardinality(changes) THEN

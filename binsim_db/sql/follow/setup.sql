@@ -164,7 +164,10 @@ BEGIN
     PERFORM binsim._new_collection(collection, true);
     PERFORM binsim._lock_index_of(collection);
     c := binsim._find(collection);
-    IF c.follows IS NULL AND binsim._objects_between(binsim._base(c.id), binsim._top(c.id)) > 0 THEN
+    IF c.ticket IS NOT NULL THEN
+        RAISE 'follow does not work on a coordinator of shards. Load the table with the option query of an ingest instead.'
+            USING ERRCODE = 'BS002';
+    ELSIF c.follows IS NULL AND binsim._objects_between(binsim._base(c.id), binsim._top(c.id)) > 0 THEN
         RAISE 'The collection % has objects of its own. Drop it, or choose another name.', binsim._quoted(collection)
             USING ERRCODE = 'BS003';
     END IF;

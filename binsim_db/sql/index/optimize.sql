@@ -77,19 +77,13 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE OR REPLACE FUNCTION binsim.optimize(collection text DEFAULT NULL, everything boolean DEFAULT false) RETURNS bigint
-LANGUAGE plpgsql {{PINNED}} AS $$
+-- The caller holds the index's lock.
+CREATE OR REPLACE FUNCTION binsim._optimize(id integer, everything boolean) RETURNS bigint LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
-    id integer;
     locked tid[];
     others bigint;
     moved bigint := 0;
 BEGIN
-    IF collection IS NULL THEN
-        RETURN (SELECT coalesce(sum(binsim.optimize(c.name, everything)), 0)
-            FROM (SELECT name FROM binsim._collection WHERE _collection.id <@ binsim._accessible(to_write => true) ORDER BY 1) c);
-    END IF;
-    id := binsim._lock_index_of(collection COLLATE "C");
     -- The locks keep the row addresses fixed. An object that a writer holds is left for next time.
     locked := ARRAY(
         SELECT held.ctid FROM binsim._stretches_to_lay_out(id, everything) stretch, LATERAL (
@@ -102,6 +96,22 @@ BEGIN
     END LOOP;
     PERFORM binsim._finish_optimize(id, moved);
     RETURN moved;
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim.optimize(collection text DEFAULT NULL, everything boolean DEFAULT false) RETURNS bigint
+LANGUAGE plpgsql {{PINNED}} AS $$
+DECLARE
+    id integer;
+    on_shards bigint;
+BEGIN
+    IF collection IS NULL THEN
+        PERFORM binsim._deliver_drops();
+        RETURN (SELECT coalesce(sum(binsim.optimize(c.name, everything)), 0)
+            FROM (SELECT name FROM binsim._collection WHERE _collection.id <@ binsim._accessible(to_write => true) ORDER BY 1) c);
+    END IF;
+    id := binsim._lock_index_of(collection COLLATE "C");
+    on_shards := CASE WHEN (binsim._spread(id)).id IS NULL THEN 0 ELSE binsim._optimize_shards(id, everything) END;
+    RETURN on_shards + binsim._optimize(id, everything);
 END $$;
 COMMENT ON FUNCTION binsim.optimize IS
     'Regroups what was written since the last time, or everything, in one collection or in all. Returns the objects moved.';

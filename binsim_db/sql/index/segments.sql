@@ -11,6 +11,31 @@ BEGIN
     RETURN (SELECT count(*) FROM binsim._object o WHERE o.bucket BETWEEN first_bucket AND last_bucket);
 END $$;
 
+-- One figure of binsim.collections or of `binsim info`, for the objects in this database.
+CREATE OR REPLACE FUNCTION binsim._tally(id integer, figure text) RETURNS bigint
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan SET enable_seqscan = on AS $$
+DECLARE
+    base bigint := binsim._base(id);
+    top bigint := binsim._top(id);
+BEGIN
+    RETURN coalesce(CASE figure
+        WHEN 'objects' THEN binsim._objects_between(base, top)
+        WHEN 'unindexed' THEN (SELECT count(*) FROM binsim._object o WHERE o.bucket = ANY (binsim._pending_buckets(id)))
+        WHEN 'edits' THEN (SELECT count(*) FROM binsim._edit e WHERE e.bucket BETWEEN base AND top)
+        WHEN 'ungrouped' THEN binsim._objects_between(binsim._tail(id), top)
+        WHEN 'departed' THEN (
+            SELECT sum(greatest(s.objects - binsim._objects_between(s.first_bucket, binsim._last_bucket(s)), 0))::bigint
+            FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND top)
+        WHEN 'segments' THEN (SELECT count(*) FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND top)
+        WHEN 'data_bytes' THEN (SELECT sum(pg_column_size(o.*)) FROM binsim._object o WHERE o.collection_id = id)
+        WHEN 'index_bytes' THEN (
+            SELECT sum(bytes) FROM (
+                SELECT first_bucket, pg_column_size(s.*) FROM binsim._slice s
+                UNION ALL SELECT first_bucket, pg_column_size(l.*) FROM binsim._listing l
+                UNION ALL SELECT first_bucket, pg_column_size(r.*) FROM binsim._run r) stored (first_bucket, bytes)
+            WHERE first_bucket BETWEEN base AND top) END, 0);
+END $$;
+
 -- Drops the segments that start in a stretch of buckets, with their slices and runs.
 CREATE OR REPLACE FUNCTION binsim._drop_segments(first bigint, last bigint) RETURNS void
 LANGUAGE plpgsql {{BY_INDEX}} AS $$

@@ -24,6 +24,10 @@ END $$;
 COMMENT ON FUNCTION binsim.bind IS
     'A filter with each $name replaced by its value in variables. NULL, which nothing passes, if a value is null.';
 
+-- The keys that a caller's `among` allows, or NULL for all.
+CREATE OR REPLACE FUNCTION binsim._keys_among(among text[]) RETURNS text[] LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN among IS NULL THEN '{}' WHEN among COLLATE "C" <> {{EVERY_KEY}} THEN among END;
+
 CREATE OR REPLACE FUNCTION binsim._check_predicate(filter jsonpath) RETURNS void
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
@@ -53,14 +57,13 @@ END $$;
 
 -- Raises if a filter names a field that no object has.
 CREATE OR REPLACE FUNCTION binsim._check_fields(c binsim._collection, filter jsonpath) RETURNS void
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     -- The second alternative consumes string literals, so that their contents are not taken for paths.
     PERFORM binsim._no_field(c, field)
     FROM regexp_matches(filter::text, format('[$][.](%1$s)|%1$s', {{JSON_STRING}}), 'g') quoted,
         LATERAL (SELECT quoted[1]::jsonb #>> '{}') named (field)
-    WHERE field <> ALL (binsim._fields(c.id)) AND field IS NOT NULL
-        AND EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id);
+    WHERE CASE WHEN field IS NOT NULL AND field <> ALL (binsim._fields(c.id)) THEN binsim._has_objects(c.id) END;
 END $$;
 
 -- The attribute and the state that a filter's term names. Both are NULL for an item that no object has.

@@ -121,11 +121,11 @@ BEGIN
     IF question.probe IS NULL OR question.known < question.min_known OR narrowing.passes_nothing OR among IS NULL THEN
         RETURN NULL;
     END IF;
-    among := CASE WHEN among COLLATE "C" <> {{EVERY_KEY}} THEN among END;
+    among := binsim._keys_among(among);
     k := coalesce(k, CASE WHEN NOT has_threshold THEN {{DEFAULT_K}} END);
 
     LOOP
-        answer := CASE WHEN proposal.keys IS NOT NULL THEN binsim._check_proposal(c, question, narrowing, cap, k, proposal) END;
+        answer := CASE WHEN proposal.keys IS NOT NULL AND c.ticket IS NULL THEN binsim._check_proposal(c, question, narrowing, cap, k, proposal) END;
         IF answer.is_whole IS NOT TRUE THEN
             answer.hits := binsim._search_visible(c, question, narrowing, among COLLATE "C", cap, k, answer);
         END IF;
@@ -168,11 +168,19 @@ CREATE OR REPLACE FUNCTION binsim.nearest(
 ) RETURNS SETOF binsim.match LANGUAGE plpgsql STABLE ROWS 10 COST 10000 {{PINNED}} AS $$
 DECLARE
     c binsim._collection := binsim._find(collection COLLATE "C");
-    question binsim._question := binsim._question_of(c, measure COLLATE "C", key, present, absent, unknown, bits);
-    answer binsim._head_start := binsim._answer(
-        c, question, k, min_similarity, max_distance, min_known, with_ties, filter, require COLLATE "C", exclude, among, NULL);
+    question binsim._question;
+    answer binsim._head_start;
 BEGIN
+    question := binsim._question_of(c, measure COLLATE "C", key, present, absent, unknown, bits);
+    answer := binsim._answer(
+        c, question, k, min_similarity, max_distance, min_known, with_ties, filter, require COLLATE "C", exclude, among, NULL);
     RETURN QUERY SELECT * FROM binsim._matches(question.measure, question.weight_a, question.weight_b, answer.hits);
+EXCEPTION WHEN serialization_failure OR SQLSTATE 'BS005' THEN
+    IF NOT binsim._has_moved_on(c.name, binsim._edition(c.name)) THEN
+        RAISE;
+    END IF;
+    RETURN QUERY SELECT * FROM binsim._nearest_afresh(c.name, key, k, measure, present, absent, unknown, bits,
+        min_similarity, max_distance, min_known, with_ties, filter, require, exclude, among);
 END $$;
 COMMENT ON FUNCTION binsim.nearest(text, text, bigint, text, text[], text[], text[], anycompatible, float8, float8,
     bigint, boolean, jsonpath, text[], text[], text[]) IS

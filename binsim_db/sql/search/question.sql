@@ -40,6 +40,16 @@ RETURN ARRAY(
         CASE WHEN cardinality(items) > 11 THEN format(' and %s more', cardinality(items) - 11) END)
     WHERE cardinality(items) > 3);
 
+-- Under a measure that falls with t, an object with unknowns may score better than the bound on its t allows.
+CREATE OR REPLACE FUNCTION binsim._must_ignore_t(id integer, measure integer) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF NOT {{MEASURE_FALLS_WITH_T}}[measure] THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (SELECT FROM binsim._segment s WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id) AND s.has_unknown)
+        OR EXISTS (SELECT FROM binsim._object o WHERE o.bucket = ANY (binsim._pending_buckets(id)) AND o.unknown IS NOT NULL);
+END $$;
+
 -- It is NULL for a collection that has no attributes yet.
 CREATE OR REPLACE FUNCTION binsim._question_of(
     c binsim._collection, measure text, key text, present text[], absent text[], unknown text[], bits anycompatible
@@ -101,13 +111,6 @@ BEGIN
     IF width > {{HEAD_BITS}} AND bit_count(substring(question.probe FROM {{HEAD_BITS}} + 1)) <= most_later_probed THEN
         question.later_probe := binsim._indexes_of_ones(substring(question.probe FROM {{HEAD_BITS}} + 1), {{HEAD_BITS}});
     END IF;
-    question.ignore_t := false;
-    IF {{MEASURE_FALLS_WITH_T}}[m.number] THEN
-        question.ignore_t := EXISTS (
-                SELECT FROM binsim._segment s
-                WHERE s.first_bucket BETWEEN binsim._base(c.id) AND binsim._top(c.id) AND s.has_unknown)
-            OR EXISTS (
-                SELECT FROM binsim._object o WHERE o.bucket = ANY (binsim._pending_buckets(c.id)) AND o.unknown IS NOT NULL);
-    END IF;
+    question.ignore_t := binsim._must_ignore_t(c.id, m.number);
     RETURN question;
 END $$;

@@ -19,20 +19,23 @@ END $$;
 
 -- The column sums of the objects in a range of buckets, or with `only_unknown` just those of their unknowns. With
 -- `attribute_at`, it sums those objects of the collection that have that attribute in `state`, where NULL is unknown.
+-- With `keys`, it sums only those objects.
 CREATE OR REPLACE FUNCTION binsim._column_sums(
     first_bucket bigint, last_bucket bigint, only_unknown boolean DEFAULT false,
-    attribute_at integer DEFAULT NULL, state integer DEFAULT NULL
+    attribute_at integer DEFAULT NULL, state integer DEFAULT NULL, keys text[] DEFAULT NULL
 ) RETURNS TABLE (attribute integer, possible bigint, unknown bigint) LANGUAGE plpgsql STABLE SET work_mem = '64MB' AS $$
 DECLARE
     bits_at_once CONSTANT bigint := 1 << 28;
-    buckets bigint[] := CASE WHEN attribute_at IS NOT NULL AND state IS DISTINCT FROM 0
-        THEN binsim._buckets_with((first_bucket / {{BUCKETS_PER_COLLECTION}})::integer, ARRAY[attribute_at]) END;
+    id integer := first_bucket / {{BUCKETS_PER_COLLECTION}};
+    buckets bigint[] := CASE WHEN keys IS NOT NULL THEN binsim._buckets_of(id, keys)
+        WHEN attribute_at IS NOT NULL AND state IS DISTINCT FROM 0 THEN binsim._buckets_with(id, ARRAY[attribute_at]) END;
 BEGIN
     RETURN QUERY
     WITH chosen AS MATERIALIZED (
         SELECT o.bits, o.unknown, o.later_ones, o.later_unknown FROM binsim._objects_in(buckets, first_bucket, last_bucket) o
         WHERE (NOT only_unknown OR o.unknown IS NOT NULL) AND (attribute_at IS NULL
             OR binsim._state_in_parts(o.bits, o.unknown, o.later_ones, o.later_unknown, attribute_at) IS NOT DISTINCT FROM state)
+            AND (keys IS NULL OR o.key IN (SELECT unnest(keys) COLLATE "C"))
     ), marks (are_unknown, bits, later) AS NOT MATERIALIZED (
         SELECT false, o.bits, o.later_ones FROM chosen o WHERE NOT only_unknown
         UNION ALL SELECT true, o.unknown, o.later_unknown FROM chosen o WHERE o.unknown IS NOT NULL
@@ -52,6 +55,18 @@ BEGIN
         sum(CASE WHEN p.are_unknown THEN p.part::integer ELSE 0 END)
     FROM parts p GROUP BY p.position;
 END $$;
+
+-- The column sums of those objects of a collection that have an attribute in a state, wherever they are.
+CREATE OR REPLACE FUNCTION binsim._sums_in_state(c binsim._collection, attribute_at integer, state integer)
+RETURNS TABLE (attribute integer, possible bigint, unknown bigint) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT * FROM binsim._column_sums(binsim._base(c.id), binsim._top(c.id), false, attribute_at, state) WHERE c.ticket IS NULL
+    UNION ALL
+    SELECT attribute, sum(possible)::bigint, sum(unknown)::bigint FROM (
+        SELECT * FROM binsim._column_sums(binsim._base(c.id), binsim._top(c.id), false, attribute_at, state)
+        UNION ALL SELECT * FROM binsim._sums_on_shards(c.id, NULL, attribute_at, state)) parts
+    WHERE c.ticket IS NOT NULL GROUP BY attribute;
+END;
 
 -- The frequencies that a segment stores: all of them, or those of the `wanted` attributes.
 CREATE OR REPLACE FUNCTION binsim._stored_frequencies(segment bigint, wanted integer[])
@@ -98,6 +113,8 @@ BEGIN
         SELECT counted.* FROM stretches, binsim._column_sums(first, last, only_unknown => has_sums) counted
         WHERE (has_unknown OR NOT has_sums)
             AND (wanted IS NULL OR counted.attribute = -1 OR counted.attribute IN (SELECT unnest(wanted)))
+        UNION ALL
+        SELECT * FROM binsim._sums_on_shards(collection_id, wanted, NULL, NULL)
     )
     SELECT p.position, sum(p.ones::integer), sum(p.unknowns::integer) FROM parts p GROUP BY p.position;
 END $$;
@@ -131,16 +148,18 @@ DECLARE
     own_position integer := coalesce(term.attribute_at, binsim._no_attribute(c, attribute COLLATE "C"));
     own_symmetric boolean := binsim._is_symmetric(c.symmetric_mask, own_position);
     -- Only the objects in the attribute's rarer state are added up. The others are what remains of the whole.
-    summed_state integer := (
+    summed_state integer := CASE WHEN c.ticket IS NOT NULL THEN (
+        SELECT (2 * coalesce(max(f.possible) FILTER (WHERE f.attribute >= 0), 0) <= max(f.possible))::integer
+        FROM binsim._frequencies(c.id, ARRAY[own_position]) f) ELSE (
         SELECT (2 * coalesce(sum((SELECT f.possible FROM binsim._stored_frequencies(s.first_bucket, ARRAY[own_position]) f)), 0)
             <= coalesce(sum(s.objects), 0))::integer
-        FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND top);
+        FROM binsim._segment s WHERE s.first_bucket BETWEEN base AND top) END;
     sums_own_state boolean := summed_state = term.state;
 BEGIN
     PERFORM binsim._check_bounds(m.number, k, NULL, NULL, NULL);
     RETURN QUERY
     WITH summed AS MATERIALIZED (
-        SELECT * FROM binsim._column_sums(base, top, attribute_at => own_position, state => summed_state)
+        SELECT * FROM binsim._sums_in_state(c, own_position, summed_state)
     ), shortlist AS MATERIALIZED (
         -- Most of a long tail never occurs with the attribute, and need not be looked at if k others surely beat it.
         SELECT CASE WHEN sums_own_state AND binsim._needs_overlap(m, max(w.possible)) AND coalesce(k, 10) <= count(*) FILTER (
@@ -153,7 +172,7 @@ BEGIN
     ), everyone AS MATERIALIZED (
         SELECT * FROM binsim._frequencies(c.id, (SELECT positions FROM shortlist))
     ), unsure AS MATERIALIZED (
-        SELECT * FROM binsim._column_sums(base, top, attribute_at => own_position, state => NULL)
+        SELECT * FROM binsim._sums_in_state(c, own_position, NULL)
         WHERE EXISTS (SELECT FROM everyone e WHERE e.attribute = own_position AND e.unknown > 0)
     ), sums AS MATERIALIZED (
         -- `shared` is among the objects in the summed state, and `apart` among those in the other.

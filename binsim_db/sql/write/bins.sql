@@ -1,6 +1,6 @@
 -- Choosing where a field is cut, and what each of a column's attributes weighs.
 
--- Cuts that part some ascending numbers into so many groups of like size, or fewer where many are equal. Each has as
+-- Cuts that part some numbers into so many groups of like size, or fewer where many are equal. Each has as
 -- few decimals as will part the same numbers. `quantile_cuts` in core/bins.py does the same.
 CREATE OR REPLACE FUNCTION binsim._quantile_cuts(numbers numeric[], groups integer) RETURNS numeric[]
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -21,6 +21,27 @@ RETURN ARRAY(
     WHERE nth > 1 AND part < groups AND part * cardinality(numbers) / groups < fewer + equal
     ORDER BY number);
 
+CREATE OR REPLACE FUNCTION binsim._cuts_for(field text, numbers numeric[], groups integer) RETURNS numeric[]
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    cuts numeric[] := binsim._quantile_cuts(numbers, groups);
+BEGIN
+    IF cuts = '{}' THEN
+        RAISE '% has no two different numbers, so it has no quantiles. Give its cuts.', binsim._quoted(field) USING ERRCODE = 'BS002';
+    END IF;
+    RETURN cuts;
+END $$;
+
+-- The values of a field, in the objects that have one.
+CREATE OR REPLACE FUNCTION binsim._numbers_in(id integer, field text) RETURNS numeric[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    bin binsim._bin;
+BEGIN
+    bin.field := field;
+    RETURN array_remove(ARRAY(
+        SELECT binsim._bin_number(bin, binsim._field_text(o.metadata, field), o.key) FROM binsim._objects_of(id, NULL) o), NULL);
+END $$;
+
 -- The bin that a caller asks for: by a number of groups, a list of cuts, a list of ranks, or null for the usual groups.
 CREATE OR REPLACE FUNCTION binsim._new_bin(c binsim._collection, field text, wanted jsonb) RETURNS binsim._bin
 LANGUAGE plpgsql STABLE AS $$
@@ -31,20 +52,14 @@ BEGIN
     bin.field := coalesce(
         (SELECT min(f) FROM unnest(binsim._fields(c.id)) f WHERE binsim._fold(f) = binsim._fold(field)),
         binsim._check_name('A metadata field''s name', btrim(field, {{OUTER_SPACE}}), {{MAX_NAME_BYTES}}));
-    IF bin.field <> ALL (binsim._fields(c.id)) AND EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id) THEN
+    IF bin.field <> ALL (binsim._fields(c.id)) AND binsim._has_objects(c.id) THEN
         PERFORM binsim._no_field(c, field);
     ELSIF (binsim._lookup(c.id, field)).position IS NOT NULL THEN
         RAISE '% is an attribute, so it cannot be cut into bins too.', binsim._quoted(field) USING ERRCODE = 'BS003';
     END IF;
     wanted := coalesce(nullif(wanted, 'null'), '{{USUAL_BINS}}');
     IF wanted @@ 'strict $.type() == "number" && $ >= 2 && $ <= {{MAX_BINS}} && $ == $.floor()' THEN
-        bin.cuts := binsim._quantile_cuts(array_remove(ARRAY(
-            SELECT binsim._bin_number(bin, binsim._field_text(o.metadata, bin.field), o.key) FROM binsim._object o
-            WHERE o.collection_id = c.id), NULL), wanted::integer);
-        IF bin.cuts = '{}' THEN
-            RAISE '% has no two different numbers, so it has no quantiles. Give its cuts.', binsim._quoted(field)
-                USING ERRCODE = 'BS002';
-        END IF;
+        bin.cuts := binsim._cuts_for(bin.field, binsim._numbers_in(c.id, bin.field), wanted::integer);
     ELSIF wanted @@ 'strict $.size() >= 1 && $.size() < {{MAX_BINS}} && !exists($[*] ? (@.type() != "number"))' THEN
         bin.cuts := ARRAY(SELECT DISTINCT trim_scale(cut::numeric) FROM jsonb_array_elements(wanted) cut ORDER BY 1);
     ELSIF wanted @@ 'strict $.size() >= 2 && $.size() <= {{MAX_BINS}} && !exists($[*] ? (@.type() != "string"))' THEN

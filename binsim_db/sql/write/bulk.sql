@@ -18,9 +18,10 @@ BEGIN
 END $$;
 
 -- Adds objects, or with `overwrites` replaces those of the same keys. Their items and fields are in the collection already.
+-- `ordinals` are those of objects that come from another database.
 CREATE OR REPLACE FUNCTION binsim._write_all(
     id integer, keys text[], objects binsim._parts[], metadata jsonb[], tenants text[] DEFAULT NULL,
-    overwrites boolean DEFAULT true, OUT objects_written bigint
+    overwrites boolean DEFAULT true, ordinals bigint[] DEFAULT NULL, OUT objects_written bigint
 ) LANGUAGE plpgsql SET work_mem = '256MB' AS $$
 DECLARE
     c binsim._collection := stored FROM binsim._collection stored WHERE stored.id = _write_all.id;
@@ -40,8 +41,8 @@ BEGIN
     WITH written AS (
         INSERT INTO binsim._object AS o (
             bucket, ordinal, collection_id, ones, bits, unknown, later_ones, later_unknown, metadata, key, tenant, weighed)
-        SELECT given.bucket, arrival + given.nth, id, coalesce(sizes[given.nth], binsim._ones(given.parts)), (given.parts).*,
-            given.metadata, given.key, given.tenant, totals[given.nth]
+        SELECT given.bucket, coalesce(ordinals[given.nth], arrival + given.nth), id, coalesce(sizes[given.nth], binsim._ones(given.parts)),
+            (given.parts).*, given.metadata, given.key, given.tenant, totals[given.nth]
         FROM (
             SELECT bucket, key, binsim._packed((parts).bits, (parts).unknown, (parts).later_ones, (parts).later_unknown),
                 its_metadata, tenant, nth
@@ -53,7 +54,8 @@ BEGIN
             bucket = CASE WHEN binsim._has_bits(o, (excluded.bits, excluded.unknown, excluded.later_ones, excluded.later_unknown))
                 THEN o.bucket ELSE excluded.bucket END,
             ones = excluded.ones, bits = excluded.bits, unknown = excluded.unknown, later_ones = excluded.later_ones,
-            later_unknown = excluded.later_unknown, metadata = excluded.metadata, tenant = excluded.tenant, weighed = excluded.weighed
+            later_unknown = excluded.later_unknown, metadata = excluded.metadata, tenant = excluded.tenant, weighed = excluded.weighed,
+            ordinal = CASE WHEN ordinals IS NULL THEN o.ordinal ELSE excluded.ordinal END
         WHERE overwrites RETURNING o.bucket
     ), touched AS (
         -- An object that kept a bucket which another has just been given counts as pending, and that covers its edit

@@ -65,23 +65,35 @@ BEGIN
         o.later_ones, o.later_unknown);
 END $$;
 
+CREATE OR REPLACE FUNCTION binsim._narrow_objects(id integer, how binsim._reshaping, reindexes boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    descending integer[] := how.dropped;
+    lowest integer := binsim._last(descending);
+    shortest integer := how.shortest;
+BEGIN
+    UPDATE binsim._object o SET (ones, bits, unknown, later_ones, later_unknown) = (
+        SELECT binsim._ones(parts), parts.* FROM binsim._without_attributes(o, descending, shortest) parts)
+    WHERE o.collection_id = id AND (length(o.bits) NOT BETWEEN shortest AND lowest OR binsim._last(o.later_ones) >= lowest);
+    PERFORM binsim._build_segment(s.first_bucket, s.buckets) FROM binsim._segment s
+    WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id) AND reindexes;
+END $$;
+
 -- Takes some attributes out, in one pass over the objects. The caller holds _lock_whole.
 CREATE OR REPLACE FUNCTION binsim._drop_attributes(c binsim._collection, positions integer[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     id integer := c.id;
-    descending integer[] := ARRAY(SELECT unnest(positions) ORDER BY 1 DESC);
-    lowest integer := descending[cardinality(descending)];
-    shortest integer := binsim._width(id) - cardinality(descending);
+    width_after integer := binsim._width(id) - cardinality(positions);
+    how binsim._reshaping;
     dropped integer;
     dropped_name text COLLATE "C";
 BEGIN
+    how.dropped := ARRAY(SELECT unnest(positions) ORDER BY 1 DESC);
     -- Stored bits are never empty, and in a closed collection of up to HEAD_BITS they never end early.
-    shortest := CASE WHEN c.is_open OR shortest > {{HEAD_BITS}} THEN 1 ELSE greatest(shortest, 1) END;
-    UPDATE binsim._object o SET (ones, bits, unknown, later_ones, later_unknown) = (
-        SELECT binsim._ones(parts), parts.* FROM binsim._without_attributes(o, descending, shortest) parts)
-    WHERE o.collection_id = id AND (length(o.bits) NOT BETWEEN shortest AND lowest OR binsim._last(o.later_ones) >= lowest);
-    FOREACH dropped IN ARRAY descending LOOP
+    how.shortest := CASE WHEN c.is_open OR width_after > {{HEAD_BITS}} THEN 1 ELSE greatest(width_after, 1) END;
+    PERFORM binsim._narrow_objects(id, how, reindexes => c.weight_unit IS NULL), binsim._note_step(id, 'narrow', how);
+    FOREACH dropped IN ARRAY how.dropped LOOP
         DELETE FROM binsim._attribute a WHERE a.collection_id = id AND a.position = dropped RETURNING a.name INTO dropped_name;
         -- The key is checked row by row, so the later attributes step down by way of negative positions.
         UPDATE binsim._attribute a SET position = CASE WHEN a.position > dropped THEN -a.position ELSE a.position END,
@@ -92,8 +104,6 @@ BEGIN
         WHERE narrowed.id = c.id RETURNING * INTO c;
         PERFORM binsim._follow_name(c, dropped_name, NULL);
     END LOOP;
-    PERFORM binsim._build_segment(s.first_bucket, s.buckets) FROM binsim._segment s
-    WHERE s.first_bucket BETWEEN binsim._base(id) AND binsim._top(id) AND c.weight_unit IS NULL;
     PERFORM binsim._share_out(id, always_reweighs => c.weight_unit IS NOT NULL);  -- That makes all the segments anew.
 END $$;
 
@@ -116,19 +126,25 @@ END $$;
 COMMENT ON FUNCTION binsim.drop_attribute IS 'Takes an attribute out of a collection. It rewrites the objects and the index.';
 
 CREATE OR REPLACE FUNCTION binsim.delete_where(
-    collection text, filter jsonpath DEFAULT 'true', require text[] DEFAULT '{}', exclude text[] DEFAULT '{}'
+    collection text, filter jsonpath DEFAULT 'true', require text[] DEFAULT '{}', exclude text[] DEFAULT '{}',
+    among text[] DEFAULT {{EVERY_KEY}}
 ) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     c binsim._collection := binsim._lock_for_writing(collection COLLATE "C");
     narrowing binsim._narrowing := binsim._narrowing_of(c, filter, require COLLATE "C", exclude);
+    keys text[] COLLATE "C" := binsim._keys_among(among COLLATE "C");
     deleted bigint;
 BEGIN
-    IF filter::text COLLATE "C" = 'true' AND cardinality(require) + cardinality(exclude) = 0 THEN
-        RAISE 'Give a filter or a condition. To delete every object, drop the collection.' USING ERRCODE = 'BS002';
+    IF filter::text COLLATE "C" = 'true' AND cardinality(require) + cardinality(exclude) = 0 AND keys IS NULL THEN
+        RAISE 'Give a filter, a condition or keys. To delete every object, drop the collection.' USING ERRCODE = 'BS002';
     END IF;
     -- A misspelt field under a negation would delete everything, so the fields are checked first.
     PERFORM binsim._check_fields(c, filter);
-    DELETE FROM binsim._object o WHERE o.collection_id = c.id AND NOT narrowing.passes_nothing
+    IF c.ticket IS NOT NULL THEN
+        keys := ARRAY(SELECT o.key FROM binsim.objects_with(collection, require, exclude, filter, among) o);
+        PERFORM binsim._claim_keys(c, keys);
+    END IF;
+    DELETE FROM binsim._object o WHERE o.collection_id = c.id AND NOT narrowing.passes_nothing AND (keys IS NULL OR o.key = ANY (keys))
         AND binsim._passes(o.key, o.bits, o.unknown, o.later_ones, o.later_unknown, o.metadata, narrowing);
     GET DIAGNOSTICS deleted = ROW_COUNT;
     RETURN deleted;

@@ -77,15 +77,22 @@ CREATE OR REPLACE FUNCTION binsim._new_collection(new_name text, is_open boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     c binsim._collection;
+    site binsim._site;
 BEGIN
     new_name := binsim._check_name('A collection name', new_name, {{MAX_NAME_BYTES}});
+    PERFORM binsim._lock_shards(is_exclusive => false);
+    SELECT * INTO site FROM binsim._site;
+    IF site.shard IS NOT NULL THEN
+        PERFORM binsim._refuse_on_shard();
+    END IF;
     IF row_security_active('binsim._collection'::regclass) AND NOT upper_inf(binsim._granted(to_write => true))
         AND NOT EXISTS (SELECT FROM binsim._collection WHERE name = new_name COLLATE "C") THEN
         RAISE 'permission denied to create a collection' USING ERRCODE = 'insufficient_privilege';
     END IF;
     -- Logical replication does not carry sequences. So after a cutover the next ids may be taken, and are stepped over.
     WHILE c.id IS NULL AND NOT EXISTS (SELECT FROM binsim._collection WHERE name = new_name COLLATE "C") LOOP
-        INSERT INTO binsim._collection (name, is_open) VALUES (new_name, is_open) ON CONFLICT DO NOTHING RETURNING * INTO c;
+        INSERT INTO binsim._collection (name, is_open, ticket)
+        VALUES (new_name, is_open, CASE WHEN site.shards IS NOT NULL THEN gen_random_uuid() END) ON CONFLICT DO NOTHING RETURNING * INTO c;
     END LOOP;
     INSERT INTO binsim._upkeep SELECT c.id WHERE c.id IS NOT NULL;
     RETURN c;
@@ -148,49 +155,64 @@ BEGIN
         THEN binsim._known_bits(coalesce(o.unknown, B''), NULL, width) || added END, NULL, NULL);
 END $$;
 
+CREATE OR REPLACE FUNCTION binsim._widen_objects(collection_id integer, how binsim._reshaping) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    width integer := how.width;
+    added varbit := repeat(how.are_unknown::integer::text, how.added)::varbit;
+BEGIN
+    UPDATE binsim._object o SET (bits, unknown, later_ones, later_unknown) = (SELECT * FROM binsim._widened(o, width, added))
+    WHERE o.collection_id = _widen_objects.collection_id AND how.added > 0 AND (how.are_unknown OR width + how.added <= {{HEAD_BITS}});
+    -- A client's copy of a segment no longer holds its objects' bits.
+    UPDATE binsim._segment s SET identity = DEFAULT
+    WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id);
+    IF how.are_unknown THEN
+        -- Every stored object may have the new attributes, so their slices are all ones.
+        WITH widened AS (
+            UPDATE binsim._segment s SET has_unknown = true,
+                frequencies = CASE WHEN s.frequencies IS NOT NULL THEN s.frequencies[:width] || array_fill(s.objects, ARRAY[how.added]) END,
+                tallied_attributes = CASE WHEN s.frequencies IS NOT NULL
+                    THEN coalesce(s.tallied_attributes, ARRAY(SELECT generate_series(0, cardinality(s.frequencies[:width]) - 1)))
+                        || ARRAY(SELECT generate_series(width, width + how.added - 1)) END
+            WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id)
+            RETURNING s.first_bucket, s.buckets)
+        INSERT INTO binsim._slice (first_bucket, attribute, bits)
+        SELECT first_bucket, generate_series(width, width + how.added - 1), ~binsim._zeros(buckets) FROM widened;
+    END IF;
+END $$;
+
 -- Adds attributes for an ingest. Where they are absent and bits may end early, the stored objects stay as they are.
 CREATE OR REPLACE FUNCTION binsim._widen(collection_id integer, names text[], are_unknown boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    width integer := binsim._append_attributes(collection_id, names);
-    added varbit := repeat(are_unknown::integer::text, cardinality(names))::varbit;
+    how binsim._reshaping;
 BEGIN
+    how.width := binsim._append_attributes(collection_id, names);
+    how.added := cardinality(names);
+    how.are_unknown := are_unknown;
     IF are_unknown OR NOT (SELECT c.is_open FROM binsim._collection c WHERE c.id = collection_id) THEN
         PERFORM binsim._lock_for_reshaping(collection_id);
-        UPDATE binsim._object o SET (bits, unknown, later_ones, later_unknown) = (SELECT * FROM binsim._widened(o, width, added))
-        WHERE o.collection_id = _widen.collection_id AND length(added) > 0 AND (are_unknown OR width + length(added) <= {{HEAD_BITS}});
-        -- A client's copy of a segment no longer holds its objects' bits.
-        UPDATE binsim._segment s SET identity = DEFAULT
-        WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id);
-    END IF;
-    IF are_unknown THEN
-        -- Every stored object may have the new attributes, so their slices are all ones.
-        WITH widened AS (
-            UPDATE binsim._segment s SET has_unknown = true,
-                frequencies = CASE WHEN s.frequencies IS NOT NULL
-                    THEN s.frequencies[:width] || array_fill(s.objects, ARRAY[cardinality(names)]) END,
-                tallied_attributes = CASE WHEN s.frequencies IS NOT NULL
-                    THEN coalesce(s.tallied_attributes, ARRAY(SELECT generate_series(0, cardinality(s.frequencies[:width]) - 1)))
-                        || ARRAY(SELECT generate_series(width, width + cardinality(names) - 1)) END
-            WHERE s.first_bucket BETWEEN binsim._base(collection_id) AND binsim._top(collection_id)
-            RETURNING s.first_bucket, s.buckets)
-        INSERT INTO binsim._slice (first_bucket, attribute, bits)
-        SELECT first_bucket, generate_series(width, width + cardinality(names) - 1), ~binsim._zeros(buckets) FROM widened;
+        PERFORM binsim._widen_objects(collection_id, how), binsim._note_step(collection_id, 'widen', how);
     END IF;
     PERFORM binsim._reweigh(c.id) FROM binsim._collection c
     WHERE c.id = collection_id AND CASE WHEN c.weight_unit IS NOT NULL THEN binsim._fitting_unit(c) > 2 * c.weight_unit END;
     PERFORM binsim._analyze(attributes => cardinality(names));
 END $$;
 
+CREATE OR REPLACE FUNCTION binsim._clear_objects(id integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM binsim._object o WHERE o.collection_id = id;
+    DELETE FROM binsim._claim k WHERE k.collection_id = id;
+    DELETE FROM binsim._hash_part h WHERE h.collection_id = id;
+    PERFORM binsim._drop_segments(binsim._base(id), binsim._top(id)), binsim._forget_writes(binsim._base(id), binsim._top(id));
+END $$;
+
 -- Leaves a collection with no objects and no attributes. The caller holds the index's lock.
 CREATE OR REPLACE FUNCTION binsim._clear(collection_id integer) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM binsim._lock_for_reshaping(collection_id);
-    DELETE FROM binsim._object o WHERE o.collection_id = _clear.collection_id;
-    PERFORM binsim._drop_segments(binsim._base(collection_id), binsim._top(collection_id));
-    PERFORM binsim._forget_writes(binsim._base(collection_id), binsim._top(collection_id));
+    PERFORM binsim._clear_objects(collection_id), binsim._note_step(collection_id, 'clear');
     DELETE FROM binsim._attribute a WHERE a.collection_id = _clear.collection_id;
-    DELETE FROM binsim._hash_part h WHERE h.collection_id = _clear.collection_id;
     DELETE FROM binsim._tenant t WHERE t.collection_id = _clear.collection_id;
     DELETE FROM binsim._field f WHERE f.collection_id = _clear.collection_id;
     UPDATE binsim._collection c SET symmetric_mask = B'', other_weight = 1, weight_unit = NULL, weight_step = NULL
@@ -206,6 +228,9 @@ BEGIN
         PERFORM binsim.unfollow(name);
     END IF;
     PERFORM binsim._clear(dropped), binsim._forget_concepts(dropped);
+    DELETE FROM binsim._step s WHERE s.collection_id = dropped;
+    DELETE FROM binsim._unsent u WHERE u.collection_id = dropped;
+    PERFORM binsim._note_step(dropped, 'drop');
     DELETE FROM binsim._upkeep u WHERE u.collection_id = dropped;
     DELETE FROM binsim._collection c WHERE c.id = dropped;
 END $$;

@@ -1,5 +1,9 @@
 -- Who waits for whom. Searches take none of these, and each lasts until its transaction ends.
--- They are taken in this order: the index, then the collection's row, then the attributes.
+-- They are taken in this order: the list of shards, the index, then the collection's row, then the attributes.
+
+-- `db shard` has the list of shards to itself. Whoever makes a collection, or writes straight to the shards, shares it.
+CREATE OR REPLACE FUNCTION binsim._lock_shards(is_exclusive boolean) RETURNS void LANGUAGE sql
+RETURN CASE WHEN is_exclusive THEN pg_advisory_xact_lock({{SHARDS_LOCK}}, 0) ELSE pg_advisory_xact_lock_shared({{SHARDS_LOCK}}, 0) END;
 
 -- Every writer takes this lock. It keeps out only those who drop or reshape the collection.
 CREATE OR REPLACE FUNCTION binsim._lock_for_writing(collection text) RETURNS binsim._collection LANGUAGE plpgsql AS $$
@@ -11,29 +15,30 @@ BEGIN
         EXIT WHEN c.id IS NOT NULL;
         c := binsim._find_to_change(collection);  -- This raises, unless the collection was made anew just now.
     END LOOP;
-    IF c.follows ? 'kind' THEN
+    IF c.is_share THEN
+        PERFORM binsim._refuse_on_shard();
+    ELSIF c.follows ? 'kind' THEN
         RAISE 'The collection % follows the table %. Write to that instead, or call binsim.unfollow.',
             binsim._quoted(c.name), binsim._quoted(c.follows ->> 'table') USING ERRCODE = 'BS002';
     END IF;
     RETURN c;
 END $$;
 
--- An ingest has the attributes to itself. Writers that bring a new item or label share them. The first keys of the
--- advisory locks are "bsa" and "bsi" in ASCII.
+-- An ingest has the attributes to itself. Writers that bring a new item or label share them.
 CREATE OR REPLACE FUNCTION binsim._lock_attributes(collection_id integer) RETURNS void
-LANGUAGE sql RETURN pg_advisory_xact_lock(6452065, collection_id);
+LANGUAGE sql RETURN pg_advisory_xact_lock({{ATTRIBUTES_LOCK}}, collection_id);
 
 CREATE OR REPLACE FUNCTION binsim._share_attributes(collection_id integer) RETURNS void
-LANGUAGE sql RETURN pg_advisory_xact_lock_shared(6452065, collection_id);
+LANGUAGE sql RETURN pg_advisory_xact_lock_shared({{ATTRIBUTES_LOCK}}, collection_id);
 
 -- Whoever changes a collection's segments holds the index's lock. Updating the row in _upkeep then fails if their
 -- snapshot is too old to see all the segments.
 CREATE OR REPLACE FUNCTION binsim._try_lock_index(id integer) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
-    IF NOT pg_try_advisory_xact_lock(6452073, id) THEN
+    IF NOT pg_try_advisory_xact_lock({{INDEX_LOCK}}, id) THEN
         RETURN false;
     END IF;
-    UPDATE binsim._upkeep SET rounds = rounds + 1 WHERE collection_id = id;
+    UPDATE binsim._upkeep SET holder = pg_current_xact_id() WHERE collection_id = id;
     RETURN FOUND;
 END $$;
 
@@ -44,7 +49,7 @@ DECLARE
 BEGIN
     LOOP
         id := (binsim._find_to_change(collection)).id;
-        PERFORM pg_advisory_xact_lock(6452073, id);
+        PERFORM pg_advisory_xact_lock({{INDEX_LOCK}}, id);
         -- The collection may have been dropped, and made anew, during the wait.
         EXIT WHEN binsim._try_lock_index(id);
     END LOOP;

@@ -87,25 +87,23 @@ BEGIN
     END IF;
 END $$;
 
--- Merges attributes as _merged_into does, and applies the collection's bins and hierarchy. It gives the number of
--- objects that changed, which it has indexed anew. The caller holds _lock_whole.
-CREATE OR REPLACE FUNCTION binsim._rewrite_objects(
-    c binsim._collection, sources integer[] DEFAULT '{}', targets integer[] DEFAULT '{}'
-) RETURNS bigint LANGUAGE plpgsql {{PINNED}} AS $$
+-- Merges attributes as _merged_into does, and applies bins and a hierarchy, to the objects in this database. It gives
+-- the number that changed, which it has indexed anew.
+CREATE OR REPLACE FUNCTION binsim._rewrite(id integer, how binsim._reshaping) RETURNS bigint LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     most_bits_at_once CONSTANT bigint := 500000000;
-    width integer := binsim._width(c.id);
-    bins binsim._bin[] := binsim._bins(c);
-    starts integer[];
-    parents integer[];
+    c binsim._collection := listed FROM binsim._collection listed WHERE listed.id = _rewrite.id;
+    width integer := how.width;
+    sources integer[] := how.sources;
+    targets integer[] := how.targets;
+    bins binsim._bin[] := how.bins;
+    starts integer[] := how.starts;
+    parents integer[] := how.parents;
     stored record;
     coded record;
     changes binsim._change[] := '{}';
     rewritten bigint := 0;
 BEGIN
-    IF c.has_hierarchy THEN
-        SELECT * INTO starts, parents FROM binsim._parent_lists(c.id);
-    END IF;
     FOR stored IN
         SELECT o.key, o.metadata, o.tenant, binsim._fit(binsim._whole(o.bits, o.later_ones), width) AS possible,
             binsim._fit(binsim._whole(o.unknown, o.later_unknown), width) AS unknown_bits
@@ -115,7 +113,7 @@ BEGIN
         IF cardinality(bins) > 0 THEN
             coded := binsim._binned(bins, stored.key, stored.metadata, NULL, coded.possible, coded.unknown_bits);
         END IF;
-        IF c.has_hierarchy THEN
+        IF starts IS NOT NULL THEN
             coded := binsim._climbed(starts, parents, coded.possible, coded.unknown_bits);
         END IF;
         CONTINUE WHEN coded.possible = stored.possible AND coded.unknown_bits IS NOT DISTINCT FROM stored.unknown_bits;
@@ -131,7 +129,32 @@ BEGIN
         PERFORM binsim._store_rewritten(c, changes);
     END IF;
     IF rewritten > 0 THEN
-        PERFORM binsim.optimize(c.name);
+        PERFORM binsim._optimize(id, everything => false);
+    END IF;
+    RETURN rewritten;
+END $$;
+
+-- The same with the collection's own bins and hierarchy, for all its objects. The caller holds _lock_whole.
+CREATE OR REPLACE FUNCTION binsim._rewrite_objects(
+    c binsim._collection, sources integer[] DEFAULT '{}', targets integer[] DEFAULT '{}'
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    how binsim._reshaping;
+    rewritten bigint;
+BEGIN
+    how.width := binsim._width(c.id);
+    how.sources := sources;
+    how.targets := targets;
+    how.bins := binsim._bins(c);
+    how.claimed := binsim._claimed_keys(c.id);
+    IF c.has_hierarchy THEN
+        SELECT * INTO how.starts, how.parents FROM binsim._parent_lists(c.id);
+    END IF;
+    rewritten := binsim._rewrite(c.id, how);
+    PERFORM binsim._note_step(c.id, 'rewrite', how);
+    -- An object's metadata may be no number. That must come to light now, and not once the step has been committed.
+    IF c.ticket IS NOT NULL AND NOT binsim._is_spanning() THEN
+        rewritten := rewritten + (SELECT sum(theirs::bigint) FROM unnest(binsim._ask(c.id, c.ticket, 'rewrite', NULL, true)) theirs);
     END IF;
     RETURN rewritten;
 END $$;

@@ -35,6 +35,8 @@ DECLARE
 BEGIN
     IF binsim._stage(c, NEW) THEN
         RETURN NEW;
+    ELSIF c.ticket IS NOT NULL THEN
+        PERFORM binsim._claim_keys(c, ARRAY[NEW.key]);
     END IF;
     coded := binsim._encode_to_store(c, NEW.present, NULL, NEW.unknown, CASE WHEN NEW.present IS NULL THEN NEW.bits END, false);
     IF c.reading ? 'bins' THEN
@@ -60,6 +62,9 @@ DECLARE
     stored binsim._object;
     whole binsim._object;
 BEGIN
+    IF c.ticket IS NOT NULL THEN
+        PERFORM binsim._claim_keys(c, ARRAY[seen.key]);
+    END IF;
     SELECT * INTO stored FROM binsim._object o WHERE o.collection_id = c.id AND o.key = seen.key FOR NO KEY UPDATE;
     whole := CASE WHEN same_bits THEN binsim._joined(stored) END;
     IF FOUND AND (same_metadata AND coalesce(stored.metadata, '{}') <> seen.metadata OR same_bits AND NOT (
@@ -126,6 +131,9 @@ BEGIN
         coded := binsim._settled(c, OLD.key, CASE WHEN by_metadata THEN NEW.metadata ELSE stored.metadata END, stored.metadata, coded);
     END IF;
 
+    IF NEW.key <> OLD.key THEN
+        PERFORM binsim._claim_keys(c, ARRAY[NEW.key]);
+    END IF;
     IF NEW.key <> OLD.key AND EXISTS (SELECT FROM binsim._object o WHERE o.collection_id = c.id AND o.key = NEW.key) THEN
         RAISE 'The collection % has the key % already.', binsim._quoted(c.name), binsim._quoted(NEW.key) USING ERRCODE = 'BS003';
     END IF;

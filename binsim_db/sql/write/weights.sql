@@ -13,51 +13,59 @@ RETURN (
             CASE WHEN c.is_open AND c.other_weight = 1 THEN 10 ELSE 2 END::float8
         FROM binsim._attribute a WHERE a.collection_id = c.id) facts (is_weighted, total, room, base));
 
--- Fits a collection's unit and step to its weights. Returns whether its objects must then be weighed anew.
-CREATE OR REPLACE FUNCTION binsim._rescale(id integer) RETURNS boolean LANGUAGE plpgsql {{PINNED}} AS $$
+-- Fits a collection's step to the weights of the objects in this database.
+CREATE OR REPLACE FUNCTION binsim._choose_step(id integer) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
     steps_in_a_usual_object CONSTANT integer := 128;
     sample_size CONSTANT integer := 200;
-    c binsim._collection;
-    was_weighted boolean;
-    units bigint[];
+    c binsim._collection := stored FROM binsim._collection stored WHERE stored.id = _choose_step.id;
+    units bigint[] := binsim._first_units(c, binsim._width(c.id));
 BEGIN
-    PERFORM binsim._lock_for_reshaping(id);
-    SELECT * INTO c FROM binsim._collection stored WHERE stored.id = _rescale.id;
-    was_weighted := c.weight_unit IS NOT NULL;
-    c.weight_unit := binsim._fitting_unit(c);
-    IF c.weight_unit IS NULL AND NOT was_weighted THEN
-        RETURN false;
-    END IF;
-    UPDATE binsim._collection reweighed SET weight_unit = c.weight_unit WHERE reweighed.id = c.id;
-    units := binsim._first_units(c, binsim._width(c.id));
     -- With no object to go by, a step is a small part of an attribute.
     SELECT CASE WHEN c.weight_unit IS NOT NULL THEN greatest(1, coalesce(
         nullif(avg(binsim._weighed(c, units, o.bits, o.unknown, o.later_ones, o.later_unknown)), 0) / steps_in_a_usual_object,
         (SELECT avg(weight) / 8 FROM unnest(units) weight))) END
     INTO c.weight_step FROM (SELECT * FROM binsim._object WHERE collection_id = c.id ORDER BY key LIMIT sample_size) o;
     UPDATE binsim._collection reweighed SET weight_step = c.weight_step WHERE reweighed.id = c.id;
+END $$;
+
+-- Fits a collection's unit and step to its weights. Returns whether its objects must then be weighed anew.
+CREATE OR REPLACE FUNCTION binsim._rescale(id integer) RETURNS boolean LANGUAGE plpgsql {{PINNED}} AS $$
+DECLARE
+    c binsim._collection;
+    unit float8;
+BEGIN
+    PERFORM binsim._lock_for_reshaping(id);
+    SELECT * INTO c FROM binsim._collection stored WHERE stored.id = _rescale.id;
+    unit := binsim._fitting_unit(c);
+    IF unit IS NULL AND c.weight_unit IS NULL THEN
+        RETURN false;
+    END IF;
+    UPDATE binsim._collection reweighed SET weight_unit = unit WHERE reweighed.id = c.id;
+    PERFORM binsim._choose_step(id), binsim._note_step(id, 'weigh');
     RETURN true;
 END $$;
 
--- Works out anew all that follows from a collection's weights: each object's own, and the index. The caller holds the
--- index's lock.
-CREATE OR REPLACE FUNCTION binsim._reweigh(id integer) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
+-- Works out each object's weight anew, and the index. The caller holds the index's lock.
+CREATE OR REPLACE FUNCTION binsim._weigh_objects(id integer) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
 DECLARE
-    c binsim._collection;
-    units bigint[];
+    c binsim._collection := stored FROM binsim._collection stored WHERE stored.id = _weigh_objects.id;
+    units bigint[] := binsim._first_units(c, binsim._width(c.id));
 BEGIN
-    IF NOT binsim._rescale(id) THEN
-        RETURN;
-    END IF;
-    SELECT * INTO c FROM binsim._collection stored WHERE stored.id = _reweigh.id;
-    units := binsim._first_units(c, binsim._width(c.id));
     UPDATE binsim._object o SET (weighed, ones) = (
         SELECT total, binsim._size(c, binsim._ones((o.bits, o.unknown, o.later_ones, o.later_unknown)), total)
         FROM (SELECT binsim._weighed(c, units, o.bits, o.unknown, o.later_ones, o.later_unknown) OFFSET 0) own (total))
     WHERE o.collection_id = c.id;
     IF FOUND THEN
-        PERFORM binsim.optimize(c.name, everything => true);
+        PERFORM binsim._optimize(id, everything => true);
+    END IF;
+END $$;
+
+-- Works out anew all that follows from a collection's weights.
+CREATE OR REPLACE FUNCTION binsim._reweigh(id integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF binsim._rescale(id) THEN
+        PERFORM binsim._weigh_objects(id);
     END IF;
 END $$;
 
@@ -69,7 +77,7 @@ RETURN ln(greatest(knowing, 1)::float8 / greatest(having_it, 1));
 CREATE OR REPLACE FUNCTION binsim._weigh_by_rarity(c binsim._collection) RETURNS void
 LANGUAGE plpgsql SET enable_nestloop = off AS $$
 DECLARE
-    everyone bigint := binsim._objects_between(binsim._base(c.id), binsim._top(c.id));
+    everyone bigint := binsim._total(c.id, c.ticket, 'objects');
 BEGIN
     IF everyone < 2 THEN
         RAISE 'Nothing is rare among fewer than two objects. Load % first.', binsim._quoted(c.name) USING ERRCODE = 'BS002';

@@ -1,0 +1,61 @@
+-- Writes through a coordinator. PL/Proxy commits each call by itself, so a write cannot go straight to its shard and
+-- still be rolled back. It claims its key instead, and is made here as in any database. delivering.sql sends it on later.
+
+CREATE OR REPLACE FUNCTION binsim._is_claimed(id integer, wanted text) RETURNS boolean
+LANGUAGE plpgsql STABLE {{BY_INDEX}} AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM binsim._claim k WHERE k.collection_id = id AND k.key = wanted COLLATE "C");
+END $$;
+
+CREATE OR REPLACE FUNCTION binsim._claimed_keys(id integer) RETURNS text[] LANGUAGE sql STABLE
+RETURN ARRAY(SELECT k.key FROM binsim._claim k WHERE k.collection_id = id);
+
+-- The shards' objects of some keys, whether or not those are claimed.
+CREATE OR REPLACE FUNCTION binsim._fetch(c binsim._collection, keys text[]) RETURNS SETOF binsim._parcel[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    keys_at_once CONSTANT integer := 10000;
+BEGIN
+    FOR start IN 1 .. cardinality(keys) BY keys_at_once LOOP
+        RETURN QUERY SELECT answer::binsim._parcel[]
+        FROM unnest(binsim._ask(c.id, c.ticket, 'fetch', NULL, false, keys[start:start + keys_at_once - 1])) answer
+        WHERE answer <> '{}';
+    END LOOP;
+END $$;
+
+-- Whoever writes objects calls this first. It locks their keys, and brings here those objects that are on the shards.
+CREATE OR REPLACE FUNCTION binsim._claim_keys(c binsim._collection, keys text[]) RETURNS void LANGUAGE plpgsql {{PINNED}} AS $$
+DECLARE
+    fresh text[];
+BEGIN
+    IF c.ticket IS NULL THEN
+        RETURN;
+    END IF;
+    -- Under a snapshot that still sees a claim which has been delivered, this fails as any stale write does.
+    PERFORM FROM binsim._claim k WHERE k.collection_id = c.id AND k.key = ANY (keys COLLATE "C") ORDER BY k.key FOR UPDATE;
+    WITH claimed AS (
+        INSERT INTO binsim._claim SELECT DISTINCT c.id, given COLLATE "C" FROM unnest(keys) given
+        WHERE octet_length(given) <= {{MAX_KEY_BYTES}} ORDER BY 2  -- The write itself refuses any other key.
+        ON CONFLICT (collection_id, key) DO UPDATE SET is_renewed = true RETURNING key, is_renewed)
+    SELECT array_agg(key) INTO fresh FROM claimed WHERE NOT is_renewed;
+    PERFORM binsim._store_parcels(c.id, parcels) FROM binsim._fetch(c, coalesce(fresh, '{}')) parcels;
+END $$;
+
+-- Whether a client has its own connections to the shards in this transaction, and makes its steps there itself.
+CREATE OR REPLACE FUNCTION binsim._is_spanning() RETURNS boolean LANGUAGE sql STABLE
+RETURN current_setting('binsim.spans_shards', true) IS NOT DISTINCT FROM 'on';
+
+-- _objects_on_shards says which reads these are.
+CREATE OR REPLACE FUNCTION binsim._wait_for_long_reads(id integer) RETURNS void LANGUAGE sql
+RETURN pg_advisory_xact_lock({{READING_LOCK}}, id);
+
+-- Notes a change that has been made to all the objects here, for the shards to make too. The caller holds the index's
+-- lock, and keeps writers out. receiving.sql lists the actions.
+CREATE OR REPLACE FUNCTION binsim._note_step(id integer, action text, details binsim._reshaping DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    WITH next AS (
+        UPDATE binsim._upkeep u SET edition = u.edition + 1 FROM binsim._collection c
+        WHERE u.collection_id = _note_step.id AND c.id = _note_step.id AND c.ticket IS NOT NULL RETURNING u.edition)
+    INSERT INTO binsim._step SELECT id, edition, pg_current_xact_id(), action, coalesce(to_jsonb(details), '{}') FROM next;
+END $$;
