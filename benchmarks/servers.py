@@ -16,18 +16,26 @@ PACKAGES = {
 }
 
 
-@contextmanager
-def server(kind):
+def server(kind, buffers="5GB"):
     """The product's own local server, with its own settings, but room in its buffers for both sides' data."""
     major, extensions = PACKAGES[kind]
-    folder = programs.fetch(major, extensions)
+    return _running(major, programs.fetch(major, extensions), buffers)
+
+
+def coordinating():
+    """conda-forge has no PL/Proxy, so this is Debian's PostgreSQL 15 with the package postgresql-15-plproxy."""
+    return _running(15, programs.DEBIAN_VERSIONS / "15" / "bin", "128MB")
+
+
+@contextmanager
+def _running(major, folder, buffers):
     with tempfile.TemporaryDirectory(prefix="binsim-benchmark-") as home:
         local = LocalServer(Path(home))
         try:
             with patch.object(programs, "installed", lambda: {major: folder}):
                 local.start()
                 with psycopg.connect(local.url, autocommit=True) as conn:
-                    conn.execute("ALTER SYSTEM SET shared_buffers = '5GB'")
+                    conn.execute(f"ALTER SYSTEM SET shared_buffers = '{buffers}'")
                 restart(local)
                 yield local
         finally:

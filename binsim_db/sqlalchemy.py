@@ -139,5 +139,5 @@ def _named(name: str, value: Any) -> ColumnElement[Any]:
 
 
 def include_name(name: str | None, type_: str, parent_names: Mapping[Any, str | None]) -> bool:
-    """For `context.configure(include_name=...)` in your own Alembic `env.py`: skips the binsim schema."""
-    return not (type_ == "schema" and name == SCHEMA)
+    """For `context.configure(include_name=...)` in your own Alembic `env.py`: skips binsim's schema and tables."""
+    return (type_, name) not in (("schema", SCHEMA), ("table", "binsim_address"))

@@ -20,6 +20,7 @@ from binsim_db.core.words import fold
 Command: TypeAlias = Callable[..., None]
 
 _NAMING_ATTRIBUTES = ("present", "absent", "unknown", "require", "exclude")
+MOST_PIECES = 6  # between the commas of one title
 _LIKE_A_TITLE = re.compile(r", | \(")
 
 
@@ -58,17 +59,23 @@ def _read_titles_as_shown(arguments: dict[str, Any]) -> None:
     in_doubt = [name for name in _NAMING_ATTRIBUTES if any(map(_LIKE_A_TITLE.search, arguments.get(name) or ()))]
     if not in_doubt:
         return
+    lists = [split_names([value]) or [] for name in in_doubt for value in arguments[name]]
+    sizes = range(1, MOST_PIECES + 1)
+    runs = {", ".join(pieces[at : at + size]) for pieces in lists for at in range(len(pieces)) for size in sizes}
+    in_brackets = {run: found[1] for run in runs if (found := re.search(r"\(([^()]+)\) *$", run))}
     with connect(arguments["database"]) as db:
-        titles = db.collection(arguments.get("against") or arguments["collection"]).titles()
-    meant = {fold(with_title(name, titles)): name for name in titles} | {fold(text): text for text in titles.values()}
-    most = max((text.count(",") + 1 for text in meant), default=1)
+        titles = db.collection(arguments.get("against") or arguments["collection"]).titles(
+            [*runs, *in_brackets.values()]
+        )
+    meant = {run: run for run in runs if run in titles and "=" not in run}
+    meant |= {run: name for run, name in in_brackets.items() if fold(run) == fold(with_title(name, titles))}
 
     def respelt(value: str) -> str:
         pieces, names = split_names([value]) or [], []
         while pieces:
-            taken = next((n for n in range(most, 1, -1) if fold(", ".join(pieces[:n])) in meant), 1)
+            taken = next((size for size in reversed(sizes) if ", ".join(pieces[:size]) in meant), 1)
             text, pieces = ", ".join(pieces[:taken]), pieces[taken:]
-            names.append(meant[fold(text)] if fold(text) in meant and text.rstrip().endswith(")") else text)
+            names.append(meant.get(text, text))
         return ",".join(map(_in_list, names))
 
     for name in in_doubt:

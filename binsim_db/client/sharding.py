@@ -153,7 +153,7 @@ def _move(span: Span, name: str, old: list[Shard] | None, new: list[Shard]) -> i
     collection_id = catalog.lock_index(conn, name)
     if old is None:
         shares.exclude_writers(conn, collection_id)
-        sites.give_ticket(conn, collection_id)
+        sites.mark_as_spread(conn, collection_id)
     shares.note_load(conn, collection_id)
     newcomers = [shard for shard in new if shard not in (old or ())]
     holders.deliver_catalog(Span(conn, [*(old or ()), *newcomers]), name, newcomers, whole=True)

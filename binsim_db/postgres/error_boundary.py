@@ -75,6 +75,8 @@ def translate(error: psycopg.Error | UnicodeEncodeError) -> BinsimError:
         )
     if state == "57014" and cause.endswith("user request"):  # Someone cancelled it, so no timeout is at fault.
         return ServerError(cause)
+    if state == "42501" and "GRANT SELECT" in (error.diag.message_hint or ""):
+        return ServerError(f"{cause}\n{error.diag.message_hint}")
     if state in BY_SQLSTATE:
         kind, way_out = BY_SQLSTATE[state], None
         cause = _with_options(cause, (error.diag.column_name or "").split())

@@ -29,8 +29,8 @@ def summaries(query: Query, name: str | None = None) -> list[CollectionSummary]:
 def info(query: Query, name: str) -> CollectionInfo:
     (row,) = query(
         """SELECT v.name, v.measure, v.objects, v.attributes, v.unindexed, v.edits, v.ungrouped, v.departed,
-            binsim._total(c.id, c.ticket, 'data_bytes'), binsim._total(c.id, c.ticket, 'index_bytes'),
-            binsim._total(c.id, c.ticket, 'segments')
+            binsim._total(c.id, c.is_spread, 'data_bytes'), binsim._total(c.id, c.is_spread, 'index_bytes'),
+            binsim._total(c.id, c.is_spread, 'segments')
         FROM binsim._find(%s) c LEFT JOIN binsim.collections v ON v.name = c.name""",
         [name],
     )

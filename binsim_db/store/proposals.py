@@ -89,7 +89,7 @@ def origin_and_segments(conn: Connection, name: str) -> tuple[Origin, list[Segme
     *origin, cannot_be_copied = one_row(
         conn,
         """SELECT c.id, c.generation, timestamptz_send(pg_postmaster_start_time()),
-            pg_current_xact_id_if_assigned() IS NOT NULL OR c.ticket IS NOT NULL FROM binsim._find(%s) c""",
+            pg_current_xact_id_if_assigned() IS NOT NULL OR c.is_spread FROM binsim._find(%s) c""",
         [name],
     )
     rows = conn.execute(

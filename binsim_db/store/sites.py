@@ -122,16 +122,16 @@ def identity_seen(conn: Connection, shard: int) -> str | None:
 
 def check_shares(conn: Connection) -> None:
     """Raises unless each shard has all that the coordinator has delivered."""
-    conn.execute("SELECT binsim._ask(id, ticket, 'fetch', NULL, true) FROM binsim._collection WHERE ticket IS NOT NULL")
+    conn.execute("SELECT binsim._ask(id, 'fetch', NULL, true) FROM binsim._collection WHERE is_spread")
 
 
 def collections(conn: Connection) -> list[tuple[str, bool]]:
     """Each one's name, and whether it is on shards already."""
-    return conn.execute("SELECT name, ticket IS NOT NULL FROM binsim._collection ORDER BY id").fetchall()
+    return conn.execute("SELECT name, is_spread FROM binsim._collection ORDER BY id").fetchall()
 
 
-def give_ticket(conn: Connection, collection_id: int) -> None:
-    conn.execute("UPDATE binsim._collection SET ticket = gen_random_uuid() WHERE id = %s", [collection_id])
+def mark_as_spread(conn: Connection, collection_id: int) -> None:
+    conn.execute("UPDATE binsim._collection SET is_spread = true WHERE id = %s", [collection_id])
 
 
 def join(conn: Connection, coordinator: UUID, shard: int, shards: int) -> None:

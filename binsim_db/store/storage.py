@@ -99,7 +99,7 @@ def count_objects(conn: Connection, name: str, options: SearchOptions) -> int:
     """How many objects `read_snapshot` would give."""
     condition, params = search.passing(conn, name, options)
     if condition == "true":
-        return int(one_row(conn, "SELECT binsim._total(id, ticket, 'objects') FROM binsim._find(%s)", [name])[0])
+        return int(one_row(conn, "SELECT binsim._total(id, is_spread, 'objects') FROM binsim._find(%s)", [name])[0])
     query = f"SELECT count(*) FROM {search.objects_of(catalog.require(conn, name).id, params)} WHERE {condition}"
     return int(conn.execute(query, params).fetchall()[0][0])
 

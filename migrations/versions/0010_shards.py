@@ -16,8 +16,7 @@ STATEMENTS = (
         names text[],  -- on the coordinator, what to call each shard in a message
         seconds integer  -- and how long a shard may take over a question
     )""",
-    # Only a collection whose objects are on shards has a ticket. Showing it proves that a role may see this row.
-    "ALTER TABLE binsim._collection ADD ticket uuid",
+    "ALTER TABLE binsim._collection ADD is_spread boolean NOT NULL DEFAULT false",  # Its objects are on shards.
     "ALTER TABLE binsim._collection ADD is_share boolean NOT NULL DEFAULT false",  # true on a shard
     """
     ALTER TABLE binsim._upkeep

@@ -80,6 +80,13 @@ def test_a_title_is_read_whole_and_as_it_is_shown(clinic, cli, typed):
     assert (row["key"], row["similarity"], row["shared_titles"]) == ("b", "1.0", "Anaemia, mild; Rash")
 
 
+def test_a_synonym_or_an_unused_term_with_a_comma_is_read_whole(clinic, cli, db):
+    terms = {"t3": {"aliases": ["Bloodlessness, mild"]}, "t5": {"title": "Rash, mild", "parents": ["t6"]}}
+    db.collection("clinic").alter(hierarchy=terms)
+    assert table(cli("search", "clinic", "--present", "Bloodlessness, mild", "-k", 1, "-o", "csv"))[1][1] == "b"
+    assert cli("search", "clinic", "--present", "Rash, mild").stderr.endswith('has the item "t5" (Rash, mild).\n')
+
+
 def test_a_filter_takes_a_title_whole_and_long_reasons_are_cut(clinic, cli):
     assert [row[0] for row in table(cli("matrix", "clinic", "--require", "Anaemia, mild", "-o", "csv"))] == ["key", "b"]
     assert "K, L and 2 more\n" in cli("search", "clinic", "a", "--explain").stdout

@@ -157,6 +157,7 @@ def test_plpgsql_check_finds_no_error(servers):
             LEFT JOIN plpgsql_check_function_tb(p.oid, coalesce(t.tgrelid, 0), fatal_errors => false) f
                 ON true
             WHERE p.pronamespace = 'binsim'::regnamespace
+                AND (p.prorettype <> 'trigger'::regtype OR t.oid IS NOT NULL)  -- Only a coordinator has some triggers.
             """,
         )
     assert findings, "no function was checked"

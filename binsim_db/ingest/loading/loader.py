@@ -293,10 +293,12 @@ class Loader:
     def _conflict(self, old: Batch, new: Batch, row: int, earlier: str | None) -> ConflictError:
         difference = conflicts.first_difference(old, new)
         name = difference if isinstance(difference, str) else self._codebook.name_at(difference)
+        is_bit = isinstance(difference, int) and self.traits.remembered.positional
+        what = "other bits, or another structure," if is_bit else f"another value of {quoted(name)}"
         other_key = f" If it is not the key, give {option('id')}." if earlier and self._has_key_column else ""
         return ConflictError(
-            f"{self._location(row)}: the key {quoted(new.keys[0].as_py())} has another value of "
-            f"{quoted(name)} in {earlier or quoted(self._report.collection)}. "
+            f"{self._location(row)}: the key {quoted(new.keys[0].as_py())} has {what} "
+            f"in {earlier or quoted(self._report.collection)}. "
             f"Give {option('on_conflict', 'replace')}, merge or skip.{other_key}",
             [Guess("each row is an object of its own", {"no_id": True})] if earlier else [],
         )

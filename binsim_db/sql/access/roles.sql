@@ -59,8 +59,6 @@ BEGIN
             binsim._quoted(role) USING ERRCODE = 'BS002';
     ELSE
         DELETE FROM binsim._grant g WHERE g.role = _change_rights.role AND (id IS NULL OR g.collection_id = id);
-        -- The role may have noted a ticket.
-        UPDATE binsim._collection c SET ticket = gen_random_uuid() WHERE c.ticket IS NOT NULL;
     END IF;
     PERFORM binsim._set_privileges(role);
 END $$;

@@ -3,9 +3,9 @@
 -- PostgreSQL would let a view of one table be written, behind our back. Joining the width prevents that.
 CREATE OR REPLACE VIEW binsim.collections WITH (security_invoker) AS
 SELECT c.name, binsim._default_measure(c.measure, c.symmetric_mask, width) AS measure,
-    binsim._total(c.id, c.ticket, 'objects') AS objects, (width - binsim._hole_count(c, width))::bigint AS attributes,
-    binsim._total(c.id, c.ticket, 'unindexed') AS unindexed, binsim._total(c.id, c.ticket, 'edits') AS edits,
-    binsim._total(c.id, c.ticket, 'ungrouped') AS ungrouped, binsim._total(c.id, c.ticket, 'departed') AS departed
+    binsim._total(c.id, c.is_spread, 'objects') AS objects, (width - binsim._hole_count(c, width))::bigint AS attributes,
+    binsim._total(c.id, c.is_spread, 'unindexed') AS unindexed, binsim._total(c.id, c.is_spread, 'edits') AS edits,
+    binsim._total(c.id, c.is_spread, 'ungrouped') AS ungrouped, binsim._total(c.id, c.is_spread, 'departed') AS departed
 FROM binsim._collection c, binsim._width(c.id) width;
 COMMENT ON VIEW binsim.collections IS
     'Each collection with its default measure, its sizes, and how far its index is behind.';

@@ -29,6 +29,18 @@ BEGIN
             AND has_schema_privilege(t.relnamespace, 'USAGE') AND has_column_privilege(source, a.attnum, 'SELECT'));
 END $$;
 
+-- A role that may not read a guarded table would otherwise find the collection empty, and never learn why.
+CREATE OR REPLACE FUNCTION binsim._check_source_is_readable(c binsim._collection) RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    source regclass := CASE WHEN row_security_active('binsim._object'::regclass) THEN binsim._source_of(c) END;
+BEGIN
+    IF row_security_active(source) AND NOT has_any_column_privilege(source, 'SELECT') THEN
+        RAISE 'permission denied for the table that the collection % follows', binsim._quoted(c.name)
+            USING ERRCODE = 'insufficient_privilege', HINT = format('Its owner gives it with GRANT SELECT ON %s TO %I.', source, current_user);
+    END IF;
+END $$;
+
 -- Whether the table's policies look at no other column than the tenant. A role that sees one row of a tenant then sees
 -- all.
 CREATE OR REPLACE FUNCTION binsim._policies_go_by_tenant(source regclass, tenant name) RETURNS boolean
@@ -101,7 +113,7 @@ BEGIN
     RETURN binsim._whole(seen.bits, seen.later_ones);
 END $$;
 
--- A pass proves to _search_with_pass, for the length of one statement, that the role sees some tenants. A view reads
+-- A pass proves, for the length of one statement, that the role may read a collection, or some of its tenants. A view reads
 -- its tables with its owner's rights, but calls its functions as the role. So only here can the two be put together.
 CREATE OR REPLACE FUNCTION binsim._signature(secret text, id integer, tenants text[]) RETURNS bytea
 LANGUAGE sql STABLE
@@ -138,7 +150,7 @@ CREATE OR REPLACE FUNCTION binsim._search_visible(
 DECLARE
     pass binsim._pass;
 BEGIN
-    IF c.ticket IS NOT NULL THEN
+    IF c.is_spread THEN
         RETURN binsim._search_everywhere(c, question, narrowing, among, cap, k);
     ELSIF c.follows IS NULL THEN
         RETURN binsim._search(question, narrowing, among, cap, k, start);

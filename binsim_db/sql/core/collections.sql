@@ -92,12 +92,14 @@ DECLARE
 BEGIN
     IF NOT has_table_privilege('binsim._collection'::regclass, 'SELECT') THEN
         RAISE 'permission denied for binsim''s collections' USING ERRCODE = 'insufficient_privilege',
-            HINT = format('The owner of the schema gives access with SELECT binsim.grant_read(%L).', current_user);
+            HINT = format('The owner of the schema gives access with SELECT binsim.grant_read(%L, %L).', current_user, collection);
     END IF;
     SELECT * INTO c FROM binsim._collection WHERE name = collection COLLATE "C";
     IF NOT FOUND THEN
         RAISE 'There is no collection %.%', coalesce(binsim._quoted(collection), 'named NULL'),
             binsim._suggestion(collection, ARRAY(SELECT name FROM binsim._collection)) USING ERRCODE = 'BS001';
+    ELSIF c.follows ? 'kind' THEN
+        PERFORM binsim._check_source_is_readable(c);
     END IF;
     RETURN c;
 END $$;

@@ -36,7 +36,8 @@ BEGIN
     RETURN coalesce(names[1], spelling);
 END $$;
 
--- The title of an attribute, or of one of its states: if sex has the title Gender, sex=F has Gender=F.
+-- The title of an attribute, or of one of its states: if sex has the title Gender, sex=F has Gender=F. An alternative
+-- id has the title of its term, and a title has itself.
 CREATE OR REPLACE FUNCTION binsim._title(c binsim._collection, term text) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
@@ -52,7 +53,9 @@ BEGIN
             RETURN array_to_string(title || parts[split + 1:], '=');
         END IF;
     END LOOP;
-    RETURN NULL;
+    RETURN coalesce((binsim._concept_named(c.id, (binsim._concept_named(c.id, term)).same_as)).title, (
+        SELECT min(k.title) FROM binsim._concept k
+        WHERE k.title_lookup = binsim._lookup_of(c.id, term) AND (binsim._lookup(c.id, term)).position IS NULL));
 END $$;
 
 -- The ancestors of some terms, each once. `attribute_at` is NULL for one that is no attribute.

@@ -30,7 +30,7 @@ BEGIN
     ORDER BY is_unique DESC LIMIT 1;
     IF NOT FOUND THEN
         RAISE 'key must name a column of % that is unique and NOT NULL.', source
-            USING ERRCODE = 'BS002', COLUMN = 'key';
+            USING ERRCODE = 'BS002', COLUMN = 'key', HINT = 'If it takes two columns to tell the rows apart, join them in a generated one.';
     END IF;
     RETURN jsonb_build_object('key', found_key.attname, 'is_key_unique', found_key.is_unique);
 END $$;
@@ -55,9 +55,14 @@ DECLARE
         WHEN types[1] IN ('bit'::regtype, 'varbit'::regtype) THEN 'bits'
         WHEN types[1] = 'bigint'::regtype THEN 'bigint'
         WHEN (SELECT t.typcategory FROM pg_type t WHERE t.oid = types[1]) = 'A' THEN 'items' END;
+    rival text := (
+        SELECT min(a.attname) FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+        WHERE named IS NULL AND a.attrelid = source AND a.attnum > 0 AND a.attname <> ALL (others) AND t.typcategory = 'A');
 BEGIN
-    IF kind IS NULL THEN
-        RAISE 'Give items, which names an array column or some boolean ones, or bits, which names a bit or bigint column.'
+    IF kind IS NULL OR rival IS NOT NULL THEN
+        RAISE 'Give items, which names an array column or some boolean ones, or bits, which names a bit or bigint column.%',
+            coalesce(' Perhaps you mean ' || binsim._quoted(rival) || '.',
+                ' ' || binsim._quoted(named) || ' has the type "' || array_to_string(types, ', ') || '".', '')
             USING ERRCODE = 'BS002', COLUMN = 'items bits';
     END IF;
     RETURN jsonb_build_object('kind', kind, 'columns', columns);
@@ -130,17 +135,44 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Gives a collection that was filled anew the kinds and weights that its attributes had, by their names.
+CREATE OR REPLACE FUNCTION binsim._restore_choices(was binsim._collection, chosen binsim._attribute[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    symmetric_names text[] := ARRAY(
+        SELECT a.name FROM unnest(chosen) a
+        WHERE binsim._is_symmetric(was.symmetric_mask, a.position) AND (binsim._lookup(was.id, a.name)).position IS NOT NULL);
+BEGIN
+    PERFORM binsim._alter(was.name, symmetric_names, NULL, NULL) WHERE symmetric_names <> '{}';
+    UPDATE binsim._attribute a SET weight = old.weight FROM unnest(chosen) old WHERE a.lookup = old.lookup AND old.weight IS NOT NULL;
+    UPDATE binsim._collection c SET other_weight = was.other_weight WHERE c.id = was.id;
+    PERFORM binsim._reweigh(was.id);
+END $$;
+
 CREATE OR REPLACE FUNCTION binsim._follow(
     collection text, source regclass, key text, attributes text, metadata text[], tenant text, schemas name[]
 ) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off
 SET timezone = 'UTC' SET datestyle = 'ISO' SET intervalstyle = 'iso_8601' SET extra_float_digits = 1 SET bytea_output = 'hex' AS $$
 DECLARE
-    fields text[] := ARRAY(SELECT DISTINCT unnest(coalesce(metadata, '{}') || array_remove(ARRAY[tenant], NULL)) ORDER BY 1);
+    was binsim._collection;
+    chosen binsim._attribute[];
+    fields text[];
     following jsonb;
     c binsim._collection;
     changes refcursor;
 BEGIN
     PERFORM binsim._require_owner('follow a table');
+    SELECT * INTO was FROM binsim._collection stored WHERE stored.name = collection AND stored.follows ? 'kind';
+    IF binsim._source_of(was) <> source THEN
+        RAISE 'The collection % follows the table %. Drop it, or choose another name.', binsim._quoted(collection), binsim._source_of(was)
+            USING ERRCODE = 'BS003';
+    ELSIF was.id IS NOT NULL AND num_nonnulls(key, attributes, nullif(metadata, '{}'), tenant) = 0 THEN
+        key := was.follows ->> 'key';
+        attributes := binsim._followed_columns(was, 'columns');
+        metadata := binsim._followed_columns(was, 'metadata');
+        tenant := was.follows ->> 'tenant';
+    END IF;
+    fields := ARRAY(SELECT DISTINCT unnest(coalesce(metadata, '{}') || array_remove(ARRAY[tenant], NULL)) ORDER BY 1);
     SELECT jsonb_build_object('oid', t.oid, 'schema', n.nspname, 'table', t.relname, 'metadata', fields, 'search_path',
         (SELECT string_agg(quote_ident(s), ', ') FROM unnest('pg_catalog'::name || schemas || 'pg_temp'::name) s))
     INTO following FROM pg_class t JOIN pg_namespace n ON n.oid = t.relnamespace
@@ -164,13 +196,17 @@ BEGIN
     PERFORM binsim._new_collection(collection, true);
     PERFORM binsim._lock_index_of(collection);
     c := binsim._find(collection);
-    IF c.ticket IS NOT NULL THEN
+    IF c.is_spread THEN
         RAISE 'follow does not work on a coordinator of shards. Load the table with the option query of an ingest instead.'
             USING ERRCODE = 'BS002';
     ELSIF c.follows IS NULL AND binsim._objects_between(binsim._base(c.id), binsim._top(c.id)) > 0 THEN
         RAISE 'The collection % has objects of its own. Drop it, or choose another name.', binsim._quoted(collection)
             USING ERRCODE = 'BS003';
     END IF;
+    was := c;
+    chosen := ARRAY(
+        SELECT a FROM binsim._attribute a WHERE a.collection_id = c.id AND c.follows IS NOT NULL
+            AND (a.weight IS NOT NULL OR binsim._is_symmetric(c.symmetric_mask, a.position)));
     PERFORM binsim._drop_triggers(c.id), binsim._clear(c.id);
     UPDATE binsim._collection SET follows = following, is_open = following ->> 'kind' = 'items', fingerprint_order = false
     WHERE id = c.id RETURNING * INTO c;
@@ -180,6 +216,13 @@ BEGIN
     END IF;
     OPEN changes NO SCROLL FOR EXECUTE binsim._changes_query(c, source, NULL, source::text);
     PERFORM binsim._apply_changes(c, changes);
+    PERFORM binsim._restore_choices(was, chosen) WHERE chosen <> '{}';
+    IF tenant IS NOT NULL AND NOT EXISTS (
+        SELECT FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
+        WHERE i.indrelid = source AND a.attname = tenant
+    ) THEN
+        RAISE NOTICE 'Under row-level security, searches are several times quicker after: CREATE INDEX ON % (%)', source, quote_ident(tenant);
+    END IF;
     -- This comes last, because searches wait for it until the transaction ends.
     PERFORM binsim._secure_tables(), binsim._write_policies(c);
     RETURN binsim._objects_between(binsim._base(c.id), binsim._top(c.id));

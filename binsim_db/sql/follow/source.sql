@@ -32,7 +32,7 @@ BEGIN
         RAISE 'The table % has no column %.%', source, coalesce(binsim._quoted(column_name), 'NULL'),
             binsim._suggestion(column_name, ARRAY(
                 SELECT a.attname::text FROM pg_attribute a WHERE a.attrelid = source AND a.attnum > 0 AND NOT a.attisdropped))
-            USING ERRCODE = 'BS001', HINT = 'If a followed column was renamed or dropped, call binsim.follow again.';
+            USING ERRCODE = 'BS001', HINT = 'Call binsim.follow again, with the columns as they are now.';
     END IF;
     WHILE base >= {{FIRST_USER_OID}} LOOP
         SELECT t.typbasetype, nullif(t.typtypmod, -1) AS length INTO under FROM pg_type t WHERE t.oid = base AND t.typtype = 'd';

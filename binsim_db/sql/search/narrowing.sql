@@ -91,7 +91,12 @@ BEGIN
         RETURN;
     END IF;
     SELECT t.attribute_at, t.state INTO attribute_at, state FROM binsim._read_term(c, term) t;
-    IF attribute_at IS NULL AND (binsim._concept_named(c.id, binsim._main_name(c.id, term))).name IS NULL THEN
+    -- Taken as an item that no object has, a condition would exclude nothing.
+    parts := CASE WHEN attribute_at IS NULL THEN regexp_match(term, '^(.+?)([<>!=]=?)(.*)$') END;
+    IF binsim._fold(parts[1]) IN (SELECT binsim._fold(unnest(binsim._fields(c.id)))) THEN
+        RAISE '% is no item, but % is a metadata field. Filter by a condition on it: in SQL, binsim.condition(field, operator, value).',
+            binsim._quoted(term), binsim._quoted(btrim(parts[1])) USING ERRCODE = 'BS002';
+    ELSIF attribute_at IS NULL AND (binsim._concept_named(c.id, binsim._main_name(c.id, term))).name IS NULL THEN
         -- A misspelt allergen would exclude nothing, so a name that is close to a real one is refused.
         near := coalesce(nullif(binsim._suggestion(term, binsim._spellings(c.id, term), {{TYPO_LIKENESS}}), ''),
             binsim._suggestion(split_part(term, '=', 1), binsim._spellings(c.id, split_part(term, '=', 1)), {{TYPO_LIKENESS}}));

@@ -125,7 +125,7 @@ BEGIN
     k := coalesce(k, CASE WHEN NOT has_threshold THEN {{DEFAULT_K}} END);
 
     LOOP
-        answer := CASE WHEN proposal.keys IS NOT NULL AND c.ticket IS NULL THEN binsim._check_proposal(c, question, narrowing, cap, k, proposal) END;
+        answer := CASE WHEN proposal.keys IS NOT NULL AND NOT c.is_spread THEN binsim._check_proposal(c, question, narrowing, cap, k, proposal) END;
         IF answer.is_whole IS NOT TRUE THEN
             answer.hits := binsim._search_visible(c, question, narrowing, among COLLATE "C", cap, k, answer);
         END IF;

@@ -27,18 +27,23 @@ BEGIN
     END IF;
 END $$;
 
--- A sentence for each of the first few items that no object has, with the names nearest to it.
-CREATE OR REPLACE FUNCTION binsim._about_new_items(collection_id integer, items text[]) RETURNS text[]
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN ARRAY(
-    SELECT format('No object has the item %s.%s', binsim._quoted(item),
-        CASE WHEN (binsim._concept_named(collection_id, item)).name IS NULL
-            THEN binsim._suggestion(item, binsim._spellings(collection_id, item)) END)
-    FROM unnest(items[:3]) item
-    UNION ALL
-    SELECT format('Nor has any: %s%s.', array_to_string(items[4:11], ', '),
-        CASE WHEN cardinality(items) > 11 THEN format(' and %s more', cardinality(items) - 11) END)
-    WHERE cardinality(items) > 3);
+-- A sentence for each of the first few items that no object has, with its title or the names nearest to it. Their
+-- ancestors, which the caller never named, are left out.
+CREATE OR REPLACE FUNCTION binsim._about_new_items(collection_id integer, new_items text[]) RETURNS text[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    ancestors text[] := CASE WHEN new_items IS NOT NULL THEN binsim._new_ancestors(collection_id, new_items) END;
+    items text[] := ARRAY(SELECT item FROM unnest(new_items) item WHERE item <> ALL (ancestors));
+BEGIN
+    RETURN ARRAY(
+        SELECT format('No object has the item %s%s.%s', binsim._quoted(item), ' (' || known.title || ')',
+            CASE WHEN known.name IS NULL THEN binsim._suggestion(item, binsim._spellings(_about_new_items.collection_id, item)) END)
+        FROM unnest(items[:3]) item, binsim._concept_named(_about_new_items.collection_id, item) known
+        UNION ALL
+        SELECT format('Nor has any: %s%s.', array_to_string(items[4:11], ', '),
+            CASE WHEN cardinality(items) > 11 THEN format(' and %s more', cardinality(items) - 11) END)
+        WHERE cardinality(items) > 3);
+END $$;
 
 -- Under a measure that falls with t, an object with unknowns may score better than the bound on its t allows.
 CREATE OR REPLACE FUNCTION binsim._must_ignore_t(id integer, measure integer) RETURNS boolean LANGUAGE plpgsql STABLE AS $$

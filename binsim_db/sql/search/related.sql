@@ -60,12 +60,12 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._sums_in_state(c binsim._collection, attribute_at integer, state integer)
 RETURNS TABLE (attribute integer, possible bigint, unknown bigint) LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT * FROM binsim._column_sums(binsim._base(c.id), binsim._top(c.id), false, attribute_at, state) WHERE c.ticket IS NULL
+    SELECT * FROM binsim._column_sums(binsim._base(c.id), binsim._top(c.id), false, attribute_at, state) WHERE NOT c.is_spread
     UNION ALL
     SELECT attribute, sum(possible)::bigint, sum(unknown)::bigint FROM (
         SELECT * FROM binsim._column_sums(binsim._base(c.id), binsim._top(c.id), false, attribute_at, state)
         UNION ALL SELECT * FROM binsim._sums_on_shards(c.id, NULL, attribute_at, state)) parts
-    WHERE c.ticket IS NOT NULL GROUP BY attribute;
+    WHERE c.is_spread GROUP BY attribute;
 END;
 
 -- The frequencies that a segment stores: all of them, or those of the `wanted` attributes.
@@ -148,7 +148,7 @@ DECLARE
     own_position integer := coalesce(term.attribute_at, binsim._no_attribute(c, attribute COLLATE "C"));
     own_symmetric boolean := binsim._is_symmetric(c.symmetric_mask, own_position);
     -- Only the objects in the attribute's rarer state are added up. The others are what remains of the whole.
-    summed_state integer := CASE WHEN c.ticket IS NOT NULL THEN (
+    summed_state integer := CASE WHEN c.is_spread THEN (
         SELECT (2 * coalesce(max(f.possible) FILTER (WHERE f.attribute >= 0), 0) <= max(f.possible))::integer
         FROM binsim._frequencies(c.id, ARRAY[own_position]) f) ELSE (
         SELECT (2 * coalesce(sum((SELECT f.possible FROM binsim._stored_frequencies(s.first_bucket, ARRAY[own_position]) f)), 0)

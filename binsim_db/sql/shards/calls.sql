@@ -23,7 +23,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._blame(shard integer, what text, way_out text DEFAULT '', state text DEFAULT 'BS005')
 RETURNS void LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RAISE 'Shard % (%) %', shard, (SELECT s.names[shard + 1] FROM binsim._site s), what USING ERRCODE = state, HINT = way_out;
+    RAISE 'Shard % (%) %', shard, (SELECT s.names[_blame.shard + 1] FROM binsim._site s), what USING ERRCODE = state, HINT = way_out;
 END $$;
 
 -- A shard's server version, revision and identity. Any revision answers this.
@@ -123,10 +123,9 @@ BEGIN
 END $$;
 
 -- The answers of the shards to a question about a collection, as it is in this snapshot. It runs with our owner's
--- rights, so the caller must show the collection's ticket.
-CREATE OR REPLACE FUNCTION binsim._ask(
-    id integer, ticket uuid, verb text, arguments text[], of_all boolean, keys text[] DEFAULT NULL,
-    items text[] DEFAULT NULL, shards integer[] DEFAULT NULL
+-- rights, so the caller must show the signature of a pass, which access/visibility.sql gives to whoever may read it.
+CREATE OR REPLACE FUNCTION binsim._ask_with_pass(
+    signature bytea, id integer, verb text, arguments text[], of_all boolean, keys text[], items text[], shards integer[]
 ) RETURNS text[] LANGUAGE plpgsql STABLE SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET client_min_messages = error AS $$
 DECLARE
@@ -137,8 +136,8 @@ DECLARE
     reply record;
 BEGIN
     IF verb IN ('receive', 'optimize', 'drop')
-        OR NOT EXISTS (SELECT FROM binsim._collection c WHERE c.id = _ask.id AND c.ticket = _ask.ticket) THEN
-        RAISE 'This ticket is not valid.' USING ERRCODE = 'insufficient_privilege';
+        OR (signature = (SELECT binsim._signature(s.secret, id, NULL) FROM binsim._secret s)) IS NOT TRUE THEN
+        RAISE 'This pass is not valid.' USING ERRCODE = 'insufficient_privilege';
     ELSIF pg_is_in_recovery() THEN
         RAISE 'A standby of a coordinator cannot reach its shards, which may be ahead of it. Connect to the primary.' USING ERRCODE = 'BS002';
     END IF;
@@ -162,7 +161,17 @@ BEGIN
         PERFORM pg_sleep_for((clock_timestamp() - start) / 4);
     END LOOP;
 END $$;
-REVOKE ALL ON FUNCTION binsim._ask FROM PUBLIC;
+REVOKE ALL ON FUNCTION binsim._ask_with_pass FROM PUBLIC;
+
+CREATE OR REPLACE FUNCTION binsim._ask(
+    id integer, verb text, arguments text[], of_all boolean, keys text[] DEFAULT NULL, items text[] DEFAULT NULL,
+    shards integer[] DEFAULT NULL
+) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    signature bytea := p.signature FROM binsim._pass p WHERE p.id = _ask.id;
+BEGIN
+    RETURN binsim._ask_with_pass(signature, id, verb, arguments, of_all, keys, items, shards);
+END $$;
 
 -- Has every shard change something, and gives their answers.
 CREATE OR REPLACE FUNCTION binsim._tell(

@@ -18,7 +18,7 @@ DECLARE
 BEGIN
     FOR start IN 1 .. cardinality(keys) BY keys_at_once LOOP
         RETURN QUERY SELECT answer::binsim._parcel[]
-        FROM unnest(binsim._ask(c.id, c.ticket, 'fetch', NULL, false, keys[start:start + keys_at_once - 1])) answer
+        FROM unnest(binsim._ask(c.id, 'fetch', NULL, false, keys[start:start + keys_at_once - 1])) answer
         WHERE answer <> '{}';
     END LOOP;
 END $$;
@@ -28,7 +28,7 @@ CREATE OR REPLACE FUNCTION binsim._claim_keys(c binsim._collection, keys text[])
 DECLARE
     fresh text[];
 BEGIN
-    IF c.ticket IS NULL THEN
+    IF NOT c.is_spread THEN
         RETURN;
     END IF;
     -- Under a snapshot that still sees a claim which has been delivered, this fails as any stale write does.
@@ -56,6 +56,6 @@ LANGUAGE plpgsql AS $$
 BEGIN
     WITH next AS (
         UPDATE binsim._upkeep u SET edition = u.edition + 1 FROM binsim._collection c
-        WHERE u.collection_id = _note_step.id AND c.id = _note_step.id AND c.ticket IS NOT NULL RETURNING u.edition)
+        WHERE u.collection_id = _note_step.id AND c.id = _note_step.id AND c.is_spread RETURNING u.edition)
     INSERT INTO binsim._step SELECT id, edition, pg_current_xact_id(), action, coalesce(to_jsonb(details), '{}') FROM next;
 END $$;

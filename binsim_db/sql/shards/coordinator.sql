@@ -23,6 +23,8 @@ BEGIN
         UNION ALL SELECT * FROM binsim._objects_on_shards(id, wanted);
     END;
 
+    PERFORM binsim._secure_tables();  -- This makes the secret that passes are signed with.
+
     FOR noted IN
         SELECT * FROM unnest('{_collection,_attribute,_concept}'::text[]) changed_table,
             (VALUES ('INSERT', 'NEW'), ('UPDATE', 'OLD'), ('UPDATE', 'NEW'), ('DELETE', 'OLD')) events (event, side)

@@ -7,13 +7,13 @@ CREATE OR REPLACE FUNCTION binsim._note_unsent() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF TG_TABLE_NAME = '_collection' THEN
-        INSERT INTO binsim._unsent SELECT id, 'collection', NULL, pg_current_xact_id() FROM changed WHERE ticket IS NOT NULL;
+        INSERT INTO binsim._unsent SELECT id, 'collection', NULL, pg_current_xact_id() FROM changed WHERE is_spread;
     ELSIF TG_TABLE_NAME = '_concept' THEN
         INSERT INTO binsim._unsent SELECT DISTINCT collection_id, 'concepts', NULL::integer, pg_current_xact_id() FROM changed
-        WHERE collection_id IN (SELECT id FROM binsim._collection WHERE ticket IS NOT NULL);
+        WHERE collection_id IN (SELECT id FROM binsim._collection WHERE is_spread);
     ELSE
         INSERT INTO binsim._unsent SELECT collection_id, 'attribute', position, pg_current_xact_id() FROM changed
-        WHERE position >= 0 AND collection_id IN (SELECT id FROM binsim._collection WHERE ticket IS NOT NULL);
+        WHERE position >= 0 AND collection_id IN (SELECT id FROM binsim._collection WHERE is_spread);
     END IF;
     RETURN NULL;
 END $$;

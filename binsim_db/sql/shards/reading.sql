@@ -26,7 +26,7 @@ BEGIN
     LOOP
         hits := '{}';
         must_go_deeper := false;
-        FOREACH answer IN ARRAY binsim._ask(c.id, c.ticket, 'search',
+        FOREACH answer IN ARRAY binsim._ask(c.id, 'search',
             ARRAY[question::text, narrowing::text, cap::text, depth::text, (among IS NULL)::text, masks::text, width::text],
             of_all => among IS NULL, keys => array_remove(among, NULL))
         LOOP
@@ -65,7 +65,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION binsim._spread(id integer) RETURNS binsim._collection LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN (SELECT c FROM binsim._collection c WHERE c.id = _spread.id AND c.ticket IS NOT NULL);
+    RETURN (SELECT c FROM binsim._collection c WHERE c.id = _spread.id AND c.is_spread);
 END $$;
 
 -- The shards' objects, in no order. They include the wanted ones, and perhaps others.
@@ -92,7 +92,7 @@ BEGIN
         PERFORM pg_try_advisory_xact_lock_shared({{READING_LOCK}}, id);
     END IF;
     LOOP
-        answers := binsim._ask(id, c.ticket, 'page', ARRAY[wanted::text], shards IS NULL, items => afters, shards => shards);
+        answers := binsim._ask(id, 'page', ARRAY[wanted::text], shards IS NULL, items => afters, shards => shards);
         shards := NULL;
         afters := NULL;
         FOR nth IN 1 .. cardinality(answers) LOOP
@@ -132,9 +132,9 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._labels_on_shards(c binsim._collection, verb text, argument text, keys text[] DEFAULT NULL)
 RETURNS TABLE (key text, metadata jsonb) LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF c.ticket IS NOT NULL THEN
+    IF c.is_spread THEN
         RETURN QUERY SELECT p.key COLLATE "default", p.metadata
-        FROM unnest(binsim._ask(c.id, c.ticket, verb, ARRAY[argument, (keys IS NULL)::text], keys IS NULL, array_remove(keys, NULL))) answer,
+        FROM unnest(binsim._ask(c.id, verb, ARRAY[argument, (keys IS NULL)::text], keys IS NULL, array_remove(keys, NULL))) answer,
             unnest(binsim._unclaimed(c.id, answer::binsim._parcel[])) p;
     END IF;
 END $$;
@@ -147,19 +147,19 @@ DECLARE
 BEGIN
     IF c.id IS NOT NULL THEN
         RETURN QUERY SELECT sums.* FROM unnest(binsim._ask(
-                id, c.ticket, 'sum', ARRAY[wanted::text, attribute_at::text, state::text], true, binsim._claimed_keys(id))) answer,
+                id, 'sum', ARRAY[wanted::text, attribute_at::text, state::text], true, binsim._claimed_keys(id))) answer,
             LATERAL (SELECT answer::text[] OFFSET 0) parted (lists),
             unnest(lists[1]::integer[], lists[2]::bigint[], lists[3]::bigint[]) sums;
     END IF;
 END $$;
 
 -- One figure of _tally, for all of a collection.
-CREATE OR REPLACE FUNCTION binsim._total(id integer, ticket uuid, figure text) RETURNS bigint
+CREATE OR REPLACE FUNCTION binsim._total(id integer, is_spread boolean, figure text) RETURNS bigint
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN binsim._tally(id, figure) + CASE WHEN ticket IS NULL THEN 0 ELSE (
+    RETURN binsim._tally(id, figure) + CASE WHEN NOT is_spread THEN 0 ELSE (
         SELECT sum(answer::bigint) FROM unnest(binsim._ask(
-            id, ticket, 'tally', ARRAY[figure], true, CASE figure WHEN 'objects' THEN binsim._claimed_keys(id) END)) answer) END;
+            id, 'tally', ARRAY[figure], true, CASE figure WHEN 'objects' THEN binsim._claimed_keys(id) END)) answer) END;
 END $$;
 
 -- A statement whose snapshot was taken just before an ingest committed finds the shards ahead of it. Under READ

@@ -140,7 +140,7 @@ BEGIN
     END IF;
     -- A misspelt field under a negation would delete everything, so the fields are checked first.
     PERFORM binsim._check_fields(c, filter);
-    IF c.ticket IS NOT NULL THEN
+    IF c.is_spread THEN
         keys := ARRAY(SELECT o.key FROM binsim.objects_with(collection, require, exclude, filter, among) o);
         PERFORM binsim._claim_keys(c, keys);
     END IF;

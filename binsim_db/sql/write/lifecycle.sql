@@ -91,8 +91,8 @@ BEGIN
     END IF;
     -- Logical replication does not carry sequences. So after a cutover the next ids may be taken, and are stepped over.
     WHILE c.id IS NULL AND NOT EXISTS (SELECT FROM binsim._collection WHERE name = new_name COLLATE "C") LOOP
-        INSERT INTO binsim._collection (name, is_open, ticket)
-        VALUES (new_name, is_open, CASE WHEN site.shards IS NOT NULL THEN gen_random_uuid() END) ON CONFLICT DO NOTHING RETURNING * INTO c;
+        INSERT INTO binsim._collection (name, is_open, is_spread) VALUES (new_name, is_open, site.shards IS NOT NULL)
+        ON CONFLICT DO NOTHING RETURNING * INTO c;
     END LOOP;
     INSERT INTO binsim._upkeep SELECT c.id WHERE c.id IS NOT NULL;
     RETURN c;

@@ -153,8 +153,8 @@ BEGIN
     rewritten := binsim._rewrite(c.id, how);
     PERFORM binsim._note_step(c.id, 'rewrite', how);
     -- An object's metadata may be no number. That must come to light now, and not once the step has been committed.
-    IF c.ticket IS NOT NULL AND NOT binsim._is_spanning() THEN
-        rewritten := rewritten + (SELECT sum(theirs::bigint) FROM unnest(binsim._ask(c.id, c.ticket, 'rewrite', NULL, true)) theirs);
+    IF c.is_spread AND NOT binsim._is_spanning() THEN
+        rewritten := rewritten + (SELECT sum(theirs::bigint) FROM unnest(binsim._ask(c.id, 'rewrite', NULL, true)) theirs);
     END IF;
     RETURN rewritten;
 END $$;

@@ -35,7 +35,7 @@ DECLARE
 BEGIN
     IF binsim._stage(c, NEW) THEN
         RETURN NEW;
-    ELSIF c.ticket IS NOT NULL THEN
+    ELSIF c.is_spread THEN
         PERFORM binsim._claim_keys(c, ARRAY[NEW.key]);
     END IF;
     coded := binsim._encode_to_store(c, NEW.present, NULL, NEW.unknown, CASE WHEN NEW.present IS NULL THEN NEW.bits END, false);
@@ -62,7 +62,7 @@ DECLARE
     stored binsim._object;
     whole binsim._object;
 BEGIN
-    IF c.ticket IS NOT NULL THEN
+    IF c.is_spread THEN
         PERFORM binsim._claim_keys(c, ARRAY[seen.key]);
     END IF;
     SELECT * INTO stored FROM binsim._object o WHERE o.collection_id = c.id AND o.key = seen.key FOR NO KEY UPDATE;

@@ -77,7 +77,7 @@ RETURN ln(greatest(knowing, 1)::float8 / greatest(having_it, 1));
 CREATE OR REPLACE FUNCTION binsim._weigh_by_rarity(c binsim._collection) RETURNS void
 LANGUAGE plpgsql SET enable_nestloop = off AS $$
 DECLARE
-    everyone bigint := binsim._total(c.id, c.ticket, 'objects');
+    everyone bigint := binsim._total(c.id, c.is_spread, 'objects');
 BEGIN
     IF everyone < 2 THEN
         RAISE 'Nothing is rare among fewer than two objects. Load % first.', binsim._quoted(c.name) USING ERRCODE = 'BS002';

@@ -222,7 +222,7 @@ BEGIN
         RAISE 'on_conflict must be replace, merge, skip or error, not %.', binsim._quoted(on_conflict)
             USING ERRCODE = 'BS002', COLUMN = 'on_conflict';
     END IF;
-    IF c.ticket IS NOT NULL THEN
+    IF c.is_spread THEN
         PERFORM binsim._claim_keys(c, ARRAY[key COLLATE "C"]);
     END IF;
     -- The key is looked up first, so that an object that is skipped adds no items or labels.

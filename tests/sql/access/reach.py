@@ -46,4 +46,5 @@ def all_text_within_reach(conn, owner, collection, key):
                 texts.append(str(conn.execute(statement).fetchall()))
         except psycopg.Error as error:
             texts.append(str(error))
+        conn.rollback()  # The timeout may have struck the first rollback.
     return "\n".join(texts).replace(key, "")

@@ -199,6 +199,33 @@ def test_renaming_and_dropping(db, product, sql):
     assert sql.execute("SELECT count(*) FROM pg_policy WHERE polname LIKE 'follows%'").fetchone() == (0,)
 
 
+def test_following_again_keeps_the_columns_and_the_weights(db, product, sql):
+    collection = db.collection("product")
+    collection.alter(weights="rarity", symmetric="t1")
+    before = collection.search(3, 50, "mixed", where="price>5")
+    sql.execute("SELECT binsim.follow('product', 'product')")
+    assert collection.search(3, 50, "mixed", where="price>5") == before
+
+
+def test_slips_that_would_follow_or_filter_the_wrong_thing_are_refused(db, product, sql):
+    sql.execute("CREATE TABLE other (id integer PRIMARY KEY, tags text[], in_stock boolean)")
+    with pytest.raises(ConflictError, match=r"follows the table public\.product"):
+        db.follow("product", "other", items="tags")
+    with pytest.raises(InputError, match='Perhaps you mean "tags"'):
+        db.follow("other", "other")
+    with pytest.raises(InputError, match='"price" is a metadata field'):
+        db.collection("product").search(3, exclude="price>50")
+
+
+def test_a_reader_who_may_not_read_a_guarded_table_is_told_so(server_url, product, sql):
+    with scratch_role(server_url) as role, sql.transaction(force_rollback=True):
+        sql.execute(
+            f"ALTER TABLE product ENABLE ROW LEVEL SECURITY; SELECT binsim.grant_read('{role}'); SET ROLE {role}"
+        )
+        with pytest.raises(psycopg.errors.InsufficientPrivilege, match=r"GRANT SELECT ON public\.product"):
+            sql.execute("SELECT binsim.nearest('product', 3)")
+
+
 def test_the_trigger_on_another_table_does_nothing(product, sql):
     sql.execute(f"""
         CREATE TABLE other (LIKE product);
