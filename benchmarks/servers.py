@@ -30,6 +30,7 @@ def coordinating():
 @contextmanager
 def _running(major, folder, buffers):
     with tempfile.TemporaryDirectory(prefix="binsim-benchmark-") as home:
+        Path(home).chmod(0o755)  # A coordinator that runs under another account must reach its socket.
         local = LocalServer(Path(home))
         try:
             with patch.object(programs, "installed", lambda: {major: folder}):

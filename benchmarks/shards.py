@@ -30,6 +30,21 @@ def searching(bench, name, queries):
     return Contest(bench, LABEL, name, queries[:1], 2048, queries).ours("asymmetric", 10, count=len(queries))
 
 
+def searching_at_once(shards, name, queries):
+    """The client itself asks every shard, and waits for them all. It merges nothing."""
+
+    def search(bits):
+        for shard in shards:
+            shard.sql.pgconn.send_query(
+                f"SELECT key, distance FROM binsim.nearest('{name}', bits => B'{bits}')".encode()
+            )
+        for shard in shards:
+            while shard.sql.pgconn.get_result():
+                pass
+
+    return search, searching(shards[0], name, queries)[1]
+
+
 def run(bench):
     rows, queries = datasets.molecules()
     queries = bench.queries(queries, 200)
@@ -38,7 +53,7 @@ def run(bench):
         front = stack.enter_context(servers.coordinating())
         backs = [stack.enter_context(servers.server("pgvector", buffers="3GB")) for _ in range(2)]
         with coordinator(front, backs, "two", 2) as (ours, shards):
-            few_objects(bench, ours, np.array(rows[:FEW]), queries)
+            few_objects(bench, ours, shards, np.array(rows[:FEW]), queries)
             ten_million(bench, ours, shards, queries)
         with coordinator(front, backs, "many", 32) as (ours, _):
             ours.load("few", np.array(rows[:FEW]), 2048)
@@ -56,14 +71,18 @@ def own_time(ours, queries):
     return duration((int(statistics_file.read_text().split()[0]) - before) / 1e9 / len(texts))
 
 
-def few_objects(bench, ours, rows, queries):
+def few_objects(bench, ours, shards, rows, queries):
     for side in (bench, ours):
         side.load("few", rows, 2048)
-    (spread, answers), (single, same) = race(searching(ours, "few", queries), searching(bench, "few", queries))
+    sides = searching(ours, "few", queries), searching(bench, "few", queries), searching_at_once(shards, "few", queries)
+    (spread, answers), (single, same), (at_once, _) = race(*((work, 5 * texts) for work, texts in sides))
     assert answers == same
-    Contest(bench, LABEL, "few", rows, 2048, queries).check(answers, "asymmetric", 10)
-    spread, single = statistics.median(spread), statistics.median(single)
-    bench.report("molecules, 1,000", "k = 10 on 2 shards", spread, "one database", single, single / (single + 0.001))
+    Contest(bench, LABEL, "few", rows, 2048, queries).check(answers[: len(queries)], "asymmetric", 10)
+    for name, times in (("one database", single), ("both shards, asked by the client", at_once)):
+        other = statistics.median(times)
+        bench.report(
+            "molecules, 1,000", "k = 10 on 2 shards", statistics.median(spread), name, other, other / (other + 0.001)
+        )
     bench.note("molecules, 1,000", "the coordinator's own processor time, 2 shards", own_time(ours, queries))
 
     def writing(side):
@@ -90,12 +109,12 @@ def ten_million(bench, ours, shards, queries):
     bench.report(LABEL, "ingest on 2 shards, all on two cores", spread, "one database", single, None)
     for side in (bench, *shards):
         side.rest()
-    sides = [ours, bench, *shards]
+    sides = [ours, bench]
     for side in sides:  # Every side is warmed by other queries than those that are timed.
         search, texts = searching(side, "ten", queries[120:])
         for text in texts:
             search(text)
-    (spread, answers), (single, same), *alone = race(*(searching(side, "ten", queries[:120]) for side in sides))
+    (spread, answers), (single, same) = race(*(searching(side, "ten", queries[:120]) for side in sides))
     assert answers == same
     Contest(bench, LABEL, "ten", rows, 2048, queries).check(answers[:6], "asymmetric", 10)
     bench.report(
@@ -106,8 +125,6 @@ def ten_million(bench, ours, shards, queries):
         statistics.median(single),
         1.6,
     )
-    slower = np.maximum(*(times for times, _ in alone))
-    bench.note(LABEL, "the slower shard of 5M, asked by itself", duration(statistics.median(slower)))
     bench.note(LABEL, "95th percentile on 2 shards", duration(np.percentile(spread, 95)))
     with psycopg.connect(shards[0].url) as conn:
         (size,) = conn.execute("SELECT pg_database_size(current_database())").fetchone()

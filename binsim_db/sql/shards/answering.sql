@@ -14,6 +14,7 @@ BEGIN
         question.probe := whole[2];
         question.planes := CASE WHEN weighing.unit IS NOT NULL THEN whole[3:] END;
     END IF;
+    question.probe := coalesce(question.probe, question.ones_mask);
     -- These two describe an index, and each shard has its own.
     question.ignore_t := binsim._must_ignore_t(c.id, question.measure);
     IF weighing.unit IS NOT NULL THEN

@@ -122,12 +122,10 @@ BEGIN
     RETURN expected;
 END $$;
 
--- The answers of the shards to a question about a collection, as it is in this snapshot. It runs with our owner's
--- rights, so the caller must show the signature of a pass, which access/visibility.sql gives to whoever may read it.
-CREATE OR REPLACE FUNCTION binsim._ask_with_pass(
-    signature bytea, id integer, verb text, arguments text[], of_all boolean, keys text[], items text[], shards integer[]
-) RETURNS text[] LANGUAGE plpgsql STABLE SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET client_min_messages = error AS $$
+-- The answers of the shards to a question about a collection, as it is in this snapshot.
+CREATE OR REPLACE FUNCTION binsim._ask_as_owner(
+    id integer, verb text, arguments text[], of_all boolean, keys text[], items text[], shards integer[]
+) RETURNS text[] LANGUAGE plpgsql STABLE SET extra_float_digits = 3 SET client_min_messages = error AS $$
 DECLARE
     time_to_commit CONSTANT interval := '2 s';  -- The shards commit a client's write a moment after the coordinator does.
     expected binsim._expectation := binsim._expected(id);
@@ -135,10 +133,7 @@ DECLARE
     rehearsal text;
     reply record;
 BEGIN
-    IF verb IN ('receive', 'optimize', 'drop')
-        OR (signature = (SELECT binsim._signature(s.secret, id, NULL) FROM binsim._secret s)) IS NOT TRUE THEN
-        RAISE 'This pass is not valid.' USING ERRCODE = 'insufficient_privilege';
-    ELSIF pg_is_in_recovery() THEN
+    IF pg_is_in_recovery() THEN
         RAISE 'A standby of a coordinator cannot reach its shards, which may be ahead of it. Connect to the primary.' USING ERRCODE = 'BS002';
     END IF;
     LOOP
@@ -161,16 +156,30 @@ BEGIN
         PERFORM pg_sleep_for((clock_timestamp() - start) / 4);
     END LOOP;
 END $$;
+
+-- The same for another role. access/visibility.sql gives a pass to whoever may read the collection.
+CREATE OR REPLACE FUNCTION binsim._ask_with_pass(
+    signature bytea, id integer, verb text, arguments text[], of_all boolean, keys text[], items text[], shards integer[]
+) RETURNS text[] LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF verb COLLATE "C" IN ('receive', 'optimize', 'drop')
+        OR (signature = (SELECT binsim._signature(s.secret, id, NULL) FROM binsim._secret s)) IS NOT TRUE THEN
+        RAISE 'This pass is not valid.' USING ERRCODE = 'insufficient_privilege';
+    END IF;
+    RETURN binsim._ask_as_owner(id, verb, arguments, of_all, keys, items, shards);
+END $$;
 REVOKE ALL ON FUNCTION binsim._ask_with_pass FROM PUBLIC;
 
 CREATE OR REPLACE FUNCTION binsim._ask(
     id integer, verb text, arguments text[], of_all boolean, keys text[] DEFAULT NULL, items text[] DEFAULT NULL,
     shards integer[] DEFAULT NULL
 ) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    signature bytea := p.signature FROM binsim._pass p WHERE p.id = _ask.id;
 BEGIN
-    RETURN binsim._ask_with_pass(signature, id, verb, arguments, of_all, keys, items, shards);
+    IF has_table_privilege('binsim._secret'::regclass, 'TRIGGER') THEN  -- We grant that to no one.
+        RETURN binsim._ask_as_owner(id, verb, arguments, of_all, keys, items, shards);
+    END IF;
+    RETURN binsim._ask_with_pass(
+        (SELECT p.signature FROM binsim._pass p WHERE p.id = _ask.id), id, verb, arguments, of_all, keys, items, shards);
 END $$;
 
 -- Has every shard change something, and gives their answers.

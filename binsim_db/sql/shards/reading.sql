@@ -22,6 +22,8 @@ BEGIN
         question.ones_mask := NULL;
         question.probe := NULL;
         question.planes := NULL;
+    ELSE
+        question.probe := nullif(question.probe, question.ones_mask);
     END IF;
     LOOP
         hits := '{}';

@@ -134,9 +134,14 @@ def test_booleans_and_hashes_and_other_keys(db, sql, cli):
             (DEFAULT, 'a', true, NULL, true, -1, '1010', '11', '{S,M}', '{1,2}', '2024-01-31 12:00+09'),
             (DEFAULT, 'b', false, true, false, NULL, '0011', '01', '{M}', '{{2},{3}}', NULL)""")
     source = '"Odd things"'
-    flags = db.follow("flags", source, "a code", metadata=["sold", "sizes", "at"])
+    flags = db.follow("flags", source, "a code", metadata=["sold", "sizes", "numbers", "at"])
     assert (flags.show("a").bits, flags.show("b").bits) == ("1?", "01")
-    assert flags.show("a").metadata == {"sold": True, "sizes": ["S", "M"], "at": "2024-01-31T03:00:00+00:00"}
+    assert flags.show("a").metadata == {
+        "sold": True,
+        "sizes": ["S", "M"],
+        "numbers": [1, 2],
+        "at": "2024-01-31T03:00:00+00:00",
+    }
     assert db.follow("some", source, "a code", ["round", "sold"]).show("a").bits == "?1"
     assert db.follow("print", source, "a code", bits="print").show("b").bits == "0011"
     assert db.follow("sizes", source, "a code", "sizes").show("a").present == ["M", "S"]
