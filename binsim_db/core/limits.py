@@ -1,4 +1,4 @@
-"""The limits that both Python and SQL enforce."""
+"""The limits on input. SQL gets its copies from here, and docs/running.md lists them all."""
 
 MAX_SHARDS = 256
 MAX_WIDTH = 1_000_000

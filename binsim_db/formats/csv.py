@@ -1,4 +1,4 @@
-"""CSV, and the same with semicolons, tabs or bars."""
+"""CSV, and the same with semicolons, tabs, bars or spaces."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -37,7 +37,7 @@ BEGIN
                 -- DISTINCT ON only sorts, where DISTINCT would make a hash table for each row too.
                 SELECT DISTINCT ON (1) (positions -> unnest(change.items))::integer ORDER BY 1), NULL))
             WHEN length(change.bits) = width THEN (change.bits, change.unknown, NULL, NULL)::binsim._parts
-            ELSE ((binsim._read_bits(c, width, change.bits)).possible, NULL, NULL, NULL)::binsim._parts  -- This raises.
+            ELSE ((binsim._read_bits(c, width, change.bits)).possible, NULL, NULL, NULL)::binsim._parts  -- The width is wrong, so this raises.
         END) AS objects, array_agg(change.metadata) AS metadata, array_agg(change.tenant) AS tenants
     INTO coded FROM unnest(changes) change;
     PERFORM binsim._claim_keys(c, coded.keys);

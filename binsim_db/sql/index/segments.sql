@@ -97,7 +97,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._slices_of_bits(first bigint, buckets integer, lowest integer, past integer, ones bigint)
 RETURNS TABLE (attribute integer, slice varbit, slot integer) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    bits_transposed_per_one_listed CONSTANT integer := 400;  -- These take equally long.
+    bits_transposed_per_one_listed CONSTANT integer := 400;  -- At this ratio both ways take equally long.
     largest_block CONSTANT integer := 2048;
     size integer := 1 << ceil(log(2, greatest(8, least(past - lowest, buckets, largest_block))))::integer;
 BEGIN

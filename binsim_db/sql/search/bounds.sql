@@ -19,7 +19,7 @@ DECLARE
     zeros float8 := question.known - question.ones;
     symmetric_zeros float8 := question.symmetric_zeros;
     step_of_s float8 := 1;
-    highest_s integer := question.known - question.ones;  -- in those steps, as the next few are
+    highest_s integer := question.known - question.ones;  -- in steps of step_of_s, as are beside_s and the limits on s
     q float8;
     s float8;
     beside_s integer;  -- the ones that an object can have outside s

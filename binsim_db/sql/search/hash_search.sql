@@ -81,7 +81,7 @@ DECLARE
     needed integer;
     searched integer := -1;
     radius integer;
-    likely_kth float8;  -- its distance
+    likely_kth float8;  -- the distance that the k-th best is likely to have
     near bigint[];
     visited bigint[] := '{}';
     start binsim._head_start;

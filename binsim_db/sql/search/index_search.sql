@@ -155,10 +155,9 @@ BEGIN
     RETURN lowest;
 END $$;
 
--- The k best objects within the cap, in order, of the segments that are not `covered`.
--- If a scan turns out to be cheaper, it stops with `finished`
--- false and the best that it has seen. `most_ones` is the bound for the last cap, and `indexed` how many objects the
--- index has.
+-- The k best objects within the cap, in order, of the segments that are not `covered`. If a scan turns out to be
+-- cheaper, it stops with `finished` false and the best that it has seen. `most_ones` is the bound for the last cap, and
+-- `indexed` how many objects the index has.
 --
 -- The visit stays in this one function, because its arrays would be copied at every call of another.
 CREATE OR REPLACE FUNCTION binsim._search_index(

@@ -104,7 +104,7 @@ DECLARE
     narrowing binsim._narrowing;
     has_threshold boolean := min_similarity IS NOT NULL OR max_distance IS NOT NULL;
     cap float8 := coalesce(max_distance + {{TOLERANCE}}, 'Infinity');
-    last_distance float8;  -- rounded
+    last_distance float8;  -- of the k-th, rounded as for ties
     answer binsim._head_start;
 BEGIN
     PERFORM binsim._check_bounds(question.measure, k, min_similarity, max_distance, min_known);

@@ -45,7 +45,8 @@ DECLARE
     examples text[];  -- the example that each of `matches` was found for
 BEGIN
     PERFORM binsim._check_examples(liked, unliked);
-    PERFORM binsim._find_object(c, example) FROM unnest(unliked) example;  -- With no candidates, nothing else would.
+    -- If there were no candidates, nothing else would notice an unliked key that is missing.
+    PERFORM binsim._find_object(c, example) FROM unnest(unliked) example;
     PERFORM binsim._check_bounds(m.number, k, min_similarity, max_distance, min_known);
     k := coalesce(k, CASE WHEN min_similarity IS NULL AND max_distance IS NULL THEN {{DEFAULT_K}} END);
     depth := k * CASE WHEN unliked = '{}' THEN 1 ELSE 2 END + cardinality(liked || unliked);

@@ -103,7 +103,7 @@ BEGIN
         ) blocks (block) WHERE binsim._segment_of(block) IS NULL
         UNION ALL
         SELECT binsim._base(c.id), binsim._top(c.id), 0, false, true FROM binsim._collection c
-        -- Then the role sees no segment and nothing pending.
+        -- A role that sees only part of the collection sees no segment and nothing pending.
         WHERE c.id = collection_id AND binsim._is_partly_hidden(c)
     ), parts (position, ones, unknowns) AS (
         SELECT -1, coalesce(sum(objects), 0), 0 FROM stretches WHERE has_sums

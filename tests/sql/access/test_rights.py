@@ -5,7 +5,7 @@ import psycopg
 import pytest
 
 import binsim_db
-from tests.servers import changed_url, scratch_role
+from tests.servers import scratch_role
 from tests.sql.access.reach import all_text_within_reach
 
 REFUSED = (
@@ -34,11 +34,6 @@ def role(server_url, database_url, db, sql):
     with scratch_role(server_url) as name:
         yield name
         sql.execute(f"DROP OWNED BY {name}")
-
-
-@pytest.fixture
-def role_url(database_url, role):
-    return changed_url(database_url, user=role, password=role)
 
 
 def test_a_writer_of_one_collection_can_do_all_its_work(sql, role, role_url, small_blocks):

@@ -6,7 +6,7 @@ import pytest
 
 import binsim_db
 from tests import oracle
-from tests.servers import changed_url, scratch_role
+from tests.servers import scratch_role
 from tests.sql.access.reach import all_text_within_reach
 
 # Every policy shows only rows of shop 1. All that is particular to the other shops has "secret" in it.
@@ -35,11 +35,6 @@ def role(server_url, sql, small_blocks):
         sql.execute(f"{TABLE}; GRANT SELECT ON product, own TO {name}; ALTER ROLE {name} SET app.shop = 1")
         yield name
         sql.execute(f"DROP OWNED BY {name}")
-
-
-@pytest.fixture
-def role_url(database_url, role):
-    return changed_url(database_url, user=role, password=role)
 
 
 @pytest.fixture
