@@ -67,11 +67,11 @@ def change_shards(session: Session, urls: Sequence[str], choose: Choice, timeout
     seconds = timeout or own.seconds or USUAL_SECONDS
     two_phase.recover(parameters, even_if_none_is_known=True)
     given = [_enlisted(url, own.identity) for url in urls]
-    two_phase.recover(parameters, moved=given)
+    two_phase.recover(parameters, even_if_none_is_known=True, moved=given)
     try:
-        wanted = _register(session, given, choose, seconds)
+        present, wanted = _register(session, given, choose, seconds)
         with session.spanning(newcomers=[address for address in wanted if address.number is None]) as span:
-            _spread(span, own.identity, wanted, seconds)
+            _spread(span, own.identity, present, wanted, seconds)
     finally:
         with suppress(BinsimError), session.transaction() as conn:
             sites.forget_outsiders(conn)
@@ -96,8 +96,13 @@ def _enlisted(url: str, coordinator: UUID) -> Address:
     return replace(unnumbered, identity=site.identity, number=site.shard)
 
 
-def _register(session: Session, given: list[Address], choose: Choice, seconds: int) -> list[Address]:
-    """Saves the new addresses of shards, and those of newcomers, so that a later command can find them all."""
+def _register(
+    session: Session, given: list[Address], choose: Choice, seconds: int
+) -> tuple[list[Address], list[Address]]:
+    """Saves the new addresses of shards, and those of newcomers, so that a later command can find them all.
+
+    It gives the shards that there are, and those that there shall be.
+    """
     with session.transaction() as conn:
         two_phase.lock_shards(conn, is_exclusive=True)
         known = {address.identity: address for address in (*addresses.read(conn), *given)}
@@ -117,15 +122,18 @@ def _register(session: Session, given: list[Address], choose: Choice, seconds: i
                 raise InputError(f"The database {address.name} is given as two shards. Each needs its own.")
         sites.save_addresses(conn, list(known.values()), seconds)
         sites.check_shares(conn)
-    return wanted
+    return present, wanted
 
 
-def _spread(span: Span, coordinator: UUID, wanted: list[Address], seconds: int) -> None:
+def _spread(span: Span, coordinator: UUID, present: list[Address], wanted: list[Address], seconds: int) -> None:
     conn, by_identity = span.connection, {shard.address.identity: shard for shard in span.shards}
     sites.check_coordinator(conn)
-    if not by_identity.keys() >= {address.identity for address in wanted}:
-        raise ServerError("Another command changed the shards meanwhile. Nothing was changed by this one.")
     old = [shard for shard in span.shards if shard.address.number is not None]
+    if [shard.address for shard in old] != present:
+        raise ServerError("Another command changed the shards meanwhile. Nothing was changed by this one.")
+    collections = sites.collections(conn)
+    for name, _ in collections:  # This may have to ask the shards, so it comes before their list changes.
+        catalog.lock_index(conn, name)
     new = [by_identity[address.identity] for address in wanted]
     leaving = [shard for shard in old if shard not in new]
     numbered = [replace(address, number=number) for number, address in enumerate(wanted)]
@@ -137,7 +145,7 @@ def _spread(span: Span, coordinator: UUID, wanted: list[Address], seconds: int) 
             sites.join(shard.connection, coordinator, number, len(new))
     changed = [
         _move(span, name, old if is_spread else None, new)
-        for name, is_spread in sites.collections(conn)
+        for name, is_spread in collections
         if old != new or not is_spread
     ]
     Span(conn, leaving).on_each(lambda shard: sites.leave(shard.connection))
@@ -150,7 +158,7 @@ def _move(span: Span, name: str, old: list[Shard] | None, new: list[Shard]) -> i
     """`old` is None for a collection whose objects are still on the coordinator. It gives the collection's id."""
     conn = span.connection
     logging.getLogger("binsim_db.waiting").info(f"Moving the objects of {quoted(name)}.")
-    collection_id = catalog.lock_index(conn, name)
+    collection_id = catalog.require(conn, name).id
     if old is None:
         shares.exclude_writers(conn, collection_id)
         sites.mark_as_spread(conn, collection_id)

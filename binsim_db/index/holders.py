@@ -29,10 +29,9 @@ class Holders:
         self.chunks_at_once = min(MOST_CHUNKS_AT_ONCE, len(span.shards)) or 1
 
     def open(self, name: str) -> None:
-        """Readies the shards for objects. SQL's writers wait from now on, as they could not see those objects."""
+        """Readies the shards for objects, and gives them the claimed ones. The caller keeps other writers out."""
         if self._span.shards:
             collection = catalog.require(self.connection, name)
-            shares.exclude_writers(self.connection, collection.id)
             shares.note_load(self.connection, collection.id)
             self.share_catalog(name)
             if claimed := shares.claimed_keys(self.connection, collection.id):

@@ -127,7 +127,7 @@ def _load(session: Session, name: str, given: _Input, options: IngestOptions) ->
     with _reading(session, has_schema) if options.dry_run else session.spanning() as span:
         connection, holders = span.connection, Holders(span)
         replaced = catalog.find(connection, name) if has_schema and options.replace_all else None
-        stored, report.created = _open(connection, name, options) if has_schema else (None, True)
+        stored, report.created = _open(span, name, options) if has_schema else (None, True)
         if stored and not options.dry_run:
             stored = given.meanings.save_given(connection, stored, report)
             holders.open(name)
@@ -196,12 +196,14 @@ def _left_out(rows: InvalidRows) -> str:
     return f"Left out {counted(rows.count, 'invalid structure')}, first at {rows.first_fault}"
 
 
-def _open(connection: Connection, name: str, options: IngestOptions) -> tuple[StoredCollection | None, bool]:
+def _open(span: Span, name: str, options: IngestOptions) -> tuple[StoredCollection | None, bool]:
     """The collection as the input finds it, and whether it is new. A dry run may have none to find."""
+    connection = span.connection
     if options.measure:  # A wrong name should not come to light only after a long load.
         ingesting.check_measure(connection, options.measure)
     if options.dry_run:
         found = catalog.find(connection, name)
         return None if options.replace_all else found, found is None
-    stored, created = catalog.open_for_ingest(connection, name, replacing=options.replace_all)
+    # Other writers could not see what goes straight to the shards, so they must wait.
+    stored, created = catalog.open_for_ingest(connection, name, alone=options.replace_all or bool(span.shards))
     return ingesting.empty(connection, stored) if options.replace_all else stored, created

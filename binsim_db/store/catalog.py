@@ -99,11 +99,11 @@ def lock_index(conn: Connection, name: str) -> int:
     return int(one_row(conn, "SELECT binsim._lock_index_of(%s)", [name])[0])
 
 
-def open_for_ingest(conn: Connection, name: str, *, replacing: bool) -> tuple[StoredCollection, bool]:
-    """The collection, locked against other ingests, and whether it is new."""
+def open_for_ingest(conn: Connection, name: str, *, alone: bool) -> tuple[StoredCollection, bool]:
+    """The collection, locked against other ingests and, if `alone`, against all writers, and whether it is new."""
     (created,) = one_row(conn, "SELECT (binsim._new_collection(%s, false)).id IS NOT NULL", [name])
     collection_id = lock_index(conn, name)
-    if replacing:
+    if alone:
         conn.execute("SELECT binsim._lock_for_reshaping(%s)", [collection_id])
     conn.execute("SELECT binsim._lock_attributes((binsim._lock_for_writing(%s)).id)", [name])
     return require(conn, name), bool(created)

@@ -122,7 +122,7 @@ def identity_seen(conn: Connection, shard: int) -> str | None:
 
 def check_shares(conn: Connection) -> None:
     """Raises unless each shard has all that the coordinator has delivered."""
-    conn.execute("SELECT binsim._ask(id, 'fetch', NULL, true) FROM binsim._collection WHERE is_spread")
+    conn.execute("SELECT binsim._catch_up(id) FROM binsim._collection WHERE is_spread")
 
 
 def collections(conn: Connection) -> list[tuple[str, bool]]:

@@ -107,7 +107,12 @@ def commit(shards: Sequence[Shard], name: UUID) -> bool:
 
 
 def forget(connection: Connection, names: list[UUID]) -> None:
-    connection.execute("DELETE FROM binsim._spanning WHERE name = ANY (%s)", [names])
+    """It passes over a row that someone else is deleting, who may be waiting for this very call."""
+    connection.execute(
+        """DELETE FROM binsim._spanning WHERE name IN (
+            SELECT name FROM binsim._spanning WHERE name = ANY (%s) FOR UPDATE SKIP LOCKED)""",
+        [names],
+    )
 
 
 def recover(parameters: dict[str, Any], *, even_if_none_is_known: bool = False, moved: Sequence[Address] = ()) -> bool:

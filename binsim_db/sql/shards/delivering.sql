@@ -28,6 +28,12 @@ RETURN EXISTS (SELECT FROM binsim._step s WHERE s.collection_id = id AND s.write
         SELECT FROM binsim._unsent u WHERE u.collection_id = id AND u.writer = pg_current_xact_id_if_assigned()
             AND (NOT beyond_attributes OR u.part <> 'attribute' OR EXISTS (SELECT FROM binsim._step s WHERE s.collection_id = id)));
 
+-- Waits until the shards have all that is committed, and has them take the steps that they lack.
+CREATE OR REPLACE FUNCTION binsim._catch_up(id integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM binsim._ask(id, 'fetch', NULL, of_all => true) WHERE NOT binsim._has_own_changes(id);
+END $$;
+
 -- A collection's steps, and the parts of its catalog that some notes name. With no notes, it has those of _unsent.
 CREATE OR REPLACE FUNCTION binsim._delivery_for(
     id integer, stamp bigint, notes binsim._unsent[] DEFAULT NULL, is_whole boolean DEFAULT false
@@ -158,6 +164,7 @@ BEGIN
     IF NOT EXISTS (SELECT FROM binsim._upkeep u WHERE u.collection_id = id AND u.holder = pg_current_xact_id_if_assigned()) THEN
         RAISE 'This needs the lock on the collection''s index.' USING ERRCODE = 'insufficient_privilege';
     END IF;
+    PERFORM binsim._catch_up(id);
     WHILE binsim._deliver(id, is_patient => true) LOOP
         NULL;
     END LOOP;

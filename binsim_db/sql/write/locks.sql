@@ -53,6 +53,10 @@ BEGIN
         -- The collection may have been dropped, and made anew, during the wait.
         EXIT WHEN binsim._try_lock_index(id);
     END LOOP;
+    -- A client is about to lock the shards too, and searches could then not bring them up to a committed step.
+    IF binsim._is_spanning() AND EXISTS (SELECT FROM binsim._step s WHERE s.collection_id = id) THEN
+        PERFORM binsim._catch_up(id);
+    END IF;
     RETURN id;
 END $$;
 

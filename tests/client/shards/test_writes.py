@@ -115,6 +115,13 @@ def test_searches_beside_ingests_and_writers_see_whole_transactions(cluster):
     assert len(found(cluster.sql)) == 270
 
 
+def test_a_search_is_not_held_up_by_an_ingest_after_a_step_in_sql(cluster):
+    cluster.sql.execute("""SELECT binsim.set_weights('c', '{"common": 5}')""")
+    seen = []
+    cluster.db.ingest("c", baskets(range(40, 50)), progress=lambda _: seen.append(found(cluster.sql)))
+    assert seen == [keys(range(40))]
+
+
 def test_two_writers_of_one_object_lose_no_change(cluster):
     def merge(number):
         with psycopg.connect(cluster.url, autocommit=True) as connection:
