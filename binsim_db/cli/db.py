@@ -22,8 +22,10 @@ def upgrade(database: DatabaseOption = None) -> None:
     """Install the schema, or bring it up to this version of binsim, also on every shard."""
     with connect(database) as db:
         found = db.upgrade()
-    shards = f", here and on {counted(len(found.shards), 'shard')}" if found.shards else ""
+    current = sum(each.schema_revision == found.schema_revision for each in found.shards)
+    shards = f", here and on {counted(current, 'shard')}" if found.shards else ""
     remark(f"The binsim schema is up to date, at revision {found.schema_revision}{shards}.")
+    _report_problems(found)
 
 
 @db_app.command()
@@ -45,9 +47,14 @@ def _print_status(found: Status, output: Output) -> None:
     rows = [["coordinator", found.database, found.server_version, found.schema_revision, found.state]]
     rows += [[f"shard {s.shard}", s.address, s.server_version, s.schema_revision, s.state] for s in found.shards]
     print_rows(["role", "database", "server_version", "schema_revision", "state"], rows, output)
-    for each in found.shards:
-        if each.problem:
-            remark(each.problem)
+    _report_problems(found)
+
+
+def _report_problems(found: Status) -> None:
+    for problem in dict.fromkeys(each.problem for each in found.shards if each.problem):
+        remark(problem)
+    if any(each.state != "current" for each in found.shards):
+        raise typer.Exit(1)
 
 
 @db_app.command()

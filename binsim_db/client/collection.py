@@ -47,6 +47,7 @@ from binsim_db.core.results import (
     values_of,
 )
 from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions, text_list
+from binsim_db.postgres import spanning
 from binsim_db.postgres.session import Session
 from binsim_db.store import contents, meanings, recommending, search
 
@@ -409,7 +410,7 @@ class Collection:
         from binsim_db.index import Holders
 
         writing.deliver(self._session, self.name, patiently=True)
-        with self._session.spanning() as span:
+        with spanning.with_shards(self._session) as span:
             return Holders(span).optimize(self.name, full=full)
 
     def export(self, file: str | os.PathLike[str], *, format: str | None = None, force: bool = False) -> int:

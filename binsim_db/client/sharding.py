@@ -11,8 +11,8 @@ from binsim_db.core.errors import BinsimError, InputError, LimitError, ServerErr
 from binsim_db.core.limits import MAX_SHARDS
 from binsim_db.core.messages import option, quoted
 from binsim_db.index import holders, maintenance
-from binsim_db.postgres import revision, schema
-from binsim_db.postgres.connections import connect_to, parameters_of
+from binsim_db.postgres import revision, schema, spanning
+from binsim_db.postgres.connections import Connection, connect_to, parameters_of
 from binsim_db.postgres.session import Session
 from binsim_db.postgres.shards import addresses, two_phase
 from binsim_db.postgres.shards.addresses import Address
@@ -63,18 +63,23 @@ def change_shards(session: Session, urls: Sequence[str], choose: Choice, timeout
         sites.check_coordinator(conn)
         two_phase.lock_shards(conn, is_exclusive=True)
         own, parameters = sites.site(conn), parameters_of(conn)
-        sites.install_proxy(conn)
+        if not (own.is_at_home and addresses.members(conn)):
+            sites.install_proxy(conn)
     seconds = timeout or own.seconds or USUAL_SECONDS
-    two_phase.recover(parameters, even_if_none_is_known=True)
+    two_phase.recover(parameters, thorough=True, adopted=[])
     given = [_enlisted(url, own.identity) for url in urls]
-    two_phase.recover(parameters, even_if_none_is_known=True, moved=given)
+    if two_phase.recover(parameters, thorough=True, adopted=given):
+        given = [_enlisted(url, own.identity) for url in urls]  # That may have changed which of them are shards.
     try:
         present, wanted = _register(session, given, choose, seconds)
-        with session.spanning(newcomers=[address for address in wanted if address.number is None]) as span:
-            _spread(span, own.identity, present, wanted, seconds)
+        if wanted != present or not own.is_at_home:
+            with spanning.with_shards(session, [address for address in wanted if address.number is None]) as span:
+                _spread(span, present, wanted, seconds)
     finally:
         with suppress(BinsimError), session.transaction() as conn:
-            sites.forget_outsiders(conn)
+            for address in addresses.read(conn):
+                if address.number is None and two_phase.is_settled(address):
+                    sites.forget_outsider(conn, address.identity)
 
 
 def _enlisted(url: str, coordinator: UUID) -> Address:
@@ -121,19 +126,25 @@ def _register(
             if address.identity in (earlier.identity for earlier in wanted[:nth]):
                 raise InputError(f"The database {address.name} is given as two shards. Each needs its own.")
         sites.save_addresses(conn, list(known.values()), seconds)
-        sites.check_shares(conn)
+        if sites.site(conn).is_at_home:
+            sites.check_shares(conn, [address.number for address in given if address.number is not None])
     return present, wanted
 
 
-def _spread(span: Span, coordinator: UUID, present: list[Address], wanted: list[Address], seconds: int) -> None:
+def _spread(span: Span, present: list[Address], wanted: list[Address], seconds: int) -> None:
     conn, by_identity = span.connection, {shard.address.identity: shard for shard in span.shards}
     sites.check_coordinator(conn)
     old = [shard for shard in span.shards if shard.address.number is not None]
     if [shard.address for shard in old] != present:
         raise ServerError("Another command changed the shards meanwhile. Nothing was changed by this one.")
-    collections = sites.collections(conn)
-    for name, _ in collections:  # This may have to ask the shards, so it comes before their list changes.
-        catalog.lock_index(conn, name)
+    own = sites.site(conn)
+    if not own.is_at_home:
+        _check_none_is_ahead(conn, old)
+    for keep_names in (False, True):  # The index's lock comes first, and may have to ask the present shards.
+        collections = sites.collections(conn, keep_names=keep_names)
+        for name, _ in collections:
+            catalog.lock_index(conn, name)
+    home = sites.make_home(conn)
     new = [by_identity[address.identity] for address in wanted]
     leaving = [shard for shard in old if shard not in new]
     numbered = [replace(address, number=number) for number, address in enumerate(wanted)]
@@ -142,16 +153,29 @@ def _spread(span: Span, coordinator: UUID, present: list[Address], wanted: list[
         if sites.identity_seen(conn, number) != str(address.identity):
             raise ServerError(f"{address} is another database to the coordinator than to this client.")
         with shard.blamed():
-            sites.join(shard.connection, coordinator, number, len(new))
-    changed = [
-        _move(span, name, old if is_spread else None, new)
-        for name, is_spread in collections
-        if old != new or not is_spread
-    ]
+            sites.join(shard.connection, own.identity, home, number, len(new))
+    changed = [_move(span, name, old if is_spread else None, new) for name, is_spread in collections]
     Span(conn, leaving).on_each(lambda shard: sites.leave(shard.connection))
     for collection_id in changed:  # Writers could go on until now, since what they write stays on the coordinator.
         shares.exclude_writers(conn, collection_id)
         shares.wait_for_long_reads(conn, collection_id)
+
+
+def _check_none_is_ahead(conn: Connection, shards: list[Shard]) -> None:
+    """A copy of a coordinator can take over later objects, but not if it lacks what their bits mean."""
+    ours, dropped = sites.progress(conn), sites.dropped(conn)
+    for shard in shards:
+        with shard.blamed():
+            for number, (edition, delivered) in sites.progress(shard.connection).items():
+                own_edition, own_delivered = ours.get(number, (-1, 0))
+                has_later_names = delivered > own_delivered and not (
+                    sites.vocabulary(shard.connection, number) <= sites.vocabulary(conn, number)
+                )
+                if number not in dropped and (edition > own_edition or has_later_names):
+                    raise ServerError(
+                        f"It has writes to {quoted(shares.name_of(shard.connection, number))} that this coordinator "
+                        "lacks.\nRestore them all from one moment, or export from each shard and load that anew."
+                    )
 
 
 def _move(span: Span, name: str, old: list[Shard] | None, new: list[Shard]) -> int:
@@ -164,7 +188,7 @@ def _move(span: Span, name: str, old: list[Shard] | None, new: list[Shard]) -> i
         sites.mark_as_spread(conn, collection_id)
     shares.note_load(conn, collection_id)
     newcomers = [shard for shard in new if shard not in (old or ())]
-    holders.deliver_catalog(Span(conn, [*(old or ()), *newcomers]), name, newcomers, whole=True)
+    holders.deliver_catalog(replace(span, shards=[*(old or ()), *newcomers]), name, newcomers, whole=True)
     with new[0].blamed():  # The coordinator's may gain items meanwhile.
         collection = catalog.require(new[0].connection, name)
     for number, target in enumerate(new):

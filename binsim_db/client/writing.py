@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from binsim_db.core.errors import ServerError
+from binsim_db.postgres import spanning
 from binsim_db.postgres.session import Connection, Session
 from binsim_db.store import catalog, contents
 
@@ -21,7 +22,7 @@ def reshaping(session: Session, name: str) -> Iterator[Connection]:
     """For a change to all of a collection's objects. It is made on the shards too, if the role can reach them."""
     from binsim_db.index import Holders
 
-    with session.spanning() as span:
+    with spanning.with_shards(session) as span:
         if span.shards:
             catalog.lock_index(span.connection, name)
         yield span.connection

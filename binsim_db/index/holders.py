@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from binsim_db.bits.batch import Batch, Indices
 from binsim_db.core.bins import USUAL_BINS, Wish
+from binsim_db.core.errors import ServerError
 from binsim_db.core.words import fold
 from binsim_db.index import maintenance
 from binsim_db.postgres.session import Connection
@@ -94,9 +95,14 @@ class Holders:
         collection_id = catalog.lock_index(self.connection, name)
         if not self._span.shards and shares.is_spread(self.connection, collection_id):
             return shares.optimize(self.connection, name, full=full)
-        self.share_catalog(name)
-        moved = self._span.on_each(lambda shard: maintenance.optimize(shard.connection, name, full=full))
-        return sum(moved) + maintenance.optimize(self.connection, name, full=full)
+
+        def optimize_on(conn: Connection) -> int:
+            own_name = shares.name_of(conn, collection_id)  # A shard may not have heard of a new name, or of any.
+            return 0 if own_name is None else maintenance.optimize(conn, own_name, full=full)
+
+        if self._span.shards:
+            _lock_shares(self._span, collection_id)
+        return sum(self._span.on_each(lambda shard: optimize_on(shard.connection))) + optimize_on(self.connection)
 
     def with_cuts(self, collection: StoredCollection, wish: Wish) -> Wish:
         """The coordinator cannot see what this transaction wrote to the shards, so it is given their quantiles."""
@@ -127,14 +133,23 @@ def _part(batch: Batch, rows: Indices) -> Batch:
     return batch if len(rows) == len(batch) else batch.take(rows)
 
 
+def _lock_shares(span: Span, collection_id: int) -> None:
+    """It does not simply wait, because the holder may be a prepared transaction that only this command can finish."""
+    deadline = time.monotonic() + (span.seconds or 0)
+    while True:
+        span.finish_earlier()
+        are_locked = span.on_each(lambda shard: shares.try_lock(shard.connection, collection_id))
+        if all(are_locked):
+            return
+        if time.monotonic() > deadline:
+            raise ServerError(f"{span.shards[are_locked.index(False)].address} is busy with another change. Try again.")
+        time.sleep(SECONDS_BETWEEN_TRIES)
+
+
 def deliver_catalog(span: Span, name: str, newcomers: Sequence[Shard] = (), *, whole: bool = False) -> None:
     """`newcomers` are those of the shards that have no share of the collection yet, and so need the `whole` of it."""
     collection_id = catalog.lock_index(span.connection, name)
-    while True:
-        span.finish_earlier()
-        if all(span.on_each(lambda shard: shares.try_lock(shard.connection, collection_id))):
-            break
-        time.sleep(SECONDS_BETWEEN_TRIES)
+    _lock_shares(span, collection_id)
     delivery = shares.dispatch(span.connection, collection_id, whole=whole)
 
     def receive(shard: Shard) -> None:

@@ -6,8 +6,8 @@ After an error, `trying` looks for options that work.
 """
 
 import logging
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Generator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -35,6 +35,7 @@ from binsim_db.ingest.meanings import Meanings, note_what_was_replaced
 from binsim_db.ingest.query import query_table
 from binsim_db.ingest.reading import Reading
 from binsim_db.ingest.trying import advising
+from binsim_db.postgres import spanning
 from binsim_db.postgres.session import Connection, Session
 from binsim_db.postgres.shards.two_phase import Span
 from binsim_db.store import catalog, ingesting
@@ -124,15 +125,17 @@ def _load(session: Session, name: str, given: _Input, options: IngestOptions) ->
     if not options.dry_run:
         session.ensure_schema()
     has_schema = not options.dry_run or session.schema_revision() is not None
-    with _reading(session, has_schema) if options.dry_run else session.spanning() as span:
+    with _transaction(session, options, has_schema) as span:
         connection, holders = span.connection, Holders(span)
         replaced = catalog.find(connection, name) if has_schema and options.replace_all else None
         stored, report.created = _open(span, name, options) if has_schema else (None, True)
         if stored and not options.dry_run:
             stored = given.meanings.save_given(connection, stored, report)
             holders.open(name)
-        given.connection, codebook = connection, given.meanings.codebook(connection, name, stored)
+        codebook = given.meanings.codebook(connection, name, stored)
         with (
+            # A query may read this very collection, and PL/Proxy cannot see what this transaction has sent the shards.
+            session.transaction() if span.shards and options.query else nullcontext(connection) as given.connection,
             closing(Loader(holders, stored, codebook, given.meanings.ancestors, options, report)) as loader,
             closing(given.steps(options, codebook, loader.traits, for_queries=False)) as steps,
         ):
@@ -155,10 +158,10 @@ def _load(session: Session, name: str, given: _Input, options: IngestOptions) ->
     return report
 
 
-@contextmanager
-def _reading(session: Session, has_schema: bool) -> Iterator[Span]:
-    with session.transaction(snapshot=True, needs_schema=has_schema) as connection:
-        yield Span(connection)
+def _transaction(session: Session, options: IngestOptions, has_schema: bool) -> AbstractContextManager[Span]:
+    if options.dry_run or (options.query is not None and not session.concurrent):
+        return spanning.alone(session, snapshot=options.dry_run, needs_schema=has_schema)
+    return spanning.with_shards(session)
 
 
 def _queries(session: Session, name: str, given: _Input, options: IngestOptions) -> Queries:

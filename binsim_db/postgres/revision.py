@@ -27,7 +27,7 @@ class ShardStatus:
     address: str  # without its password
     server_version: str | None
     schema_revision: str | None
-    state: str  # as in `Status`, or "down" or "silent"
+    state: str  # as in `Status`, or "down", "silent" or "out of step"
     problem: str | None = None
 
 

@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import psycopg
 
-from binsim_db.core.errors import BinsimError, ServerError
+from binsim_db.core.errors import ServerError
 from binsim_db.postgres import cancelling, revision, settings
 from binsim_db.postgres.connections import Connection, Target, is_idle, parameters_of, source_for
 from binsim_db.postgres.error_boundary import translate
 from binsim_db.postgres.shards import addresses, direct, health, two_phase
-from binsim_db.postgres.shards.two_phase import Span
 from binsim_db.postgres.waiting import reporting_waits
 
 __all__ = ["Connection", "Session", "Target"]
@@ -41,8 +39,12 @@ class Session:
         return self._source.concurrent
 
     @property
+    def seconds_for_shards(self) -> int | None:
+        """Their time limit, or None if it has seen no shards. A database can become a coordinator at any time."""
+        return self._watchdog.seconds if self._watchdog else None
+
+    @property
     def has_shards(self) -> bool:
-        """As far as it has seen. A database can become a coordinator at any time."""
         return self._watchdog is not None
 
     def commits_by_itself(self) -> bool:
@@ -63,11 +65,11 @@ class Session:
             try:
                 with self._source.borrow() as connection, cancelling.watching(connection):
                     if self._schema_is_current and is_idle(connection):
-                        with self._watched(connection):
+                        with self.watched(connection):
                             return _rows(connection.execute(sql, params, binary=True))
                     with connection.transaction():  # Our failure must not abort the caller's transaction.
                         self._check_schema(connection)
-                        with self._watched(connection):
+                        with self.watched(connection):
                             return _rows(connection.execute(sql, params, binary=True))
             except (psycopg.Error, UnicodeEncodeError) as error:
                 raise translate(error) from error
@@ -97,7 +99,7 @@ class Session:
     def _look_after_shards(self, *, was_overtaken: bool) -> bool:
         """Gives whether another try is worth it."""
         with suppress(psycopg.Error), self._source.borrow() as connection, connection.transaction():
-            return self._check_shards(connection) or (was_overtaken and self.has_shards)
+            return self.look_at_shards(connection) or (was_overtaken and self.has_shards)
         return False
 
     @contextmanager
@@ -119,56 +121,13 @@ class Session:
                     with reporting_waits(connection), _closing_cursors(connection):
                         if needs_schema:
                             self._check_schema(connection)
-                        with self._watched(connection):
+                        with self.watched(connection):
                             yield connection
                     cancelling.check()  # Work that was cancelled must not commit.
         except (psycopg.Error, UnicodeEncodeError) as error:
             if getattr(error, "sqlstate", None) == "BS005":
                 self._schema_is_current = False  # So the next call sees whether a write was cut off.
             raise translate(error) from error
-
-    @contextmanager
-    def spanning(self, newcomers: Sequence[addresses.Address] | None = None) -> Iterator[Span]:
-        """A transaction that also takes in the shards, if there are any and the role may reach them.
-
-        Whoever changes the list of shards gives its `newcomers`, and has the list to themselves.
-        """
-        name = uuid4()
-        is_spanning = self.commits_by_itself()
-        if is_spanning:
-            with self.transaction() as connection:
-                if is_spanning := bool(addresses.members(connection) or newcomers):
-                    self._check_shards(connection)
-                    two_phase.announce(connection, name)
-                    parameters = parameters_of(connection)
-        if not is_spanning:
-            with self.transaction() as connection:
-                yield Span(connection)
-            return
-        is_finished = False
-        try:
-            with ExitStack() as stack:
-                with self.transaction() as connection:
-                    two_phase.lock_shards(connection, is_exclusive=newcomers is not None)
-                    known = {each.identity: each for each in (*(newcomers or ()), *addresses.members(connection))}
-                    in_order = sorted(known.values(), key=lambda each: each.number or 0)
-                    seconds = self._watchdog.seconds if self._watchdog else None
-                    span = Span(connection, stack.enter_context(direct.connected(in_order, seconds)))
-                    for shard in span.shards:
-                        stack.enter_context(cancelling.watching(shard.connection))
-                    with self._watched(connection, *(shard.connection for shard in span.shards)):
-                        two_phase.begin(span, name)
-                        yield span
-                        cancelling.check()
-                        two_phase.prepare(span, name)
-                is_finished = two_phase.commit(span.shards, name)
-        finally:
-            if is_finished:
-                with suppress(BinsimError), self.transaction() as connection:
-                    two_phase.forget(connection, [name])
-                    self._check_shards(connection)
-            else:
-                two_phase.recover(parameters)
 
     def schema_revision(self) -> str | None:
         """The revision of the database's schema, or None if it has none."""
@@ -195,7 +154,8 @@ class Session:
 
         with self.transaction(needs_schema=False) as connection:
             if shards := addresses.members(connection):
-                two_phase.recover(parameters_of(connection))  # An upgrade would wait for a write that was cut off.
+                # An upgrade would wait for a write that was cut off.
+                two_phase.recover(parameters_of(connection), thorough=True)
             with direct.connected(shards) as connected:
                 direct.on_each(connected, upgrade_on)
             schema.upgrade(connection)
@@ -205,10 +165,15 @@ class Session:
         with self.transaction(needs_schema=False) as connection:
             status = revision.status(connection)
             if status.state == "current":
-                self._check_shards(connection)
+                self.look_at_shards(connection)
             if status.state != "current" or not self._watchdog:
                 return status
-            return replace(status, shards=tuple(health.statuses(self._watchdog.parameters)))
+            parameters = parameters_of(connection)
+        two_phase.recover(parameters, thorough=True)
+        try:
+            return replace(status, shards=tuple(health.statuses(parameters, thorough=True)))
+        except psycopg.Error as error:
+            raise translate(error) from error
 
     def close(self) -> None:
         self.preloaded.clear()
@@ -217,18 +182,19 @@ class Session:
     def _check_schema(self, connection: Connection) -> None:
         if not self._schema_is_current:
             revision.require_head(revision.installed(connection))
-            self._check_shards(connection)
+            self.look_at_shards(connection)
             self._schema_is_current = True
 
-    def _check_shards(self, connection: Connection) -> bool:
+    def look_at_shards(self, connection: Connection) -> bool:
         """Finds out whether this is a coordinator. It gives true if it has finished a write that was cut off."""
         seconds, may_be_unfinished = two_phase.coordination(connection)
-        if seconds != (self._watchdog and self._watchdog.seconds):
+        if seconds != self.seconds_for_shards:
             self._watchdog = None if seconds is None else health.Watchdog(parameters_of(connection), seconds)
         return bool(may_be_unfinished) and two_phase.recover(parameters_of(connection))
 
-    def _watched(self, *connections: Connection) -> AbstractContextManager[object]:
-        return nullcontext() if self._watchdog is None else self._watchdog.watching(*connections)
+    def watched(self, coordinator: Connection | None, *shards: Connection) -> AbstractContextManager[object]:
+        """Meanwhile, these connections are cut if a shard goes silent."""
+        return nullcontext() if self._watchdog is None else self._watchdog.watching(coordinator, *shards)
 
 
 @contextmanager

@@ -45,7 +45,7 @@ _PINNED = f"SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_ge
 # Rows that are wanted by their addresses are fetched one by one, in the order given.
 _BY_ADDRESS = "SET enable_hashjoin = off SET enable_mergejoin = off SET enable_seqscan = off SET jit = off"
 
-_LOCKS = ("ATTRIBUTES", "INDEX", "READING", "SHARDS")
+_LOCKS = ("ATTRIBUTES", "INDEX", "READING", "SHARDS", "WRITERS")
 
 # For each number up to four, the ways to change so many of the 16 bits of a hash's part.
 _FLIPS = [[sum(1 << bit for bit in bits) for bits in combinations(range(16), count)] for count in range(5)]

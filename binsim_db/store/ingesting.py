@@ -85,6 +85,7 @@ def survey(conn: Connection, stored: StoredCollection) -> Survey:
         "changed": f"{_LOSES_SPACE}|{_MAY_BE_RESPELT}",
         "odd": f"{_LOSES_SPACE}|^#|^({'|'.join(TOTAL_WORDS)}):?$",
     }
+    conn.execute("SELECT binsim._begin_long_read(%s)", [stored.id])
     fields = [FieldInUse(*row) for row in conn.execute(_FIELDS, values)]
     ((has_plain_keys,),) = conn.execute(_KEYS, values).fetchall()
     shares = [attribute.frequency for attribute in contents.attributes(search.within(conn), stored.name)]

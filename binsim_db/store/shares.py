@@ -45,6 +45,11 @@ def is_spread(conn: Connection, collection_id: int) -> bool:
     return bool(one_row(conn, "SELECT (binsim._spread(%s)).id IS NOT NULL", [collection_id])[0])
 
 
+def name_of(conn: Connection, collection_id: int) -> str | None:
+    name: str | None = one_row(conn, "SELECT max(name) FROM binsim._collection WHERE id = %s", [collection_id])[0]
+    return name
+
+
 def claimed_keys(conn: Connection, collection_id: int) -> list[str]:
     return list(one_row(conn, "SELECT binsim._claimed_keys(%s)", [collection_id])[0])
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from psycopg.conninfo import conninfo_to_dict
@@ -42,12 +42,14 @@ class Site(NamedTuple):
     shard: int | None
     shards: int | None
     seconds: int | None
+    is_at_home: bool | None  # False for a copy of a coordinator
 
 
 def site(conn: Connection) -> Site:
     """It gives the database an identity if it has none."""
     conn.execute("INSERT INTO binsim._site SELECT gen_random_uuid() WHERE NOT EXISTS (SELECT FROM binsim._site)")
-    return Site(*one_row(conn, "SELECT identity, coordinator, shard, shards, seconds FROM binsim._site", []))
+    query = "SELECT identity, coordinator, shard, shards, seconds, home = binsim._home() FROM binsim._site"
+    return Site(*one_row(conn, query, []))
 
 
 def check_coordinator(conn: Connection) -> None:
@@ -71,6 +73,7 @@ def check_coordinator(conn: Connection) -> None:
 
 
 def install_proxy(conn: Connection) -> None:
+    """It waits for every open transaction that has used binsim, and new ones wait for it."""
     for script in sql.scripts(["shards/proxy", "shards/coordinator"]):
         conn.execute(script)
 
@@ -110,35 +113,62 @@ def save_addresses(conn: Connection, addresses: Sequence[Address], seconds: int)
     )
 
 
-def forget_outsiders(conn: Connection) -> None:
-    conn.execute("DELETE FROM plproxy.binsim_address WHERE shard IS NULL AND NOT EXISTS (SELECT FROM binsim._spanning)")
+def forget_outsider(conn: Connection, identity: UUID) -> None:
+    conn.execute("DELETE FROM plproxy.binsim_address WHERE shard IS NULL AND identity = %s", [identity])
+
+
+def make_home(conn: Connection) -> str:
+    conn.execute("UPDATE binsim._alembic_version SET version_num = version_num")  # _check_sees_shards looks for this.
+    return str(one_row(conn, "UPDATE binsim._site SET home = binsim._home() RETURNING home", [])[0])
+
+
+def progress(conn: Connection) -> dict[int, tuple[int, int]]:
+    """For the id of each collection, its edition and the stamp of its last delivery."""
+    rows = conn.execute("SELECT collection_id, edition, delivered FROM binsim._upkeep")
+    return {collection_id: (edition, delivered) for collection_id, edition, delivered in rows}
+
+
+def dropped(conn: Connection) -> set[int]:
+    """The ids of the collections that the shards have yet to drop."""
+    return {number for (number,) in conn.execute("SELECT collection_id FROM binsim._step WHERE action = 'drop'")}
+
+
+def vocabulary(conn: Connection, collection_id: int) -> set[tuple[Any, ...]]:
+    """What gives a collection's bits and metadata their meaning."""
+    query = """SELECT position, lookup, present_label, absent_label FROM binsim._attribute WHERE collection_id = %(id)s
+        UNION ALL SELECT NULL, unnest(binsim._fields(%(id)s)), NULL, NULL"""
+    return set(conn.execute(query, {"id": collection_id}))
 
 
 def identity_seen(conn: Connection, shard: int) -> str | None:
     """That of the database which the coordinator finds at a shard's address."""
-    identity: str | None = one_row(conn, "SELECT binsim._greet(%s)", [shard])[0][-1]
+    identity: str | None = one_row(conn, "SELECT binsim._greet(%s)", [shard])[0][2]
     return identity
 
 
-def check_shares(conn: Connection) -> None:
-    """Raises unless each shard has all that the coordinator has delivered."""
-    conn.execute("SELECT binsim._catch_up(id) FROM binsim._collection WHERE is_spread")
+def check_shares(conn: Connection, shards: list[int]) -> None:
+    """Raises unless each of these shards has all that the coordinator has delivered."""
+    query = """SELECT binsim._ask(c.id, 'fetch', NULL, false, items => '{NULL}', shards => ARRAY[number])
+        FROM binsim._collection c, unnest(%s::integer[]) number WHERE c.is_spread"""
+    conn.execute(query, [shards])
 
 
-def collections(conn: Connection) -> list[tuple[str, bool]]:
+def collections(conn: Connection, *, keep_names: bool = False) -> list[tuple[str, bool]]:
     """Each one's name, and whether it is on shards already."""
-    return conn.execute("SELECT name, is_spread FROM binsim._collection ORDER BY id").fetchall()
+    lock = "FOR KEY SHARE" if keep_names else ""
+    return conn.execute(f"SELECT name, is_spread FROM binsim._collection ORDER BY id {lock}").fetchall()
 
 
 def mark_as_spread(conn: Connection, collection_id: int) -> None:
     conn.execute("UPDATE binsim._collection SET is_spread = true WHERE id = %s", [collection_id])
 
 
-def join(conn: Connection, coordinator: UUID, shard: int, shards: int) -> None:
-    conn.execute("UPDATE binsim._site SET coordinator = %s, shard = %s, shards = %s", [coordinator, shard, shards])
+def join(conn: Connection, coordinator: UUID, home: str, shard: int, shards: int) -> None:
+    query = "UPDATE binsim._site SET coordinator = %s, home = %s, shard = %s, shards = %s"
+    conn.execute(query, [coordinator, home, shard, shards])
 
 
 def leave(conn: Connection) -> None:
     """Leaves an ordinary binsim database with no collections."""
     conn.execute("SELECT binsim.drop_collection(name) FROM unnest(ARRAY(SELECT name FROM binsim._collection)) name")
-    conn.execute("UPDATE binsim._site SET coordinator = NULL, shard = NULL, shards = NULL")
+    conn.execute("UPDATE binsim._site SET coordinator = NULL, home = NULL, shard = NULL, shards = NULL")

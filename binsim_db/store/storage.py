@@ -119,6 +119,8 @@ def read_batches(
     Those on the shards of a coordinator are read only with `everywhere`.
     """
     width = collection.width + len(collection.holes)
+    if everywhere and params.get("among") is None:
+        conn.execute("SELECT binsim._begin_long_read(%s)", [collection.id])
     source = search.objects_of(collection.id, params) if everywhere else "binsim._object"
     query = f"""
         SELECT key, {"metadata" if metadata else "NULL"}::text, {extra}, {bit_columns.selected(width)}

@@ -11,6 +11,7 @@ STATEMENTS = (
     CREATE TABLE binsim._site (
         identity uuid PRIMARY KEY,
         coordinator uuid,  -- that one's identity, or NULL until this database has joined it
+        home text,  -- that one's _home() when `db shard` last ran
         shard integer,  -- from 0, or NULL on the coordinator
         shards integer,
         names text[],  -- on the coordinator, what to call each shard in a message
@@ -21,7 +22,8 @@ STATEMENTS = (
     """
     ALTER TABLE binsim._upkeep
         ADD edition bigint NOT NULL DEFAULT 0,  -- how many steps the collection has taken
-        ADD delivered bigint NOT NULL DEFAULT 0  -- the stamp of its last delivery
+        ADD delivered bigint NOT NULL DEFAULT 0,  -- the stamp of its last delivery
+        ADD paused_until timestamptz  -- Writers make no delivery for a while after one has failed.
     """,
     # The coordinator has the last word on a claimed key: its object is in _object here, or else it has been deleted.
     """
@@ -52,8 +54,14 @@ STATEMENTS = (
     ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000)""",
     "CREATE INDEX _unsent_collection ON binsim._unsent (collection_id)",
     "ALTER TABLE binsim._unsent REPLICA IDENTITY FULL",
-    # A transaction of a client that spans the shards, until they have all finished it.
-    "CREATE TABLE binsim._spanning (name uuid PRIMARY KEY, is_committed boolean NOT NULL DEFAULT false)",
+    # A transaction of a client that spans the shards. Only that client can be sure that they have all finished it. So
+    # one that was committed and then cut off stays here for good, in case a shard comes back with it still prepared.
+    """
+    CREATE TABLE binsim._spanning (
+        name uuid PRIMARY KEY,
+        is_committed boolean NOT NULL DEFAULT false,
+        is_settled boolean NOT NULL DEFAULT false  -- Every shard has been seen to since.
+    )""",
     """
     CREATE TYPE binsim._reshaping AS (
         width integer,  -- of the collection before the change
@@ -70,7 +78,7 @@ STATEMENTS = (
     )""",
     """
     CREATE TYPE binsim._expectation AS (
-        coordinator uuid, shards integer, collection_id integer, edition bigint, delivered bigint
+        coordinator uuid, home text, shards integer, collection_id integer, edition bigint, delivered bigint
     )""",
     """
     CREATE TYPE binsim._delivery AS (

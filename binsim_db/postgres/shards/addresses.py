@@ -58,4 +58,5 @@ def with_limits(conninfo: dict[str, Any], seconds: int, *, is_quick: bool) -> st
     if is_quick:
         limits["tcp_user_timeout"] = 1000 * seconds
     settings: dict[str, Any] = limits | conninfo | {"options": options.strip()}
+    settings["application_name"] = "binsim question" if is_quick else "binsim upkeep"
     return make_conninfo(**settings)

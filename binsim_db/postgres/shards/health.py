@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import psycopg
@@ -13,36 +13,53 @@ import psycopg
 from binsim_db.core.errors import BinsimError, ServerError
 from binsim_db.postgres import revision
 from binsim_db.postgres.connections import Connection, open_connection
+from binsim_db.postgres.error_boundary import translate
 from binsim_db.postgres.revision import ShardStatus
 
 MOST_SECONDS_TO_GREET = 5
 SECONDS_BETWEEN_LOOKS = 0.5
 SILENT = "silent"
+# A collection with steps is left out, since a question would have the shards take them.
+_CHECK_SHARES = """SELECT binsim._ask(c.id, 'fetch', NULL, false, items => '{NULL}', shards => ARRAY[%s::integer])
+    FROM binsim._collection c WHERE c.is_spread AND NOT EXISTS (SELECT FROM binsim._step WHERE collection_id = c.id)"""
 
 
-def statuses(parameters: dict[str, Any]) -> Iterator[ShardStatus]:
+def statuses(parameters: dict[str, Any], *, thorough: bool = False) -> Iterator[ShardStatus]:
     """It takes a new connection, because PL/Proxy can give up on a silent shard only while it is connecting."""
     with open_connection(parameters) as connection:
         ((names, seconds),) = connection.execute("SELECT names, seconds FROM binsim._site").fetchall()
-        seconds = min(seconds, MOST_SECONDS_TO_GREET)
         for number, name in enumerate(names):
+            status = _greeted(connection, number, name, min(seconds, MOST_SECONDS_TO_GREET))
             try:
-                with connection.transaction():
-                    connection.execute(f"SET LOCAL statement_timeout = '{seconds:d}s'")
-                    (((version, found, _),),) = connection.execute("SELECT binsim._greet(%s)", [number]).fetchall()
-                yield ShardStatus(number, name, version, found, revision.state_of(found))
-            except psycopg.errors.QueryCanceled:
-                yield ShardStatus(number, name, None, None, SILENT, f"Shard {number} ({name}) gives no answer.")
+                if thorough and status.state == "current":
+                    connection.execute(_CHECK_SHARES, [number])
             except psycopg.DatabaseError as error:
-                if error.sqlstate != "BS005":
-                    raise
-                state = "older" if "upgrade" in (error.diag.message_hint or "") else "down"
-                yield ShardStatus(number, name, None, None, state, error.diag.message_primary)
+                if error.sqlstate != "40001":  # An ingest has just committed, which is no fault.
+                    status = replace(status, state="out of step", problem=str(translate(error)))
+            yield status
+
+
+def _greeted(connection: Connection, number: int, name: str, seconds: int) -> ShardStatus:
+    silent = ShardStatus(number, name, None, None, SILENT, f"Shard {number} ({name}) gives no answer.")
+    try:
+        with connection.transaction():
+            # A wait for a lock on the coordinator must not look like a shard's silence.
+            connection.execute(f"SET LOCAL statement_timeout = '{seconds:d}s'; SET LOCAL lock_timeout = '500ms'")
+            (((version, found, _, is_stuck),),) = connection.execute("SELECT binsim._greet(%s)", [number]).fetchall()
+    except psycopg.errors.QueryCanceled:
+        return silent
+    except psycopg.DatabaseError as error:
+        if error.sqlstate != "BS005":
+            raise
+        state = "older" if "upgrade" in (error.diag.message_hint or "") else "down"
+        return ShardStatus(number, name, None, None, state, str(translate(error)))
+    return silent if is_stuck == "true" else ShardStatus(number, name, version, found, revision.state_of(found))
 
 
 @dataclass(eq=False)
 class Watch:
-    connections: tuple[Connection, ...]  # the coordinator's first
+    coordinator: Connection | None
+    shards: tuple[Connection, ...]
     due: float
     verdict: str | None = field(default=None, init=False)
 
@@ -58,8 +75,8 @@ class Watchdog:
         self._thread: threading.Thread | None = None
 
     @contextmanager
-    def watching(self, *connections: Connection) -> Iterator[None]:
-        watch = Watch(connections, self._next_due())
+    def watching(self, coordinator: Connection | None, *shards: Connection) -> Iterator[None]:
+        watch = Watch(coordinator, shards, self._next_due())
         with self._lock:
             self._watches.add(watch)
             if not (self._thread and self._thread.is_alive()):
@@ -95,10 +112,10 @@ class Watchdog:
     def _cut(self, overdue: list[Watch], verdict: str | None) -> None:
         with self._lock:
             cut = [watch for watch in overdue if watch in self._watches]
-            backends = [watch.connections[0].info.backend_pid for watch in cut if not watch.connections[0].closed]
+            backends = [own.info.backend_pid for watch in cut if (own := watch.coordinator) and not own.closed]
             for watch in cut:
                 watch.verdict = verdict
-                for connection in watch.connections:
+                for connection in filter(None, (watch.coordinator, *watch.shards)):
                     with suppress(OSError, psycopg.Error), socket.socket(fileno=socket.dup(connection.fileno())) as end:
                         end.shutdown(socket.SHUT_RDWR)
         # Behind a pooler these numbers are made up, so each must be that of a statement of ours that is overdue.

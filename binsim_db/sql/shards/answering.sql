@@ -8,6 +8,9 @@ DECLARE
     whole varbit[];
     weighing binsim._weighing := question.weighing;
 BEGIN
+    -- The caller has shown its right to this collection, and may have made up the rest.
+    question.collection_id := c.id;
+    weighing.collection_id := c.id;
     IF masks IS NOT NULL THEN
         whole := ARRAY(SELECT binsim._fit(binsim._whole(m.bits, m.later_ones), width) FROM unnest(masks) m);
         question.ones_mask := whole[1];

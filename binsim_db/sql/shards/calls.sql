@@ -16,7 +16,7 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._coordination(OUT seconds integer, OUT may_be_unfinished boolean) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF has_table_privilege('binsim._site'::regclass, 'SELECT') THEN
-        SELECT s.seconds, EXISTS (SELECT FROM binsim._spanning) INTO seconds, may_be_unfinished FROM binsim._site s;
+        SELECT s.seconds, EXISTS (SELECT FROM binsim._spanning t WHERE NOT t.is_settled) INTO seconds, may_be_unfinished FROM binsim._site s;
     END IF;
 END $$;
 
@@ -26,7 +26,7 @@ BEGIN
     RAISE 'Shard % (%) %', shard, (SELECT s.names[_blame.shard + 1] FROM binsim._site s), what USING ERRCODE = state, HINT = way_out;
 END $$;
 
--- A shard's server version, revision and identity. Any revision answers this.
+-- A shard's server version, revision, identity, and whether a question is stuck on it. Any revision answers this.
 CREATE OR REPLACE FUNCTION binsim._greet(shard integer) RETURNS text[]
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET client_min_messages = error AS $$
 DECLARE
@@ -44,7 +44,7 @@ BEGIN
         EXCEPTION
             WHEN undefined_function OR invalid_schema_name THEN
                 PERFORM binsim._blame(shard, 'lacks this revision of the binsim schema.', 'Run `binsim db upgrade`.');
-            WHEN SQLSTATE 'BS005' THEN
+            WHEN SQLSTATE 'BS005' OR lock_not_available THEN  -- The trouble is on the coordinator.
                 RAISE;
             WHEN OTHERS THEN
                 cause := regexp_replace(split_part(SQLERRM, E'\n', 1), '^.*?\] (PQ\w+|REMOTE \w+): ', '');
@@ -113,11 +113,23 @@ BEGIN
     PERFORM binsim._blame(shard, 'failed: ' || trouble[2], trouble[3]);
 END $$;
 
+-- Tells this database from a copy of it: a restored dump, a clone, or a standby that was promoted. A copy of a coordinator
+-- may lack writes that the shards have, so they refuse it until `db shard` has checked that.
+CREATE OR REPLACE FUNCTION binsim._home() RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RAISE 'A standby of a coordinator cannot reach its shards, which may be ahead of it. Connect to the primary.' USING ERRCODE = 'BS002';
+    END IF;
+    RETURN (
+        SELECT concat_ws('/', (pg_control_system()).system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8), d.oid)
+        FROM pg_database d WHERE d.datname = current_database());
+END $$;
+
 CREATE OR REPLACE FUNCTION binsim._expected(id integer) RETURNS binsim._expectation LANGUAGE plpgsql STABLE AS $$
 DECLARE
     expected binsim._expectation;
 BEGIN
-    SELECT s.identity, s.shards, id, u.edition, u.delivered INTO expected
+    SELECT s.identity, binsim._home(), s.shards, id, u.edition, u.delivered INTO expected
     FROM binsim._site s LEFT JOIN binsim._upkeep u ON u.collection_id = id;
     RETURN expected;
 END $$;
@@ -133,9 +145,6 @@ DECLARE
     rehearsal text;
     reply record;
 BEGIN
-    IF pg_is_in_recovery() THEN
-        RAISE 'A standby of a coordinator cannot reach its shards, which may be ahead of it. Connect to the primary.' USING ERRCODE = 'BS002';
-    END IF;
     LOOP
         reply := binsim._call(expected, rehearsal IS NOT NULL, verb, arguments, of_all, keys, items, rehearsal, shards);
         IF reply.trouble IS NULL THEN

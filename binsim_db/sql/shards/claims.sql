@@ -45,9 +45,20 @@ END $$;
 CREATE OR REPLACE FUNCTION binsim._is_spanning() RETURNS boolean LANGUAGE sql STABLE
 RETURN current_setting('binsim.spans_shards', true) IS NOT DISTINCT FROM 'on';
 
--- _objects_on_shards says which reads these are.
-CREATE OR REPLACE FUNCTION binsim._wait_for_long_reads(id integer) RETURNS void LANGUAGE sql
-RETURN pg_advisory_xact_lock({{READING_LOCK}}, id);
+-- An ingest would fail a client that is reading all the objects of one snapshot, so it waits for this lock. Only a
+-- transaction that cannot write may hold it, since the ingest keeps writers waiting.
+CREATE OR REPLACE FUNCTION binsim._begin_long_read(id integer) RETURNS boolean LANGUAGE sql
+RETURN CASE WHEN current_setting('transaction_read_only')::boolean AND current_setting('transaction_isolation') = 'repeatable read'
+    AND EXISTS (SELECT FROM binsim._collection c WHERE c.id = _begin_long_read.id AND c.is_spread)
+    THEN pg_try_advisory_xact_lock_shared({{READING_LOCK}}, id) END;
+
+CREATE OR REPLACE FUNCTION binsim._wait_for_long_reads(id integer) RETURNS void LANGUAGE plpgsql SET lock_timeout = 0 AS $$
+BEGIN
+    PERFORM set_config('lock_timeout', s.seconds || 's', true) FROM binsim._site s;
+    PERFORM pg_advisory_xact_lock({{READING_LOCK}}, id);
+EXCEPTION WHEN lock_not_available THEN
+    NULL;  -- Writers have waited long enough, so the reader will have to start again.
+END $$;
 
 -- Notes a change that has been made to all the objects here, for the shards to make too. The caller holds the index's
 -- lock, and keeps writers out. receiving.sql lists the actions.

@@ -31,7 +31,8 @@ RETURN EXISTS (SELECT FROM binsim._step s WHERE s.collection_id = id AND s.write
 -- Waits until the shards have all that is committed, and has them take the steps that they lack.
 CREATE OR REPLACE FUNCTION binsim._catch_up(id integer) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM binsim._ask(id, 'fetch', NULL, of_all => true) WHERE NOT binsim._has_own_changes(id);
+    PERFORM binsim._ask(id, 'fetch', NULL, of_all => true) FROM binsim._site s
+    WHERE s.home = binsim._home() AND NOT binsim._has_own_changes(id);
 END $$;
 
 -- A collection's steps, and the parts of its catalog that some notes name. With no notes, it has those of _unsent.
@@ -97,6 +98,7 @@ LANGUAGE plpgsql SECURITY DEFINER {{PINNED}} AS $$
 DECLARE
     most_objects CONSTANT integer := CASE WHEN is_patient THEN 200 ELSE 2 END * {{BLOCK_BUCKETS}};
     most_bytes CONSTANT integer := 100000000;
+    start timestamptz := clock_timestamp();
     horizon integer;
     claimed record;
     keys text[] := '{}';
@@ -104,7 +106,8 @@ DECLARE
     bytes bigint := 0;
     dispatched record;
 BEGIN
-    IF current_setting('transaction_isolation') <> 'read committed' OR (binsim._spread(id)).id IS NULL THEN
+    IF current_setting('transaction_isolation') <> 'read committed' OR (binsim._spread(id)).id IS NULL
+        OR NOT is_patient AND EXISTS (SELECT FROM binsim._upkeep u WHERE u.collection_id = id AND u.paused_until > start) THEN
         RETURN false;
     ELSIF binsim._has_own_changes(id, beyond_attributes => true) OR NOT binsim._try_lock_index(id) THEN
         RETURN false;
@@ -128,8 +131,17 @@ BEGIN
     ) THEN
         RETURN false;
     END IF;
-    dispatched := binsim._dispatch(id, with_own => false);
-    PERFORM binsim._tell(dispatched.expected::binsim._expectation, is_patient, 'receive', ARRAY[dispatched.delivery], keys, parcels);
+    BEGIN
+        dispatched := binsim._dispatch(id, with_own => false);
+        PERFORM binsim._tell(dispatched.expected::binsim._expectation, is_patient, 'receive', ARRAY[dispatched.delivery], keys, parcels);
+    EXCEPTION WHEN SQLSTATE 'BS005' OR serialization_failure THEN
+        IF is_patient THEN
+            RAISE;
+        END IF;
+        -- The writes stay here, where searches find them. A slow shard holds writers up for a tenth of the time at most.
+        UPDATE binsim._upkeep u SET paused_until = clock_timestamp() + 10 * (clock_timestamp() - start) WHERE u.collection_id = id;
+        RETURN false;
+    END;
     DELETE FROM binsim._claim k WHERE k.collection_id = id AND k.key = ANY (keys COLLATE "C");
     DELETE FROM binsim._object o WHERE o.collection_id = id AND o.key = ANY (keys COLLATE "C");
     PERFORM binsim._drop_what_is_empty(id);
@@ -184,7 +196,5 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM binsim._deliver(NEW.collection_id, is_patient => false);
     RETURN NULL;
-EXCEPTION WHEN SQLSTATE 'BS005' OR serialization_failure THEN
-    RETURN NULL;  -- The writes stay here, where searches find them, until a later delivery.
 END $$;
 REVOKE ALL ON FUNCTION binsim._deliver_at_commit FROM PUBLIC;

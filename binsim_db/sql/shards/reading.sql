@@ -88,11 +88,6 @@ BEGIN
             binsim._unwrapped(id, binsim._unclaimed(id, fetched)) o;
         RETURN;
     END IF;
-    -- An ingest would fail a long read of one snapshot, so it waits for this lock. No writer may hold it, since the
-    -- ingest keeps writers waiting.
-    IF current_setting('transaction_read_only')::boolean AND current_setting('transaction_isolation') = 'repeatable read' THEN
-        PERFORM pg_try_advisory_xact_lock_shared({{READING_LOCK}}, id);
-    END IF;
     LOOP
         answers := binsim._ask(id, 'page', ARRAY[wanted::text], shards IS NULL, items => afters, shards => shards);
         shards := NULL;

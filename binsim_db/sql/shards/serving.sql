@@ -8,9 +8,13 @@ DECLARE
 BEGIN
     -- A collection that has had no delivery yet is empty, and at edition 0.
     SELECT (s.coordinator, s.shard, s.shards) = (expected.coordinator, _check_share.shard, expected.shards) AS is_in_place,
+        s.coordinator = expected.coordinator AND s.home <> expected.home AS is_anothers,
         coalesce(u.edition, 0) AS edition, coalesce(u.delivered, 0) AS delivered
     INTO here FROM binsim._site s LEFT JOIN binsim._upkeep u ON u.collection_id = expected.collection_id;
-    IF here.edition > expected.edition THEN
+    IF here.is_anothers AND shard IS NOT NULL THEN
+        RAISE 'serves the database that this one is a copy of.' USING ERRCODE = 'BS005',
+            HINT = 'If this one has taken its place, run `binsim db shard`.';
+    ELSIF here.edition > expected.edition THEN
         RAISE 'has a later state of the collection than this snapshot sees.' USING ERRCODE = 'serialization_failure',
             HINT = 'Run the statement again, in a new transaction.';
     ELSIF here.edition < coalesce(earliest, expected.edition) OR here.delivered < expected.delivered THEN
@@ -42,7 +46,10 @@ BEGIN
     SELECT version_num INTO own_revision FROM binsim._alembic_version;
     IF verb = 'greet' THEN
         answer := ARRAY[split_part(current_setting('server_version'), ' ', 1), own_revision,
-            (SELECT s.identity::text FROM binsim._site s)]::text[]::text;
+            (SELECT s.identity::text FROM binsim._site s), EXISTS (
+                -- Not even the time limit ends a process that waits for a dead disk.
+                SELECT FROM pg_stat_activity a WHERE a.datname = current_database() AND a.application_name = 'binsim question'
+                    AND a.state = 'active' AND a.query_start < now() - 2 * current_setting('statement_timeout')::interval)::text]::text[]::text;
         RETURN;
     ELSIF own_revision <> revision THEN
         RAISE 'has revision % of the binsim schema, and the coordinator has %.', own_revision, revision

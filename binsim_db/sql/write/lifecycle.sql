@@ -72,6 +72,14 @@ BEGIN
     END IF;
 END $$;
 
+-- Fails under a snapshot that is older than the last `db shard`, which rewrites this row for that purpose.
+CREATE OR REPLACE FUNCTION binsim._check_sees_shards() RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM FROM binsim._alembic_version FOR SHARE;
+END $$;
+REVOKE ALL ON FUNCTION binsim._check_sees_shards FROM PUBLIC;
+
 -- Adds a collection's row. It is NULL if the name is taken.
 CREATE OR REPLACE FUNCTION binsim._new_collection(new_name text, is_open boolean) RETURNS binsim._collection
 LANGUAGE plpgsql AS $$
@@ -81,6 +89,7 @@ DECLARE
 BEGIN
     new_name := binsim._check_name('A collection name', new_name, {{MAX_NAME_BYTES}});
     PERFORM binsim._lock_shards(is_exclusive => false);
+    PERFORM binsim._check_sees_shards() WHERE current_setting('transaction_isolation') <> 'read committed';
     SELECT * INTO site FROM binsim._site;
     IF site.shard IS NOT NULL THEN
         PERFORM binsim._refuse_on_shard();

@@ -11,7 +11,9 @@ DECLARE
     c binsim._collection;
 BEGIN
     LOOP
-        c := held FROM binsim._collection held WHERE held.name = collection COLLATE "C" FOR KEY SHARE;
+        c := held FROM binsim._collection held WHERE held.name = collection COLLATE "C" AND CASE
+            WHEN held.is_spread AND held.name = collection COLLATE "C"
+            THEN pg_advisory_xact_lock_shared({{WRITERS_LOCK}}, held.id) IS NOT NULL ELSE true END FOR KEY SHARE;
         EXIT WHEN c.id IS NOT NULL;
         c := binsim._find_to_change(collection);  -- This raises, unless the collection was made anew just now.
     END LOOP;
@@ -60,9 +62,11 @@ BEGIN
     RETURN id;
 END $$;
 
--- `generation` is part of a key, so changing it conflicts with the FOR KEY SHARE that writers hold.
+-- `generation` is part of a key, so changing it conflicts with the FOR KEY SHARE that writers hold. But new writers
+-- overtake whoever waits for a row. On shards every ingest must wait, so there they first queue for an advisory lock.
 CREATE OR REPLACE FUNCTION binsim._exclude_writers(collection_id integer) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
+    SELECT pg_advisory_xact_lock({{WRITERS_LOCK}}, c.id) FROM binsim._collection c WHERE c.id = collection_id AND c.is_spread;
     UPDATE binsim._collection c SET generation = c.generation + 1 WHERE c.id = collection_id;
 END;
 

@@ -43,6 +43,7 @@ def test_a_shard_that_is_down(cluster):
         cluster.db.ingest("c", baskets(range(40, 50)))
     assert cluster.db.collection("c").delete(reachable) == 1  # It waits on the coordinator.
     status = finish(start_binsim("db", "status", "-o", "csv", BINSIM_DATABASE_URL=cluster.url))
+    assert status.returncode == 1
     assert [line.split(",")[::4] for line in status.stdout.splitlines()[1:]] == [
         ["coordinator", "current"],
         ["shard 0", "current"],
@@ -113,3 +114,4 @@ def test_an_upgrade_reaches_every_shard(cluster):
 def test_a_shard_that_has_lost_writes(cluster):
     execute(cluster.shards[1], "UPDATE binsim._upkeep SET delivered = delivered - 1")
     assert_named(cluster, "lacks a write", QUESTIONS[:1])
+    assert states(cluster) == ["current", "out of step"]

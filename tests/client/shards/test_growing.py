@@ -58,19 +58,48 @@ def test_nothing_is_lost_if_it_is_cut_off(unspread, is_spread, told):
     assert found(unspread.sql) == on_shards(unspread) == keys(range(40))
 
 
+def copy_of(cluster, url):
+    server, name = changed_url(url, dbname="postgres"), psycopg.conninfo.conninfo_to_dict(url)["dbname"]
+    execute(server, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name])
+    return cluster.stack.enter_context(scratch_database(server, template=name))
+
+
+def test_a_copy_of_the_coordinator_is_refused_until_it_takes_over_and_always_if_it_is_stale(cluster):
+    stale = copy_of(cluster, cluster.url)
+    collection = cluster.db.collection("c")
+    wait_until(lambda: collection.put("ann", ["common", "novel"]) and "ann" in on_shards(cluster))
+    heir = copy_of(cluster, cluster.url)
+    with binsim_db.connect(stale) as db:
+        for work in (lambda: db.collection("c").search("k1"), lambda: db.ingest("c", baskets([50]))):
+            with pytest.raises(binsim_db.ServerError, match="that this one is a copy of"):
+                work()
+        with pytest.raises(binsim_db.ServerError, match='has writes to "c" that this coordinator lacks'):
+            db.shard()
+    with binsim_db.connect(heir) as db:
+        db.shard()
+        assert db.collection("c").show("ann").present == ["common", "novel"]
+    with pytest.raises(binsim_db.ServerError, match="that this one is a copy of"):
+        collection.search("k1")
+
+
+def test_a_transaction_that_is_open_meanwhile(unspread):
+    with psycopg.connect(unspread.url, autocommit=True) as other:
+        other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        unspread.spread().db.ingest("c", baskets(range(40)))
+        with pytest.raises(psycopg.errors.SerializationFailure):
+            other.execute("SELECT binsim.create_collection('would stay behind')")
+        other.execute("ROLLBACK; BEGIN")
+        assert found(other) == keys(range(40))
+        unspread.db.add_shards(unspread.spare(1))
+        assert found(other) == keys(range(40))
+
+
 def test_a_copy_of_a_shard_can_take_its_place_unless_it_is_stale(cluster):
-    server = cluster.server_of(1)
-
-    def copied():
-        name = psycopg.conninfo.conninfo_to_dict(cluster.shards[1])["dbname"]
-        execute(server.url, "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name])
-        return cluster.stack.enter_context(scratch_database(server.url, template=name))
-
-    stale = copied()
+    stale = copy_of(cluster, cluster.shards[1])
     cluster.db.ingest("c", baskets(range(40, 50)))
     with pytest.raises(binsim_db.ServerError, match=r"^Shard 1 \(.* lacks a write"):
         cluster.db.move_shard(1, stale)
-    cluster.db.move_shard(1, copied())
+    cluster.db.move_shard(1, copy_of(cluster, cluster.shards[1]))
     execute(cluster.shards[1], "DROP SCHEMA binsim CASCADE")
     assert found(cluster.sql) == keys(range(50))
 

@@ -33,6 +33,11 @@ def test_a_role_reaches_only_the_collections_that_it_was_given(cluster):
         (old_pass,) = reader.execute("SELECT signature::text FROM binsim._pass").fetchone()
         assert found(reader) == {key for (key,) in reader.execute("SELECT key FROM binsim.objects")} == keys(range(40))
         assert reader.execute("SELECT * FROM binsim._objects_of(%s, NULL)", [hidden]).fetchall() == []
+        forgery = f'{{"collection_id": {hidden}, "min_known": 1}}'
+        forged = f"""SELECT (unnest(binsim._search_shards(c, jsonb_populate_record(question, '{forgery}'),
+            NULL, NULL, 1, 99, false))).key FROM binsim._collection c,
+            binsim._question_of(c, NULL, NULL, '{{common}}', NULL, NULL, NULL::text) question"""
+        assert {key for (key,) in reader.execute(forged)} == keys(range(40))
         page = "'page', NULL, true, NULL, NULL, NULL"
         for statement in [
             "SELECT binsim.nearest('hidden', 'secret')",

@@ -11,7 +11,7 @@ import pytest
 import binsim_db
 from binsim_db.postgres.shards import two_phase
 from tests.client.shards.conftest import baskets, keys
-from tests.servers import crash, execute, wait_until
+from tests.servers import backends_waiting_for_a_lock, crash, execute, wait_until
 
 pytestmark = pytest.mark.deployment
 
@@ -24,7 +24,7 @@ url, told, call = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 prepare, commit = two_phase.prepare, two_phase.commit
 if told < 0:
     two_phase.prepare = lambda *given: (prepare(*given), os._exit(9))
-two_phase.commit = lambda shards, name: (commit(shards[:told], name), os._exit(9))
+two_phase.commit = lambda shards, *rest: (commit(shards[:told], *rest), os._exit(9))
 eval(call, {"db": binsim_db.connect(url)})
 """
 BEFORE_THE_DECISION = -1
@@ -142,6 +142,41 @@ def test_an_ingest_inside_the_callers_transaction_rolls_back_with_it(cluster):
         assert found(connection) == keys(range(40))
 
 
+def test_an_ingest_may_query_the_collection_that_it_loads(cluster):
+    query = "SELECT key || '+' AS id, present FROM binsim.objects WHERE collection = 'c'"
+    assert cluster.db.ingest("c", query=query, id="id", items="present").added == 40
+    assert len(on_shards(cluster)) == 80
+
+
+def test_later_writers_queue_behind_an_ingest(cluster):
+    with psycopg.connect(cluster.url) as first, ThreadPoolExecutor() as pool:
+        first.execute("SELECT binsim.put('c', 'k1', '{common}')")
+        ingest = pool.submit(cluster.db.ingest, "c", baskets([40]))
+        wait_until(lambda: backends_waiting_for_a_lock(cluster.url))
+        later = pool.submit(execute, cluster.url, "SELECT binsim.put('c', 'k40', '{common}')")
+        wait_until(lambda: len(backends_waiting_for_a_lock(cluster.url)) == 2)
+        first.execute("SELECT binsim.put('c', 'k2', '{novel}')")
+        first.commit()
+    assert (ingest.result().added, later.result()) == (1, [("replaced",)])
+
+
+def test_a_lock_on_a_shard_or_an_idle_reader_holds_an_ingest_up_only_for_the_time_limit(cluster):
+    with psycopg.connect(cluster.shards[1]) as holder:
+        holder.execute("LOCK binsim._object")
+        with pytest.raises(binsim_db.ServerError, match=r"^Shard 1 \("):
+            cluster.db.ingest("c", baskets(range(40, 50)))
+    with psycopg.connect(cluster.url, autocommit=True) as reader:
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT binsim._begin_long_read(1)")
+        assert cluster.db.ingest("c", baskets(range(40, 50))).added == 10
+
+
+def test_a_shard_that_comes_back_long_after_still_commits(cluster):
+    cut_off(cluster.url, 1, f"db.ingest('c', {baskets(range(40, 60))})")
+    cluster.sql.execute("UPDATE binsim._spanning SET is_settled = true")  # As if a lagging copy had stood in for it.
+    wait_until(lambda: cluster.db.status() and not cluster.prepared())
+    assert found(cluster.sql) == keys(range(60))
+
+
 def test_an_ingest_that_fails_on_one_shard_lands_on_none(cluster):
     execute(cluster.shards[1], "ALTER TABLE binsim._object ADD CHECK (length(key) < 4)")
     with pytest.raises(binsim_db.ServerError, match=r"^Shard 1 \("):
@@ -166,7 +201,7 @@ def test_the_next_command_settles_the_ingest_of_a_client_that_was_killed(cluster
 
     wait_until(next_command)  # The server may not have noticed yet that the client has gone.
     assert found(cluster.sql) == on_shards(cluster) == keys(range(objects))
-    assert cluster.sql.execute("SELECT count(*) FROM binsim._spanning").fetchone() == (0,)
+    assert cluster.sql.execute("SELECT count(*) FROM binsim._spanning WHERE NOT is_settled").fetchone() == (0,)
 
 
 def test_a_shard_that_is_killed_between_the_phases_finishes_once_it_is_back(cluster, monkeypatch, caplog):
