@@ -47,7 +47,7 @@ def test_too_many_items_are_refused_before_most_are_coded(trial, monkeypatch, la
 
 
 def test_a_repeated_id_of_a_fingerprint_is_advised_nothing_that_fps_refuses(trial):
-    with pytest.raises(BinsimError, match="another value") as refusal:
+    with pytest.raises(BinsimError, match="has other bits") as refusal:
         trial.load("01\ta\n02\ta\n", "a.fps")
     assert str(refusal.value).endswith("merge or skip.")
 

@@ -91,7 +91,7 @@ def test_sizes_past_a_limit_are_refused(service, api, patients):
     assert code(content=iter([b" " * limits.MAX_BODY_BYTES, b" "])) == (413, "too_large")
     for text in ("[" * 100_000, "", "[]", b"\xff", '{"key": "\\ud800"}', '{"\\ud800": 1}', '{"min_similarity": NaN}'):
         assert code(content=text)[0] in (400, 422)
-    head = f"POST /api/collections/c/ingest HTTP/1.1\r\nAuthorization: Bearer {service.token}\r\n"
+    head = f"POST /api/collections/c/ingest HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {service.token}\r\n"
     assert raw(service, f"{head}Content-Length: {limits.MAX_UPLOAD_BYTES + 1}\r\n\r\n").startswith("HTTP/1.1 413")
     for end in ("", "\r\n\r\n"):
         assert "too_large" in raw(service, f"GET /health HTTP/1.1\r\nA: {'a' * limits.MAX_HEADER_BYTES}{end}")
