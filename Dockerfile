@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.15-slim
 
 RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[chem,plot]"
 

@@ -1,7 +1,7 @@
 """The public views and `nearest`, for queries that join them to your own SQLAlchemy models."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -41,8 +41,8 @@ __all__ = [
 
 SCHEMA = "binsim"
 
-_Text: TypeAlias = str | SQLColumnExpression[Any]
-_Number: TypeAlias = float | SQLColumnExpression[Any]
+type _Text = str | SQLColumnExpression[Any]
+type _Number = float | SQLColumnExpression[Any]
 
 _TEXT, _TEXTS, _COUNT, _SCORE = Text(), ARRAY(Text()), BigInteger(), Double[float]()
 _COUNTS = dict.fromkeys(("q", "r", "s", "t", "unknown"), _COUNT)

@@ -5,7 +5,7 @@ Only `overlap` and `choose` have a second, scalar form, in `scalar_forms`.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from binsim_db.analysis.marks import Marks, Units, shared, sizes
 from binsim_db.analysis.operands import Operands, Totals
 from binsim_db.core.measures import MEASURES, TIE_SCALE, TOLERANCE, ChosenMeasure
 
-Value: TypeAlias = Any  # This is one number, or an array with a number for each pair.
+type Value = Any  # This is one number, or an array with a number for each pair.
 
 
 class Rule(NamedTuple):

@@ -35,7 +35,7 @@ def cluster(snapshot: Snapshot, method: ClusterMethod, progress: Progress) -> li
     leader = distinct[leaders[copy_of]]
     order = np.lexsort((rank, leader != snapshot.rows(), rank[leader], -np.bincount(leader)[leader]))
     numbers = np.cumsum(np.diff(leader[order], prepend=-1) != 0)
-    return list(map(Membership, snapshot.keys.take(order).to_pylist(), numbers.tolist()))
+    return list(map(Membership, snapshot.keys.take(order).to_pylist(), numbers.tolist(), strict=True))
 
 
 def _first_copies(rule: Rule, objects: Operands) -> Integers:

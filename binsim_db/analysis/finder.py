@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import closing
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,8 @@ from binsim_db.analysis.arithmetic import Rule, compare, rounded, tie_break, wit
 from binsim_db.analysis.marks import Floats, Integers
 from binsim_db.analysis.operands import WORDS_AT_ONCE, Operands
 from binsim_db.bits.workers import in_parts
-
-if TYPE_CHECKING:
-    from binsim_db.analysis.compiled_search import CompiledSearch
+lazy from binsim_db.analysis import compiled_search
+lazy from binsim_db.analysis.compiled_search import CompiledSearch
 
 # NumPy compares this many words in less time than Numba takes to load.
 SMALL_JOB = 20_000_000
@@ -35,7 +34,7 @@ class Found(NamedTuple):
     t: Integers
     unknown: Integers
 
-    def take(self, which: Integers | NDArray[np.bool_]) -> "Found":
+    def take(self, which: Integers | NDArray[np.bool_]) -> Found:
         return Found._make(column[which] for column in self)
 
     def starts(self) -> Integers:
@@ -73,8 +72,6 @@ class Finder:
         self.groups = np.arange(len(objects.rank) if queries is None else 0)
         self._compiled: CompiledSearch | None = None
         if not is_small(len(self.queries.rank) * len(objects.rank), objects):
-            from binsim_db.analysis import compiled_search
-
             self._compiled = compiled_search.CompiledSearch(rule, self.queries, objects, self.groups)
 
     def find(
@@ -85,7 +82,7 @@ class Finder:
         with_ties: bool = False,
         later_keys_only: bool = False,
         ordered: bool = True,
-    ) -> Generator[tuple[Integers, Found], None, None]:
+    ) -> Generator[tuple[Integers, Found]]:
         """Yields the queries in `rows`, a part at a time, each part with its matches.
 
         If `ordered`, the matches come query by query and best first. With `later_keys_only`, a query is paired only

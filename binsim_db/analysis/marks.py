@@ -1,6 +1,6 @@
 """A set of attributes for each object: the common ones as bits, and the rare ones as lists."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from binsim_db.bits.matrix import ones_per_row, parts
 from binsim_db.bits.sparse import SparseBits
 
-Words: TypeAlias = NDArray[np.uint64]
-Integers: TypeAlias = NDArray[np.int64]
-Floats: TypeAlias = NDArray[np.float64]
-Listed: TypeAlias = NDArray[np.int32]  # positions of attributes
+type Words = NDArray[np.uint64]
+type Integers = NDArray[np.int64]
+type Floats = NDArray[np.float64]
+type Listed = NDArray[np.int32]  # positions of attributes
 
 _NO_STARTS, _NONE_LISTED = np.zeros(0, np.int64), np.zeros(0, np.int32)
 
@@ -22,7 +22,7 @@ class Marks(NamedTuple):
     listed: Listed  # These ascend within each row.
 
     @classmethod
-    def of(cls, words: Words, lists: SparseBits | None = None) -> "Marks":
+    def of(cls, words: Words, lists: SparseBits | None = None) -> Marks:
         if lists is None or not lists.any():
             return cls(words, _NO_STARTS, _NONE_LISTED)
         return cls(words, lists.starts, lists.positions)
@@ -30,7 +30,7 @@ class Marks(NamedTuple):
     def lists(self) -> SparseBits:
         return SparseBits(self.starts, self.listed) if len(self.listed) else SparseBits.zeros(len(self.words))
 
-    def take(self, rows: Integers) -> "Marks":
+    def take(self, rows: Integers) -> Marks:
         return Marks.of(self.words[rows], self.lists()[rows] if len(self.listed) else None)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+lazy from scipy.cluster.hierarchy import leaves_list, linkage
 
 from binsim_db.analysis.finder import compare_in_numpy, cost_of_a_pair, is_small
 from binsim_db.analysis.marks import Floats, Integers
@@ -15,6 +16,7 @@ from binsim_db.analysis.snapshot import Snapshot
 from binsim_db.bits.workers import in_parts
 from binsim_db.core.errors import InputError
 from binsim_db.core.results import require_pandas
+lazy from binsim_db.analysis.pair_kernels import fill_triangle
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,8 +60,6 @@ class DistanceMatrix:
 
     def tree(self) -> Floats:
         """SciPy's average linkage. It takes a pair that cannot be compared to be as far apart as any."""
-        from scipy.cluster.hierarchy import linkage
-
         both_ways = (self.forward + self.backward) / 2
         distances = np.where(np.isnan(both_ways), self.farthest, both_ways).clip(0)
         tree: Floats = linkage(distances, "average", optimal_ordering=len(self.keys) <= MOST_OPTIMALLY_ORDERED)
@@ -67,8 +67,6 @@ class DistanceMatrix:
 
     def clustered_order(self) -> list[int]:
         """The rows in the order of a heat map, in which similar objects stand together."""
-        from scipy.cluster.hierarchy import leaves_list
-
         return list(range(len(self.keys))) if len(self.keys) < 2 else leaves_list(self.tree()).tolist()
 
     def rows(self) -> Iterator[Floats]:
@@ -87,7 +85,7 @@ class DistanceMatrix:
             square[number] = row
         return square
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         return require_pandas().DataFrame(self.square(), index=self.keys, columns=self.keys, copy=False)
 
 
@@ -109,8 +107,6 @@ def _triangle(snapshot: Snapshot, backward: bool, progress: Progress, total: int
     distances = np.empty(starts[-1])
     small = is_small(len(distances), objects)
     if not small:
-        from binsim_db.analysis.pair_kernels import fill_triangle
-
         fill_triangle(rule, objects, rows[:0], backward, distances)  # Compile now, in the thread that Ctrl-C reaches.
 
     def fill(part: slice) -> int:

@@ -5,12 +5,13 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_matrix
 
 from binsim_db.analysis.results import NeighborGraph, Progress
 from binsim_db.analysis.snapshot import Snapshot
 
 
-def neighbor_columns(snapshot: Snapshot, with_ties: bool, progress: Progress) -> Generator[list[Any], None, None]:
+def neighbor_columns(snapshot: Snapshot, with_ties: bool, progress: Progress) -> Generator[list[Any]]:
     asking = snapshot.asking.keys
     with closing(snapshot.finder().find(np.arange(len(asking)), k=snapshot.k, with_ties=with_ties)) as parts:
         for rows, found in parts:
@@ -20,8 +21,6 @@ def neighbor_columns(snapshot: Snapshot, with_ties: bool, progress: Progress) ->
 
 
 def neighbor_graph(snapshot: Snapshot, with_ties: bool, include_self: bool, progress: Progress) -> NeighborGraph:
-    from scipy.sparse import csr_matrix
-
     count = len(snapshot)
     sizes = np.zeros(count + 1, np.int64)
     columns, distances = [np.zeros(0, np.int64)], [np.zeros(0)]

@@ -23,7 +23,7 @@ class Totals(NamedTuple):
     symmetric_zeros: Integers
     counted: Integers  # A comparison with this object as the query spans these attributes.
 
-    def take(self, rows: Integers) -> "Totals":
+    def take(self, rows: Integers) -> Totals:
         return Totals._make(part[rows] for part in self)
 
 
@@ -38,7 +38,7 @@ class Operands(NamedTuple):
     rank: Integers  # This is the position of the key in bytewise order.
     columns: Columns
 
-    def take(self, rows: Integers) -> "Operands":
+    def take(self, rows: Integers) -> Operands:
         """The given rows, with their ranks numbered again from 0."""
         marks = (part.take(rows) for part in (self.present, self.unknown, self.symmetric_absent))
         counts = self.counts.take(rows)

@@ -11,7 +11,7 @@ from binsim_db.analysis.results import Progress
 from binsim_db.analysis.snapshot import Snapshot
 
 
-def pair_columns(snapshot: Snapshot, progress: Progress) -> Generator[list[Any], None, None]:
+def pair_columns(snapshot: Snapshot, progress: Progress) -> Generator[list[Any]]:
     finder, asking = snapshot.finder(), snapshot.asking.keys
     # Within one collection each pair could be found from both its ends.
     twice, directed = snapshot.visitors is None, snapshot.rule.directed

@@ -13,6 +13,7 @@ from binsim_db.analysis.marks import Integers
 from binsim_db.analysis.operands import WORDS_AT_ONCE, Operands
 from binsim_db.analysis.results import Pick, Progress
 from binsim_db.analysis.snapshot import Snapshot
+lazy from binsim_db.analysis.pick_kernel import Candidates, pick_some
 
 COMPILED_WORDS_AT_ONCE = 64 * WORDS_AT_ONCE  # Between two such runs, progress is shown and Ctrl-C is heard.
 NOBODY = -1
@@ -60,8 +61,6 @@ def _pick_lazily(
     rule: Rule, objects: Operands, queue: Integers, picks: Integers, given: int, nearest: Integers, progress: Progress
 ) -> None:
     """The same, but a candidate meets further picks only while it might be the farthest."""
-    from binsim_db.analysis.pick_kernel import Candidates, pick_some
-
     # The candidates are in order and all equally far, so they form a heap already.
     ties = tie_break(np.arange(len(queue)), queue)
     candidates = Candidates(np.full(len(queue), np.inf), ties, np.zeros(len(nearest), np.int64), nearest)

@@ -32,4 +32,4 @@ def _matches(snapshot: Snapshot, found: Found) -> Iterator[Match]:
     texts = [None] * len(keys) if snapshot.metadata is None else snapshot.metadata.take(found.object).to_pylist()
     numbers = (found.similarity, found.distance, found.q, found.r, found.s, found.t, found.unknown)
     metadata: Iterator[Any] = (json.loads(text) if text else {} for text in texts)
-    return map(Match, found.ranks().tolist(), keys, *(column.tolist() for column in numbers), metadata)
+    return map(Match, found.ranks().tolist(), keys, *(column.tolist() for column in numbers), metadata, strict=True)

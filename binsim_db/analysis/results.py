@@ -3,18 +3,19 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+lazy import pyarrow as pa
+lazy from scipy.sparse import csr_matrix
 
 from binsim_db.core.results import NOTHING_BESIDE, Beside, require_pandas
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
-    from scipy.sparse import csr_matrix
 
-ClusterMethod: TypeAlias = Literal["components", "butina"]
+type ClusterMethod = Literal["components", "butina"]
 # It is called with the number of steps just done, and the number of steps in all.
-Progress: TypeAlias = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 
 
 def no_progress(steps: int, total: int) -> None:
@@ -59,19 +60,16 @@ class NeighborGraph(NamedTuple):
     """Row and column n of `distances` stand for `keys[n]`."""
 
     keys: list[str]
-    distances: "csr_matrix"
+    distances: csr_matrix
 
 
-Row = TypeVar("Row", Neighbor, Pair)
-
-
-class Stream(Generic[Row]):
+class Stream[Row: (Neighbor, Pair)]:
     """Rows that are worked out as they are read. Each reading starts again, from the same snapshot."""
 
     def __init__(
         self,
         row_type: type[Row],
-        parts: Callable[[], Generator[list[Any], None, None]],
+        parts: Callable[[], Generator[list[Any]]],
         beside: Beside = NOTHING_BESIDE,
     ) -> None:
         self._row_type: type[Row] = row_type
@@ -86,14 +84,12 @@ class Stream(Generic[Row]):
     def __repr__(self) -> str:
         return f"<Stream of ({', '.join(self.columns)}): loop over it, or call to_pandas()>"
 
-    def tuples(self) -> Generator[tuple[Any, ...], None, None]:
+    def tuples(self) -> Generator[tuple[Any, ...]]:
         with closing(self.batches()) as batches:
             for batch in batches:
                 yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
-    def batches(self) -> Generator["pa.RecordBatch", None, None]:
-        import pyarrow as pa
-
+    def batches(self) -> Generator[pa.RecordBatch]:
         schema = self._schema()
         with closing(self._parts()) as parts:
             for columns in parts:
@@ -105,18 +101,14 @@ class Stream(Generic[Row]):
         shown = [[by_key[key] for key in columns[at].to_pylist()] for at, by_key in beside.by_key.items()]
         return [[values[field] for values in rows] for rows in shown for field in range(count)]
 
-    def to_arrow(self) -> "pa.Table":
-        import pyarrow as pa
-
+    def to_arrow(self) -> pa.Table:
         return pa.Table.from_batches(self.batches(), self._schema())
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         require_pandas()
         return self.to_arrow().to_pandas()
 
-    def _schema(self) -> "pa.Schema":
-        import pyarrow as pa
-
+    def _schema(self) -> pa.Schema:
         types: dict[Any, Any] = {str: pa.large_string(), int: pa.int64(), float: pa.float64()}
         own = [types[field.type] for field in fields(self._row_type)]
         sides = self._beside.by_key.values()

@@ -58,7 +58,7 @@ class Addends(NamedTuple):
     most: Integers  # The sum of all the levels.
 
     @classmethod
-    def empty(cls, count: int, offsets_each: int) -> "Addends":
+    def empty(cls, count: int, offsets_each: int) -> Addends:
         numbers = (np.zeros(count, np.int64) for _ in range(3))
         return cls(np.empty((count, offsets_each), np.uint32), np.zeros((count, LEVEL_BITS), np.int64), *numbers)
 

@@ -31,11 +31,11 @@ class Batch:
         """How many cells are present or unknown."""
         return ones_in_all(self.present) + (0 if self.unknown is None else ones_in_all(self.unknown))
 
-    def widened(self, width: int) -> "Batch":
+    def widened(self, width: int) -> Batch:
         unknown = None if self.unknown is None else stacked([self.unknown], width)
         return Batch(self.keys, width, stacked([self.present], width), unknown, self.metadata)
 
-    def take(self, rows: Indices) -> "Batch":
+    def take(self, rows: Indices) -> Batch:
         return Batch(
             self.keys.take(rows),
             self.width,
@@ -44,7 +44,7 @@ class Batch:
             None if self.metadata is None else self.metadata.take(rows),
         )
 
-    def parts(self, size: int) -> Iterator["Batch"]:
+    def parts(self, size: int) -> Iterator[Batch]:
         for start in range(0, len(self), size):
             yield self.take(np.arange(start, min(start + size, len(self))))
 

@@ -3,12 +3,10 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
 from numba.extending import register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can do without reference counts, which cost more than a comparison.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
@@ -22,7 +20,7 @@ _SOURCES = sorted(path for part in ("core/measures.py", "analysis/*.py", "bits/*
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function that Python calls. It runs without the GIL, so threads can run it at once."""
     function.__qualname__ += f"_{_DIGEST}"
     try:
@@ -31,11 +29,11 @@ def kernel(function: Function) -> Function:
         return cast(Function, njit(function, **KERNEL))
 
 
-def called(function: Function) -> Function:
+def called[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function that kernels call. This suits a long one that few searches need, as it compiles only once."""
     return cast(Function, register_jitable(**OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function into each kernel that calls it."""
     return cast(Function, register_jitable(**INLINED)(function))

@@ -13,21 +13,18 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import TypeVar
 
 from binsim_db.bits.fingerprints import Fingerprints, Job, fingerprints
 from binsim_db.bits.workers import cores
-
-Label = TypeVar("Label")
 
 JOB_STRUCTURES = 1_000
 JOBS_AHEAD = 8  # for each worker, so that none waits while the caller prepares more
 _PROGRAM = "from binsim_db.bits.fingerprints import serve; serve()"
 
 
-def fingerprinted(
+def fingerprinted[Label](
     jobs: Iterable[tuple[Label, Job]], structures: int
-) -> Generator[tuple[Label, Fingerprints | None], None, None]:
+) -> Generator[tuple[Label, Fingerprints | None]]:
     """Each job's result, in order. It is None if its worker died. Close the generator to end the workers."""
     count = min(cores(), structures // JOB_STRUCTURES)
     if count < 2:
@@ -45,7 +42,7 @@ def fingerprinted(
             worker.stdin.flush()
             answer: Fingerprints = pickle.load(worker.stdout)
             return answer
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             return None
         finally:
             idle.put(worker)

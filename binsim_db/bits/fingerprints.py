@@ -11,6 +11,10 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple, Self
 
+lazy from rdkit import Chem, DataStructs, rdBase
+lazy from rdkit.Chem import rdFingerprintGenerator, rdMolDescriptors
+lazy from rdkit.Chem.MolStandardize import rdMolStandardize
+
 from binsim_db.core.errors import BinsimError, InputError, LimitError
 from binsim_db.core.limits import MAX_RADIUS, MAX_WIDTH
 from binsim_db.core.messages import option, quoted
@@ -86,8 +90,6 @@ def require_rdkit() -> None:
 
 def fingerprints(job: Job) -> Fingerprints:
     """Each step is taken for several molecules in a row, which keeps its code in the processor's cache."""
-    from rdkit import Chem, DataStructs, rdBase
-
     bits: list[bytes] = []
     smiles: list[str] = []
     faults: dict[int, str] = {}
@@ -129,9 +131,6 @@ def query_hex(smiles: str, collection: str, fingerprint_type: str | None) -> str
 
 @cache
 def _maker(recipe: Recipe) -> Callable[[Any], Any]:
-    from rdkit import Chem
-    from rdkit.Chem import rdFingerprintGenerator, rdMolDescriptors
-
     makers: dict[str, Callable[[], Callable[[Any], Any]]] = {
         "morgan": lambda: (
             rdFingerprintGenerator.GetMorganGenerator(radius=recipe.parameters[0], fpSize=recipe.width).GetFingerprint
@@ -146,9 +145,6 @@ def _maker(recipe: Recipe) -> Callable[[Any], Any]:
 
 def _parent(molecule: Any) -> Any:
     """The largest organic fragment, with no charge that a hydrogen can balance."""
-    from rdkit import Chem
-    from rdkit.Chem.MolStandardize import rdMolStandardize
-
     largest = rdMolStandardize.LargestFragmentChooser(preferOrganic=True).choose(molecule)
     parent = rdMolStandardize.Uncharger().uncharge(largest)
     Chem.SanitizeMol(parent)
@@ -160,8 +156,6 @@ def _parsers(are_molblocks: bool) -> tuple[Callable[[str], Any], Callable[[Any],
 
     A plain SMILES is spared stereochemistry, conjugation and hybridization, on which no recipe depends.
     """
-    from rdkit import Chem
-
     bare, full = Chem.SmilesParserParams(), Chem.SmilesParserParams()
     bare.sanitize = bare.removeHs = False
     bare.parseName = full.parseName = False  # Otherwise "C CO" would be methane with the name CO.

@@ -1,13 +1,13 @@
 """Rows of bits in their usual form, with eight to a byte."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 # One row per object, as `numpy.packbits` gives them: attribute 0 is the highest bit of byte 0.
-PackedBits: TypeAlias = NDArray[np.uint8]
-Indices: TypeAlias = NDArray[np.integer[Any]]
+type PackedBits = NDArray[np.uint8]
+type Indices = NDArray[np.integer[Any]]
 
 
 def bytes_for(width: int) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +53,7 @@ class SparseBits:
         return cls.of_counts(np.bincount(rows[filled], minlength=len(bits)), 8 * columns[filled] + places)
 
     @classmethod
-    def joining(cls, parts: Sequence["SparseBits"]) -> Self:
+    def joining(cls, parts: Sequence[SparseBits]) -> Self:
         counts = np.concatenate([part.counts() for part in parts])
         return cls.of_counts(counts, np.concatenate([part.positions for part in parts]))
 
@@ -64,7 +64,7 @@ class SparseBits:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def __getitem__(self, rows: Indices | NDArray[np.bool_] | slice) -> "SparseBits":
+    def __getitem__(self, rows: Indices | NDArray[np.bool_] | slice) -> SparseBits:
         if isinstance(rows, slice) and rows.step in (None, 1):
             first, end, _ = rows.indices(len(self))
             starts = self.starts[first : max(first, end) + 1]
@@ -97,9 +97,9 @@ class SparseBits:
         """Runs of rows that have about so many ones each, or are one row."""
         step = ones or ONES_AT_ONCE
         cuts = np.unique([0, *np.searchsorted(self.starts, np.arange(step, len(self.positions), step)), len(self)])
-        return map(slice, cuts[:-1].tolist(), cuts[1:].tolist())
+        return map(slice, cuts[:-1].tolist(), cuts[1:].tolist(), strict=True)
 
-    def keeping(self, kept: NDArray[np.bool_]) -> "SparseBits":
+    def keeping(self, kept: NDArray[np.bool_]) -> SparseBits:
         """`kept` has a value for each one."""
         indices = np.flatnonzero(kept)
         return SparseBits(np.searchsorted(indices, self.starts), self.positions[indices])
@@ -119,7 +119,7 @@ class SparseBits:
         places[chosen] = np.arange(len(chosen))
         return SparseBits(self.starts, places[self.positions]).packed(len(chosen))
 
-    def transposed(self) -> tuple[Indices, "SparseBits"]:
+    def transposed(self) -> tuple[Indices, SparseBits]:
         """The positions that are in use, and for each the rows that have it."""
         rows, positions = self.cells()
         counts = np.bincount(positions)
@@ -129,7 +129,7 @@ class SparseBits:
         numbers.sort()
         return np.flatnonzero(counts), SparseBits.of_counts(counts[counts > 0], numbers)
 
-    def __and__(self, other: "BitRows") -> "SparseBits":
+    def __and__(self, other: BitRows) -> SparseBits:
         if isinstance(other, SparseBits):
             numbers = self._merged(other)
             return self._of_numbers(numbers[np.diff(numbers, prepend=-1) == 0], len(self))
@@ -137,7 +137,7 @@ class SparseBits:
         rows, positions = within.cells()
         return within.keeping(other[0 if len(other) == 1 else rows, positions >> 3] & bit_of(positions) != 0)
 
-    def __or__(self, other: "BitRows") -> "BitRows":
+    def __or__(self, other: BitRows) -> BitRows:
         if not isinstance(other, SparseBits):
             return self.packed(8 * other.shape[1]) | other
         if not other.any() or not self.any():
@@ -145,7 +145,7 @@ class SparseBits:
         numbers = self._merged(other)
         return self._of_numbers(numbers[np.diff(numbers, prepend=-1) != 0], len(self))
 
-    def __xor__(self, other: "BitRows") -> "BitRows":
+    def __xor__(self, other: BitRows) -> BitRows:
         if not isinstance(other, SparseBits):
             return self.packed(8 * other.shape[1]) ^ other
         numbers = self._merged(other)
@@ -154,13 +154,13 @@ class SparseBits:
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
-    def _merged(self, other: "SparseBits") -> NDArray[np.int64]:
+    def _merged(self, other: SparseBits) -> NDArray[np.int64]:
         """A number for each cell of both, in order. A stable sort only has to merge the two runs."""
         numbers = [rows.astype(np.int64) << 32 | positions for rows, positions in (self.cells(), other.cells())]
         return np.sort(np.concatenate(numbers), kind="stable")
 
 
-BitRows: TypeAlias = PackedBits | SparseBits
+type BitRows = PackedBits | SparseBits
 
 
 def is_thin(ones: float, count: int, width: int) -> bool:

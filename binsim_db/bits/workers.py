@@ -4,36 +4,29 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 FITS_BEFORE_GROWING = 8  # After a part was too large, this many must fit before a larger one is tried.
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def mapped(job: Callable[[Item], Result], items: Iterable[Item], most_threads: int = 64) -> Iterator[Result]:
-    """Like `Executor.map`, but it reads only a few items ahead."""
+def mapped[Item, Result](
+    job: Callable[[Item], Result], items: Iterable[Item], most_threads: int = 64
+) -> Iterator[Result]:
+    """Like `map` on all cores. It reads only a few items ahead."""
     threads = min(cores(), most_threads)
-    pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads, "binsim") as pool:
-        for item in items:
-            pending.append(pool.submit(job, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+        yield from pool.map(job, items, buffersize=threads)
 
 
-def in_parts(
+def in_parts[Result](
     job: Callable[[slice], Result | None], count: int, largest: int, stop: NDArray[np.bool_] | None = None
-) -> Generator[tuple[slice, Result], None, None]:
+) -> Generator[tuple[slice, Result]]:
     """Cuts `count` rows into parts of at most `largest`, and yields each part with the result of `job` for it.
 
     If the result for several rows is too large to hold, `job` returns None and is then given smaller parts.

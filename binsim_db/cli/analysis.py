@@ -15,6 +15,7 @@ from binsim_db.cli.options import CollectionArgument, DatabaseOption, FieldsOpti
 from binsim_db.cli.output import Advance, progress_bar, remark
 from binsim_db.cli.result_output import print_result
 from binsim_db.core.search_options import COMPARING_OPTIONS, RANKING_OPTIONS, THRESHOLD_OPTIONS, SearchOptions
+lazy from binsim_db.cli.bulk_output import print_columns, print_square
 
 
 class Method(StrEnum):
@@ -79,8 +80,6 @@ def cluster(
     database: DatabaseOption = None,
 ) -> None:
     """Group the objects at a threshold, the largest group first."""
-    from binsim_db.cli.bulk_output import print_columns
-
     with connect(database) as db, _comparing() as progress:
         members = db.collection(collection).cluster(
             method=method.value, fields=split_names(fields) or (), progress=progress, **options
@@ -118,8 +117,6 @@ def matrix(
     database: DatabaseOption = None,
 ) -> None:
     """Print the distance between every two objects, as a labelled square."""
-    from binsim_db.cli.bulk_output import print_square
-
     with connect(database) as db, _comparing() as progress:
         distances = db.collection(collection).matrix(progress=progress, **options)
     if distances.directed:
@@ -152,8 +149,6 @@ def plot(
 
 
 def _print_stream(found: Stream[Any], output: Output) -> None:
-    from binsim_db.cli.bulk_output import print_columns  # It loads Arrow, which a search must not wait for.
-
     with closing(found.batches()) as batches:
         print_columns(found.columns, (batch.columns for batch in batches), output)
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from types import NoneType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,8 +25,8 @@ CELLS_AT_ONCE = 1 << 19
 _PLAIN = r"^[A-Za-z0-9][A-Za-z0-9_.:/ -]*$"
 _BEYOND_ASCII = "[^ -~]"
 
-Values: TypeAlias = pa.Array | Sequence[Any]
-Rule: TypeAlias = Callable[[Any], str]
+type Values = pa.Array | Sequence[Any]
+type Rule = Callable[[Any], str]
 
 
 class Columns(NamedTuple):
@@ -36,7 +36,7 @@ class Columns(NamedTuple):
     span: int = 1
 
 
-Part: TypeAlias = Sequence[Columns]
+type Part = Sequence[Columns]
 
 
 def print_columns(names: Sequence[str], parts: Iterable[Sequence[Values]], output: Output) -> None:
@@ -120,7 +120,7 @@ def _lines(part: Part, cells: Sequence[pa.Array], separator: str) -> pa.Array:
         starts = np.arange(0, len(texts) + 1, span)
         return texts if span == 1 else pc.binary_join(pa.LargeListArray.from_arrays(starts, texts), between)
 
-    return pc.binary_join_element_wise(*map(in_rows, cells, (each.span for each in part)), between)
+    return pc.binary_join_element_wise(*map(in_rows, cells, (each.span for each in part), strict=True), between)
 
 
 def _text(lines: pa.Array, end: str) -> str:

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
+lazy from importlib.metadata import version
 
 import typer
 
@@ -67,8 +68,6 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print(version("binsim_db"))
         raise typer.Exit
 

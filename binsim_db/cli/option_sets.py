@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Collection
 from dataclasses import Field, fields
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import typer
 
@@ -17,7 +17,7 @@ from binsim_db.core.conditions import Conditions
 from binsim_db.core.options import About, Names, Options, choices_of
 from binsim_db.core.words import fold
 
-Command: TypeAlias = Callable[..., None]
+type Command = Callable[..., None]
 
 _NAMING_ATTRIBUTES = ("present", "absent", "unknown", "require", "exclude")
 MOST_PIECES = 6  # between the commas of one title

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Protocol
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from binsim_db.cli.option_sets import as_flag
 from binsim_db.cli.options import Output
 from binsim_db.core.messages import Message
@@ -70,8 +73,6 @@ def progress_bar(description: str, total: int | None = None) -> Iterator[Advance
     if not sys.stderr.isatty():
         yield lambda steps, total=None: None
         return
-    from rich import progress
-    from rich.console import Console
 
     columns = (
         progress.TextColumn("{task.description}", markup=False),

@@ -5,6 +5,7 @@ from typing import Any
 from binsim_db.cli.options import Output
 from binsim_db.cli.output import print_rows
 from binsim_db.core.results import Rows
+lazy from binsim_db.cli.bulk_output import print_columns
 
 FEWEST_BY_COLUMN = 30_000  # Fewer rows are printed sooner than Arrow is imported.
 
@@ -14,6 +15,4 @@ def print_result(rows: Rows[Any], output: Output) -> None:
     if len(rows) < FEWEST_BY_COLUMN:
         print_rows(columns, values, output)
     else:
-        from binsim_db.cli.bulk_output import print_columns
-
         print_columns(columns, [list(zip(*values, strict=True))], output)

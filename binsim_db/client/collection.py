@@ -1,13 +1,11 @@
 """One collection of a database. A method imports NumPy and the rest when it needs them, to keep start-up quick."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from binsim_db.analysis.evaluation.results import Evaluation
 from binsim_db.analysis.results import (
@@ -50,12 +48,16 @@ from binsim_db.core.search_options import DELETING_OPTIONS, SearchOptions, text_
 from binsim_db.postgres import spanning
 from binsim_db.postgres.session import Session
 from binsim_db.store import contents, meanings, recommending, search
+lazy from binsim_db.analysis.matrix import DistanceMatrix
+lazy from binsim_db.client.evaluating import Evaluator, Wishes, as_list
+lazy from binsim_db.client.many import ManyQueries
+lazy from binsim_db.client.meanings import alter_meanings, alter_weights
+lazy from binsim_db.client.preloading import IndexCopy
+lazy from binsim_db.client.whole import WholeCollection
+lazy from binsim_db.export import export
+lazy from binsim_db.index import Holders
 
-if TYPE_CHECKING:
-    from binsim_db.analysis.matrix import DistanceMatrix
-    from binsim_db.client.whole import WholeCollection
-
-Key = str | int
+type Key = str | int
 
 
 class Collection:
@@ -86,8 +88,6 @@ class Collection:
         The answers stay exactly those of the database. The copy takes at most `max_bytes`, or a quarter of the memory.
         Nothing is copied of a collection on shards.
         """
-        from binsim_db.client.preloading import IndexCopy
-
         self.unload()
         copy = IndexCopy(self._session, self.name, max_bytes)
         copy.refresh()
@@ -138,8 +138,6 @@ class Collection:
         **options: Any,
     ) -> Rows[QueryMatch]:
         """`search` for each row of anything that `ingest` reads. `reading` takes the options of `ingest`."""
-        from binsim_db.client.many import ManyQueries
-
         many = ManyQueries(self._session, self.name, queries, reading, progress)
         answers = many.answers(_options(options, k=k, measure=measure))
         found = Rows(
@@ -160,8 +158,6 @@ class Collection:
         **options: Any,
     ) -> Rows[QueryVote]:
         """`vote` for each query of `search_many`. A query that is a stored object does not vote for itself."""
-        from binsim_db.client.many import ManyQueries
-
         many = ManyQueries(self._session, self.name, queries, reading, progress)
         return voting.vote_many(many, field, _options(options, k=k, measure=measure))
 
@@ -281,9 +277,6 @@ class Collection:
 
         `measure`, `weights` and `k` each take one value or several, to try only those. It changes nothing.
         """
-        from binsim_db.client.evaluating import Evaluator, Wishes, as_list
-        from binsim_db.client.many import ManyQueries
-
         wishes = Wishes(as_list(measure), as_list(weights), as_list(k), by, sample)
         label = None if label is None else str(label)
         many = None if queries is None else ManyQueries(self._session, self.name, queries, reading, None, label)
@@ -292,8 +285,6 @@ class Collection:
     def _whole(
         self, options: dict[str, Any], fields: Names = (), against: Collection | str | None = None, **more: Any
     ) -> WholeCollection:
-        from binsim_db.client.whole import WholeCollection
-
         if isinstance(against, Collection):
             if against._session is not self._session:
                 raise InputError(f"{option('against')} takes a name, or a collection of the same `Database`.")
@@ -380,8 +371,6 @@ class Collection:
 
         `weights` is a mapping, a table, "rarity" or "none".
         """
-        from binsim_db.client.meanings import alter_meanings, alter_weights
-
         with writing.reshaping(self._session, self.name) as conn:
             alter_meanings(conn, self.name, hierarchy, titles, bins, count_once)
             contents.alter(conn, self.name, text_list(symmetric), text_list(asymmetric), measure)
@@ -407,16 +396,12 @@ class Collection:
 
     def optimize(self, *, full: bool = False) -> int:
         """Regroup what was written through SQL, or with `full` all objects. Returns how many it moved."""
-        from binsim_db.index import Holders
-
         writing.deliver(self._session, self.name, patiently=True)
         with spanning.with_shards(self._session) as span:
             return Holders(span).optimize(self.name, full=full)
 
     def export(self, file: str | os.PathLike[str], *, format: str | None = None, force: bool = False) -> int:
         """Write the collection as csv, jsonl, parquet or fps. Returns how many objects."""
-        from binsim_db.export import export
-
         return export(self._session, self.name, file, format=format, force=force)
 
     def drop(self) -> None:

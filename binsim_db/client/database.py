@@ -2,25 +2,26 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from binsim_db.client import writing
 from binsim_db.client.collection import Collection
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import IngestOptions
 from binsim_db.core.ingest_report import IngestReport
+from binsim_db.core.measures import MEASURES
 from binsim_db.core.messages import option
 from binsim_db.core.options import Names
 from binsim_db.core.results import CollectionSummary, MeasureInfo, Rows
 from binsim_db.core.search_options import text_list
+from binsim_db.postgres.revision import Status
 from binsim_db.postgres.session import Session, Target
 from binsim_db.store import contents
+lazy from binsim_db.client import sharding
+lazy from binsim_db.ingest import ingest
 
-if TYPE_CHECKING:
-    from binsim_db.postgres.revision import Status
 
-
-def connect(database: Target = None) -> "Database":
+def connect(database: Target = None) -> Database:
     """Takes a URL, a SQLAlchemy Engine or Connection, or a psycopg Connection, whose transaction it joins.
 
     With none, it uses BINSIM_DATABASE_URL, or else a private local PostgreSQL.
@@ -51,8 +52,6 @@ class Database:
 
     def ingest(self, collection: str, source: Any = None, **options: Any) -> IngestReport:
         """Create or extend a collection from paths, a data frame, a matrix, a list or a mapping."""
-        from binsim_db.ingest import ingest
-
         report = ingest(self._session, collection, source, IngestOptions.of(options))
         if not report.dry_run:
             writing.deliver(self._session, collection, patiently=True)
@@ -125,37 +124,29 @@ class Database:
 
     @staticmethod
     def measures() -> Rows[MeasureInfo]:
-        from binsim_db.core.measures import MEASURES
-
         return Rows(MeasureInfo, (MeasureInfo(m.signature, list(m.aliases), m.formula, m.counted) for m in MEASURES))
 
-    def upgrade(self) -> "Status":
+    def upgrade(self) -> Status:
         """Install the schema, or bring it up to this client's, also on any shards."""
         return self._session.upgrade()
 
-    def status(self) -> "Status":
+    def status(self) -> Status:
         return self._session.status()
 
-    def shard(self, *urls: str, timeout: int | None = None) -> "Status":
+    def shard(self, *urls: str, timeout: int | None = None) -> Status:
         """Make this database the coordinator of just these shards, and move each object to its own.
 
         `timeout` is how many seconds a shard may take over a question. With no addresses, only that changes.
         """
-        from binsim_db.client import sharding
-
         sharding.change_shards(self._session, urls, sharding.just_these, timeout)
         return self.status()
 
-    def add_shards(self, *urls: str) -> "Status":
+    def add_shards(self, *urls: str) -> Status:
         """Spread the objects over these shards too. Doubling their number moves the fewest objects for each."""
-        from binsim_db.client import sharding
-
         sharding.change_shards(self._session, urls, sharding.also_these, None)
         return self.status()
 
-    def move_shard(self, number: int, url: str) -> "Status":
+    def move_shard(self, number: int, url: str) -> Status:
         """Move a shard's objects to an empty database, or tell the coordinator where that shard is now."""
-        from binsim_db.client import sharding
-
         sharding.change_shards(self._session, [url], sharding.in_place_of(number), None)
         return self.status()

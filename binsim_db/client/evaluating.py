@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from binsim_db.client.many import ManyQueries
 from binsim_db.core.errors import ConflictError, InputError, LimitError
 from binsim_db.core.limits import MAX_EVALUATED_K
 from binsim_db.core.messages import Message, counted, listed, option, quoted
+from binsim_db.core.options import choices_of
 from binsim_db.core.results import field_reader
 from binsim_db.core.search_options import COMPARING_OPTIONS, DEFAULT_K, SearchOptions
 from binsim_db.core.words import fold
@@ -43,7 +44,7 @@ class Wishes:
 
     def __post_init__(self) -> None:
         for name in self.weightings:
-            _check_choice("weights", name, get_args(Weighting))
+            _check_choice("weights", name, choices_of(Weighting))
         for k in self.ks:
             _check_number("k", k, least=1)
             if k > MAX_EVALUATED_K:

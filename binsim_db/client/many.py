@@ -19,6 +19,8 @@ from binsim_db.core.search_options import RANKING_OPTIONS, SearchOptions
 from binsim_db.ingest import read_queries
 from binsim_db.postgres.session import Session
 from binsim_db.store import catalog, contents, storage
+lazy from binsim_db.analysis.queries import answers
+lazy from binsim_db.analysis.snapshot import take_snapshot
 
 CONNECTIONS = 4
 QUERIES_AT_ONCE = 64
@@ -26,7 +28,7 @@ QUERIES_AT_ONCE = 64
 KERNEL_QUERIES = 300
 KERNEL_BYTES = 1 << 30
 
-Answer = tuple[str, list[Match]]
+type Answer = tuple[str, list[Match]]
 
 
 class ManyQueries:
@@ -85,9 +87,6 @@ class ManyQueries:
         )
 
     def _by_kernel(self, options: SearchOptions) -> Iterator[Answer]:
-        from binsim_db.analysis.queries import answers
-        from binsim_db.analysis.snapshot import take_snapshot
-
         queries = concatenate(self._batches)
         # The database decides whether to refuse a query that has nothing but new items.
         stored_attributes = np.packbits(np.arange(queries.width) < self._collection.width)[None]

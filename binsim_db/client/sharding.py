@@ -24,7 +24,7 @@ from binsim_db.store import catalog, shares, sites
 USUAL_SECONDS, MOST_SECONDS = 30, 86_400
 
 # From the shards that there are and those that were given, the shards that there shall be.
-Choice = Callable[[list[Address], list[Address]], list[Address]]
+type Choice = Callable[[list[Address], list[Address]], list[Address]]
 
 
 def just_these(present: list[Address], given: list[Address]) -> list[Address]:

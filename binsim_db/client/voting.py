@@ -1,10 +1,8 @@
 """Lets a query's nearest objects vote on a metadata field, or on an attribute."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from binsim_db.client import searching
 from binsim_db.client.explanation import thin_evidence
@@ -15,9 +13,7 @@ from binsim_db.core.search_options import SearchOptions
 from binsim_db.core.words import fold
 from binsim_db.postgres.session import Session
 from binsim_db.store import contents
-
-if TYPE_CHECKING:
-    from binsim_db.client.many import ManyQueries
+lazy from binsim_db.client.many import ManyQueries
 
 
 def vote(session: Session, name: str, field: str, options: SearchOptions) -> Rows[Vote]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -31,12 +31,14 @@ from binsim_db.core import limits
 from binsim_db.core.errors import BinsimError, InputError, LimitError, NotFoundError
 from binsim_db.core.exact_json import json_text, json_value
 from binsim_db.core.messages import option, quoted
+from binsim_db.core.options import choices_of
 from binsim_db.core.results import NOTHING_BESIDE, Beside, Rows, field_reader
 from binsim_db.core.search_options import COMPARING_OPTIONS, RANKING_OPTIONS, THRESHOLD_OPTIONS, SearchOptions
 from binsim_db.formats.destination import destination
 from binsim_db.postgres.session import Session
 from binsim_db.store import contents
 from binsim_db.store.storage import count_objects
+lazy from binsim_db.analysis.plot import heat_map
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,8 @@ class WholeCollection:
         return Stream(Pair, lambda: pair_columns(snapshot, progress), self._beside(snapshot, a_=0, b_=1))
 
     def cluster(self, method: ClusterMethod, progress: Progress) -> Rows[Membership]:
-        if method not in get_args(ClusterMethod):
-            raise InputError(f"There is no method {method!r}. Use {' or '.join(get_args(ClusterMethod))}.")
+        if method not in choices_of(ClusterMethod):
+            raise InputError(f"There is no method {method!r}. Use {' or '.join(choices_of(ClusterMethod))}.")
         snapshot = self._within_threshold("cluster")
         beside = self._beside(snapshot, key_=0)
         return Rows(Membership, cluster(snapshot, method, progress), beside)
@@ -89,8 +91,6 @@ class WholeCollection:
             raise InputError(f'Cannot tell what kind of picture "{path}" is. End its name in .png or .svg.')
         if find_spec("matplotlib") is None:
             raise BinsimError("Plotting needs matplotlib: pip install matplotlib")
-        from binsim_db.analysis.plot import heat_map
-
         with destination(str(path), force) as stream:
             snapshot = self._at_most(limits.MAX_PLOT_OBJECTS, "plot", "cluster")
             if len(snapshot) < 2:

@@ -7,6 +7,7 @@ from binsim_db.core.errors import ServerError
 from binsim_db.postgres import spanning
 from binsim_db.postgres.session import Connection, Session
 from binsim_db.store import catalog, contents
+lazy from binsim_db.index import Holders
 
 
 @contextmanager
@@ -20,8 +21,6 @@ def changing(session: Session, name: str, *, is_large: bool = False) -> Iterator
 @contextmanager
 def reshaping(session: Session, name: str) -> Iterator[Connection]:
     """For a change to all of a collection's objects. It is made on the shards too, if the role can reach them."""
-    from binsim_db.index import Holders
-
     with spanning.with_shards(session) as span:
         if span.shards:
             catalog.lock_index(span.connection, name)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from os.path import commonprefix
+from itertools import takewhile
 
 from binsim_db.core.words import fold
 
@@ -37,7 +37,8 @@ def split_mark(header: str) -> tuple[str | None, str]:
 
 
 def common_start(names: Sequence[str]) -> str:
-    return commonprefix(list(names))  # noqa: RUF071 (These are no paths.)
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in shared)
 
 
 def is_pattern(name: str) -> bool:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from binsim_db.core.errors import InputError
 from binsim_db.core.messages import listed, quoted
@@ -38,8 +38,8 @@ class Term:
         return {name: value for name, value in vars(self).items() if value}
 
 
-Hierarchy: TypeAlias = Mapping[str, Term]
-Titles: TypeAlias = Mapping[str, str | None]  # None takes a title away.
+type Hierarchy = Mapping[str, Term]
+type Titles = Mapping[str, str | None]  # None takes a title away.
 
 
 def hierarchy_of(given: Mapping[Any, Any]) -> Hierarchy:

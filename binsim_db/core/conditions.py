@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from binsim_db.core.errors import InputError
 from binsim_db.core.messages import option, quoted
@@ -18,7 +18,7 @@ from binsim_db.core.quantities import CODE, LIKE_A_DATE, Quantity, readings
 from binsim_db.core.words import NO_WORDS, YES_WORDS, fold
 
 # One condition or several. Each is a text, or a field, an operator and a value, which need no quoting.
-Conditions: TypeAlias = str | Sequence[str | tuple[str, str, Any]]
+type Conditions = str | Sequence[str | tuple[str, str, Any]]
 
 OPERATORS = ("=", "!=", "<", "<=", ">", ">=")
 _SHAPE = re.compile(r"""("[^"]*"\s*|[^<>=!]*)(<=|>=|!=|<>|==|=|<|>)(.*)""", re.DOTALL)

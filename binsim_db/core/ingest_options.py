@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from binsim_db.core.bins import Wish, wish_texts
 from binsim_db.core.conditions import Conditions, conditions_of
@@ -11,11 +11,11 @@ from binsim_db.core.messages import option, quoted
 from binsim_db.core.options import Names, Options, described
 from binsim_db.core.words import fold
 
-OnConflict: TypeAlias = Literal["error", "replace", "merge", "skip"]
-DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
-DecimalMark: TypeAlias = Literal["point", "comma"]
-HexOrder: TypeAlias = Literal["plain", "fps"]
-Blank: TypeAlias = Literal["absent", "unknown"]
+type OnConflict = Literal["error", "replace", "merge", "skip"]
+type DateOrder = Literal["dmy", "mdy", "ymd"]
+type DecimalMark = Literal["point", "comma"]
+type HexOrder = Literal["plain", "fps"]
+type Blank = Literal["absent", "unknown"]
 
 SOURCE, LAYOUT, COLUMNS, COLLECTION = "Source", "Layout", "Columns and cells", "Collection"
 

@@ -6,10 +6,10 @@ Write `f"Give {option('blank', 'absent')}."`. Python then shows `blank='absent'`
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 # Takes an option's name, and its value or None, and gives the words for it.
-Speller: TypeAlias = Callable[[str, Any], str]
+type Speller = Callable[[str, Any], str]
 
 NAMES_SHOWN = 8
 CHARACTERS_SHOWN = 60
@@ -23,7 +23,7 @@ def option(name: str, value: str | float | Sequence[str] | None = None) -> str:
     return f"\ufdd0{name}\ufdd1{json.dumps(value)}\ufdd2"
 
 
-def options_in(message: "Message") -> list[tuple[str, Any]]:
+def options_in(message: Message) -> list[tuple[str, Any]]:
     """Each option that a message names, with its value or None."""
     named: list[tuple[str, Any]] = []
     message.spelt(lambda name, value: named.append((name, value)) or "")  # type: ignore[func-returns-value]
@@ -59,7 +59,7 @@ def _spelt(marked: str, speller: Speller) -> str:
     def spell(found: re.Match[str]) -> str:
         try:
             return speller(found[1], json.loads(found[2]))
-        except (ValueError, TypeError):  # A user's text only looked like one of our marks.
+        except ValueError, TypeError:  # A user's text only looked like one of our marks.
             return found[0]
 
     return _MARKED_OPTION.sub(spell, marked)

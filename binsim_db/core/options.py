@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, Literal, Self, TypeAlias, cast, get_args, get_origin
+from typing import Any, Literal, Self, TypeAliasType, cast, get_args, get_origin
 
 from binsim_db.core.errors import InputError
 from binsim_db.core.messages import option, quoted
 from binsim_db.core.words import suggestion
 
 # An option of this type takes several names. The command line separates them by commas.
-Names: TypeAlias = Iterable[Any]
+type Names = Iterable[Any]
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ def described(
 
 def choices_of(annotation: Any) -> tuple[str, ...]:
     """The words that an option of this type may be, if it is limited to some."""
+    if isinstance(annotation, TypeAliasType):
+        return choices_of(annotation.__value__)
     if get_origin(annotation) is Literal:
         return get_args(annotation)
     return tuple(choice for part in get_args(annotation) for choice in choices_of(part))

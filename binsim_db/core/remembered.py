@@ -4,15 +4,16 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Self
 
 from binsim_db.core.bins import Bin
 from binsim_db.core.concepts import Hierarchy, Titles, hierarchy_of, titles_of
 from binsim_db.core.errors import InputError
 from binsim_db.core.ingest_options import Blank, DateOrder, DecimalMark, HexOrder
+from binsim_db.core.options import choices_of
 from binsim_db.core.words import state_label
 
-Kind: TypeAlias = Literal["asymmetric", "symmetric"]
+type Kind = Literal["asymmetric", "symmetric"]
 
 
 @dataclass(frozen=True)
@@ -204,7 +205,7 @@ class Description:
             ]
             if not all(isinstance(text, str | None) for text in texts):
                 raise TypeError("A name must be text.")
-            if not all(attribute.name and attribute.kind in get_args(Kind) for attribute in attributes):
+            if not all(attribute.name and attribute.kind in choices_of(Kind) for attribute in attributes):
                 raise ValueError("An attribute has a name and a kind.")
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError, ArithmeticError, InputError) as error:
             raise InputError(f"{source}: its description of the collection is damaged.") from error

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import islice
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
+lazy from html import escape
 
 from binsim_db.core.errors import BinsimError, NotFoundError
 from binsim_db.core.messages import Message, listed, quoted
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     import pandas
 
 ROWS_SHOWN = 60
-
-Row = TypeVar("Row")
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,7 +208,7 @@ class Beside:
 NOTHING_BESIDE = Beside([], {})
 
 
-class Rows(list[Row]):
+class Rows[Row](list[Row]):
     """A list that prints as a table, in a terminal and in a notebook."""
 
     def __init__(self, row_type: type[Row], rows: Iterable[Row] = (), beside: Beside = NOTHING_BESIDE) -> None:
@@ -239,15 +238,13 @@ class Rows(list[Row]):
         read = attrgetter(*own)
         return own + headers, ((*read(row), *map(row.metadata.get, names)) for row in rows)
 
-    def to_pandas(self) -> "pandas.DataFrame":
+    def to_pandas(self) -> pandas.DataFrame:
         return require_pandas().DataFrame(self.tuples(), columns=self.columns)
 
     def __repr__(self) -> str:
         return "\n".join([*table_lines(self.columns, self._shown()), *self._rest()])
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         def line(tag: str, cells: Iterable[object]) -> str:
             return "<tr>" + "".join(f"<{tag}>{escape(cell_text(cell))}</{tag}>" for cell in cells) + "</tr>"
 
@@ -263,10 +260,7 @@ class Rows(list[Row]):
         return [f"... and {len(self) - ROWS_SHOWN:,} more"] if len(self) > ROWS_SHOWN else []
 
 
-AnyMatch = TypeVar("AnyMatch", bound=Match)
-
-
-class Matches(Rows[AnyMatch]):
+class Matches[AnyMatch: Match](Rows[AnyMatch]):
     def tally(self, field: str) -> Rows[Vote]:
         """Count a metadata field's values over just these matches."""
         if not self:

@@ -123,7 +123,7 @@ def bits_text(bits: str | Iterable[Any]) -> str:
     try:
         cells = row.tolist() if hasattr(row, "tolist") else list(row)
         return "".join("?" if cell != cell else _DIGITS[cell] for cell in cells)  # Only NaN differs from itself.
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(
             f"{option('bits')} must be one row of 0, 1 and unknowns (None or NaN). Give a hash to {option('int64')}, "
             "and unpack packed bytes with numpy.unpackbits."

@@ -26,7 +26,7 @@ def inference_restores(description: Description, survey: Survey) -> bool:
         and 0 < len(attributes) >= len(survey.fields)
         and len(set(map(fold, names))) == len(names)
         and all(_PLAIN_NAME.fullmatch(name) and fold(name) not in _YES_OR_NO for name in names)
-        and all(map(_shows_its_labels, attributes, survey.shares))
+        and all(map(_shows_its_labels, attributes, survey.shares, strict=True))
         and all(field.is_plain for field in survey.fields)
     )
 

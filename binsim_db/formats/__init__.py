@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +38,7 @@ FORMATS = {
 }
 
 # One file or Python value. It can be opened again with other options.
-Source: TypeAlias = Callable[[IngestOptions, Expected], AbstractContextManager[Table]]
+type Source = Callable[[IngestOptions, Expected], AbstractContextManager[Table]]
 
 
 def sources_of(given: Any) -> list[Source]:

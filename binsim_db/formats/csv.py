@@ -107,7 +107,7 @@ def write(table: TextTable, stream: BinaryIO, extension: str) -> None:
         cells = _as_cells(block.texts).take(block.codes.T.ravel())
         rows = pa.LargeListArray.from_arrays(np.arange(len(block) + 1) * len(table.names), cells)
         lines = joined(pc.binary_join(rows, pa.scalar(delimiter, TEXT)), "\n")
-        check_line(lengths_of(lines).max(), "CSV")
+        check_line(int(lengths_of(lines).max()), "CSV")
         stream.write(characters_of(lines).data)
 
 

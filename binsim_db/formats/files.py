@@ -39,10 +39,10 @@ class Chunk:
     def line_at(self, offset: int) -> int:
         return self.first_line + self.text.count("\n", 0, offset)
 
-    def from_offset(self, offset: int) -> "Chunk":
+    def from_offset(self, offset: int) -> Chunk:
         return Chunk(self.text[offset:], self.line_at(offset))
 
-    def from_line(self, line: int) -> "Chunk":
+    def from_line(self, line: int) -> Chunk:
         return self if line <= self.first_line else Chunk(self.text.split("\n", line - self.first_line)[-1], line)
 
 

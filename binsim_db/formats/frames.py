@@ -189,7 +189,7 @@ def _from_pandas(series: Any, holds_items: bool) -> tuple[pa.Array, CellType]:
     for form in () if is_mixed and not holds_items else (lambda: series, lambda: np.asarray(series)):
         try:
             column = pa.array(form(), from_pandas=True)
-        except (pa.ArrowException, TypeError, OverflowError):
+        except pa.ArrowException, TypeError, OverflowError:
             continue
         return column, type_of_arrow(column.type)
     values = series.tolist()

@@ -1,8 +1,8 @@
 """A JSON object on each line: flat like a table's row, or a record of what is present."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import batched, chain
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -27,7 +27,7 @@ WRITES, WRITES_TEXT = ItemTable, True
 @contextmanager
 def read(file: File, options: IngestOptions, expected: Expected) -> Iterator[Table]:
     check_options(options, {*TEXT_TABLE_OPTIONS, "encoding"}, "the jsonl format")
-    with file.open_text(options.encoding) as chunks, closing(Spool[list[NumberedObject]]()) as spool:
+    with file.open_text(options.encoding) as chunks, closing(Spool[Sequence[NumberedObject]]()) as spool:
         objects = _objects(chunks, file.name)
         if (first := next(objects, None)) is None:
             raise InputError(f"{file.name} is empty.")
@@ -49,7 +49,7 @@ def write(table: ItemTable, stream: BinaryIO, extension: str) -> None:
             *('], "unknown": [', _members(block.unknown)),
             *('], "metadata": ', "{}" if block.metadata is None else block.metadata.fill_null("{}"), ends),
         )
-        check_line(lengths_of(lines).max(), "JSON Lines")
+        check_line(int(lengths_of(lines).max()), "JSON Lines")
         stream.write(characters_of(lines).data)
         extra = ""
     if extra:
@@ -73,11 +73,11 @@ def _objects(chunks: Iterable[Chunk], source: str) -> Iterator[NumberedObject]:
 
 
 def _flat_table(
-    objects: Iterator[NumberedObject], spool: Spool[list[NumberedObject]], source: str, expected: Expected
+    objects: Iterator[NumberedObject], spool: Spool[Sequence[NumberedObject]], source: str, expected: Expected
 ) -> TextTable:
     """The objects are set aside first, because the last line may bring a new field."""
     spellings: dict[str, Any] = {}
-    while some := list(islice(objects, RECORDS_AT_ONCE)):
+    for some in batched(objects, RECORDS_AT_ONCE, strict=False):
         for _, fields in some:
             spellings.update(fields)
         spool.append(some)

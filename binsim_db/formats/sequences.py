@@ -34,7 +34,7 @@ def read(given: Any, options: IngestOptions, expected: Expected) -> Iterator[Ite
         table = _fingerprints(rows, source, options)
     else:
         names = map(quoted, given) if is_mapping else (f"entry {number + 1}" for number in range(len(rows)))
-        rows = list(map(_listed, rows, names))
+        rows = list(map(_listed, rows, names, strict=True))
         if options.format is None and _are_bits(rows, source, options, expected):
             table = matrix_table(_matrix(rows, source), source, options)
         else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from binsim_db.core.ingest_options import COLLECTION_OPTIONS, COLUMN_LAYOUTS, In
 from binsim_db.core.limits import MAX_WIDTH
 
 # What a column's cells are as metadata: whatever they look like, always text, or JSON already.
-CellType: TypeAlias = Literal["guessed", "text", "json"]
+type CellType = Literal["guessed", "text", "json"]
 
 OTHER_COLUMNS = 1_000  # room for a key and metadata
 BLOCK_CELLS = 4_000_000
@@ -65,7 +65,7 @@ class Locations:
     def of_each(self, rows: Indices) -> Iterator[str]:
         return (f"{self.source}, {self.unit} {number}" for number in self.numbers[rows].tolist())
 
-    def take(self, rows: Indices | slice) -> "Locations":
+    def take(self, rows: Indices | slice) -> Locations:
         return Locations(self.source, self.unit, self.numbers[rows])
 
 
@@ -93,7 +93,7 @@ class TextBlock:
     def __len__(self) -> int:
         return len(self.locations)
 
-    def take(self, rows: Indices | slice) -> "TextBlock":
+    def take(self, rows: Indices | slice) -> TextBlock:
         return TextBlock(self.codes[:, rows], self.texts, self.locations.take(rows))
 
     def column(self, column: int) -> pa.Array:
@@ -173,7 +173,7 @@ class BitTable:
     description: bytes | None = None
 
 
-Table: TypeAlias = TextTable | ItemTable | BitTable
+type Table = TextTable | ItemTable | BitTable
 
 
 def check_options(options: IngestOptions, allowed: Iterable[str], what: str) -> None:

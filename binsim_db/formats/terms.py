@@ -13,6 +13,7 @@ from binsim_db.core.words import OUTER_SPACE, fold
 from binsim_db.formats.files import File
 from binsim_db.formats.side_tables import filled_rows, headed, headers_error, named_columns, table_of
 from binsim_db.formats.table import LIST_SEPARATOR, TextTable
+lazy from binsim_db.formats.obo import read_terms
 
 # The words that mark each column's header, the likeliest first.
 _PARENT_WORDS = ("parents?", "is a", "broader", "category", "group")
@@ -69,8 +70,6 @@ def read_titles(source: Any) -> Titles:
 def _obo_terms(source: Any) -> Hierarchy | None:
     if not isinstance(source, str | os.PathLike) or (file := File(os.fsdecode(source))).extension != ".obo":
         return None
-    from binsim_db.formats.obo import read_terms
-
     return _filled(read_terms(file), file.name)
 
 

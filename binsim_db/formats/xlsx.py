@@ -22,7 +22,7 @@ from binsim_db.formats.common.workbook_size import check_size
 from binsim_db.formats.files import File
 from binsim_db.formats.table import TEXT_TABLE_OPTIONS, Expected, TextTable, check_options
 
-Rows = Iterator[tuple[int, list[str]]]
+type Rows = Iterator[tuple[int, list[str]]]
 NOT_AVAILABLE = "#N/A"
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, ValueError, NotImplementedError, RuntimeError)
 

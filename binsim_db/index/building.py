@@ -5,7 +5,6 @@ and transposes several times more slowly, so the client brings its own slices.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from binsim_db.store import segments, weights
 from binsim_db.store.segments import NewSegment
 from binsim_db.store.storage import Placement
 
-Slices: TypeAlias = Iterable[tuple[Indices, BitRows]]
+type Slices = Iterable[tuple[Indices, BitRows]]
 
 
 def write(conn: Connection, collection_id: int, batch: Batch, others: int) -> Iterator[Placement]:

@@ -13,7 +13,7 @@ from binsim_db.core.errors import ServerError
 from binsim_db.core.words import fold
 from binsim_db.index import maintenance
 from binsim_db.postgres.session import Connection
-from binsim_db.postgres.shards.direct import Result, Shard
+from binsim_db.postgres.shards.direct import Shard
 from binsim_db.postgres.shards.two_phase import Span
 from binsim_db.store import catalog, contents, search, shares, storage
 from binsim_db.store.catalog import StoredCollection
@@ -114,12 +114,12 @@ class Holders:
         cuts = shares.quantile_cuts(self.connection, field, numbers, wish.groups or USUAL_BINS)
         return replace(wish, groups=None, cuts=cuts)
 
-    def _on_each(self, work: Callable[[Connection], Result]) -> list[Result]:
+    def _on_each[Result](self, work: Callable[[Connection], Result]) -> list[Result]:
         return (
             self._span.on_each(lambda shard: work(shard.connection)) if self._span.shards else [work(self.connection)]
         )
 
-    def _by_shard(self, keys: pa.Array, work: Callable[[Connection, Indices], Result]) -> list[Result]:
+    def _by_shard[Result](self, keys: pa.Array, work: Callable[[Connection, Indices], Result]) -> list[Result]:
         """`work` is given a holder, and the places of its keys."""
         if not self._span.shards:
             return [work(self.connection, np.arange(len(keys)))]

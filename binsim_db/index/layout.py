@@ -9,6 +9,7 @@ from binsim_db.bits.packed import PackedBits
 from binsim_db.bits.sparse import BitRows, SparseBits
 from binsim_db.core.buckets import FEWEST_GROUPED, HEAD_BITS
 from binsim_db.index.plan import Plan
+lazy from binsim_db.index import grouping, tuning  # Numba takes longer to load than a small ingest takes.
 
 SAMPLED_ROWS = 100_000
 LEAST_SHARE = 0.001  # of the objects, for an attribute to count as common
@@ -21,8 +22,6 @@ def lay_out(batch: Batch, ones: NDArray[np.int32], others: int, plan: Plan | Non
     """
     if plan is None and len(ones) < FEWEST_GROUPED:
         return np.arange(len(ones))[:, None], Plan(1, 1.0)
-
-    from binsim_db.index import grouping, tuning  # Numba takes longer to load than a small ingest takes
 
     bits = _to_group_by(batch.possible)
     order = grouping.sort(bits)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from binsim_db.store import catalog, segments, shares, storage, weights
 from binsim_db.store.catalog import StoredCollection
 from binsim_db.store.holes import with_holes
 from binsim_db.store.storage import Placement
-
-Value = TypeVar("Value")
 
 CHUNK_BYTES = 330_000_000
 BYTES_PER_LISTED = 16  # for a one in a list, with the copies that laying it out takes
@@ -81,7 +78,7 @@ def reweigh(conn: Connection, name: str) -> None:
     weights.reweigh_unless(conn, name, done=optimize(conn, name, full=True, reweighs=True))
 
 
-def in_chunks(parts: Iterable[tuple[Batch, Sequence[Value]]]) -> Iterator[tuple[Batch, list[Value]]]:
+def in_chunks[Value](parts: Iterable[tuple[Batch, Sequence[Value]]]) -> Iterator[tuple[Batch, list[Value]]]:
     """Objects with a value for each, as many at a time as are laid out together."""
     batches: list[Batch] = []
     values: list[Value] = []

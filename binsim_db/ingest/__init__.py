@@ -75,7 +75,7 @@ class _Input:
 
     def steps(
         self, options: IngestOptions, codebook: Codebook, traits: Traits, *, for_queries: bool
-    ) -> Generator[Reading | CodedRows | InvalidRows, None, None]:
+    ) -> Generator[Reading | CodedRows | InvalidRows]:
         """Each source's reading, followed by its objects. A source meets the collection as those before left it."""
         for source in self.sources:
             self.opened.append(source)

@@ -1,7 +1,7 @@
 """How one table is to be read. A reading is a plain value: inference makes it, and coding only follows it."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from binsim_db.bits.fingerprints import Recipe
 from binsim_db.core.bins import Wish
@@ -103,7 +103,7 @@ class StructureLayout:
     skips_invalid: bool
 
 
-Layout: TypeAlias = WideLayout | ItemColumnsLayout | ItemListLayout | BitLayout | StructureLayout
+type Layout = WideLayout | ItemColumnsLayout | ItemListLayout | BitLayout | StructureLayout
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +26,7 @@ _WORTH_TRYING = (READING_OPTIONS | {"append"}) - {"encoding"}
 _ADDED_TO = frozenset({"where", "metadata", "ignore", "true", "false", "missing", "literal", "asymmetric"})
 
 # Reads the sources by the options, and changes nothing. It gives words for what they hold, and their objects.
-Trial: TypeAlias = Callable[[Sequence[Source], IngestOptions], tuple[str, list[CodedRows]]]
+type Trial = Callable[[Sequence[Source], IngestOptions], tuple[str, list[CodedRows]]]
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def _guesses(error: BinsimError) -> list[Guess]:
 class _Search:
     """A guess may lead to another error, whose guesses are then added to it."""
 
-    def __init__(self, trial: Trial, samples: Sequence["_Sample"], has_all: bool, options: IngestOptions) -> None:
+    def __init__(self, trial: Trial, samples: Sequence[_Sample], has_all: bool, options: IngestOptions) -> None:
         self._trial, self._samples, self._has_all = trial, samples, has_all
         self._given = options.given()
         self._layouts: set[str] = set()  # the outcomes of those that were proposed

@@ -1,31 +1,29 @@
 """Where connections come from: a URL, the local server, a caller's Engine, or a caller's own connection."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 from psycopg.types.json import set_json_loads
+lazy import sqlalchemy
 
 from binsim_db.core.errors import InputError, ServerError
 from binsim_db.postgres.error_boundary import connection_failure
 from binsim_db.postgres.settings import UtcCursor
 from binsim_db.postgres.urls import configured_url, parse_url
+lazy from binsim_db.postgres.local import LocalServer
+lazy from binsim_db.postgres.local.address import faulty_variables_hidden
 
-if TYPE_CHECKING:
-    import sqlalchemy
-
-Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
-Target: TypeAlias = "str | sqlalchemy.Engine | sqlalchemy.Connection | psycopg.Connection[Any] | None"
+type Connection = psycopg.Connection[tuple[Any, ...]]
+type Target = str | sqlalchemy.Engine | sqlalchemy.Connection | psycopg.Connection[Any] | None
 
 CONNECT_TIMEOUT_SECONDS = 15
 MOST_CONNECTIONS = 32  # PostgreSQL allows 100 by default, for all its clients together.
@@ -50,15 +48,13 @@ def source_for(target: Target) -> Source:
         return OwnConnections(lambda: connect_to(parameters))
     if isinstance(target, psycopg.Connection):
         return CallerConnection(lambda: target)
-    if "sqlalchemy" in sys.modules:  # Otherwise the target cannot be its object, and importing it is slow.
-        import sqlalchemy
-
-        if isinstance(target, sqlalchemy.Engine | sqlalchemy.Connection):
-            if target.dialect.driver != "psycopg" or target.dialect.is_async:
-                raise InputError("The Engine must use psycopg 3: start its URL with postgresql+psycopg://")
-            if isinstance(target, sqlalchemy.Engine):
-                return EngineConnections(target)
-            return CallerConnection(lambda: _driver_connection(target))
+    # Unless SQLAlchemy is loaded, the target cannot be its object, and importing it is slow.
+    if "sqlalchemy" in sys.modules and isinstance(target, sqlalchemy.Engine | sqlalchemy.Connection):
+        if target.dialect.driver != "psycopg" or target.dialect.is_async:
+            raise InputError("The Engine must use psycopg 3: start its URL with postgresql+psycopg://")
+        if isinstance(target, sqlalchemy.Engine):
+            return EngineConnections(target)
+        return CallerConnection(lambda: _driver_connection(target))
     raise InputError(
         f"Cannot connect through a {type(target).__name__}. "
         "Give a URL, a SQLAlchemy Engine or Connection, or a psycopg Connection."
@@ -97,9 +93,6 @@ def connect_to(parameters: dict[str, Any], way_out: str | None = None) -> Connec
 
 
 def _local_connector() -> Callable[[], Connection]:
-    from binsim_db.postgres.local import LocalServer
-    from binsim_db.postgres.local.address import faulty_variables_hidden
-
     server = LocalServer()
 
     def connect() -> Connection:

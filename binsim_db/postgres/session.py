@@ -1,11 +1,9 @@
 """Statements and transactions, on whatever the caller gave us to connect with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
 
@@ -15,10 +13,10 @@ from binsim_db.postgres.connections import Connection, Target, is_idle, paramete
 from binsim_db.postgres.error_boundary import translate
 from binsim_db.postgres.shards import addresses, direct, health, two_phase
 from binsim_db.postgres.waiting import reporting_waits
+lazy from binsim_db.postgres import schema
 
 __all__ = ["Connection", "Session", "Target"]
 
-Result = TypeVar("Result")
 
 MOST_TRIES = 4
 _APPLY_SETTINGS = settings.set_local(settings.FOR_EVERY_TRANSACTION)
@@ -76,7 +74,7 @@ class Session:
 
         return self._trying_again(ask)
 
-    def read(self, work: Callable[[Connection], Result]) -> Result:
+    def read[Result](self, work: Callable[[Connection], Result]) -> Result:
         """Does work that only reads, on one snapshot."""
 
         def attempt() -> Result:
@@ -85,7 +83,7 @@ class Session:
 
         return self._trying_again(attempt)
 
-    def _trying_again(self, attempt: Callable[[], Result]) -> Result:
+    def _trying_again[Result](self, attempt: Callable[[], Result]) -> Result:
         """A question to shards fails if an ingest commits just after its snapshot, or was cut off before it."""
         for _ in range(MOST_TRIES - 1):
             try:
@@ -138,15 +136,12 @@ class Session:
         """Install the schema if it is absent. Writers call this; readers never run DDL."""
         found = self.schema_revision()
         if found is None:
-            from binsim_db.postgres import schema  # Alembic is slow to import.
-
             with self.transaction(needs_schema=False) as connection:
                 found = schema.install(connection)
         revision.require_head(found)
 
     def upgrade(self) -> revision.Status:
         """Install the schema, or bring it up to this client's. Each shard goes first, in a transaction of its own."""
-        from binsim_db.postgres import schema
 
         def upgrade_on(shard: direct.Shard) -> None:
             with shard.connection.transaction():

@@ -53,7 +53,9 @@ def fields_of(batch: Batch, least_width: int) -> BitFields:
         parts = ((of_few, len(few)), (of_many, len(many)))
         return pa.concat_arrays([pa.repeat(f, n) if isinstance(f, pa.Scalar) else f for f, n in parts]).take(order)
 
-    return BitFields(*map(united, _as_lists(batch.take(few), width), _as_bits(batch.take(many), least_width)))
+    return BitFields(
+        *map(united, _as_lists(batch.take(few), width), _as_bits(batch.take(many), least_width), strict=True)
+    )
 
 
 def _as_bits(batch: Batch, least_width: int) -> BitFields:

@@ -12,7 +12,7 @@ from binsim_db.postgres.session import Connection
 from binsim_db.store.catalog import one_row
 from binsim_db.store.search import Query, arguments, within
 
-Texts = list[str | None]
+type Texts = list[str | None]
 
 
 def require_collection(query: Query, name: str) -> None:

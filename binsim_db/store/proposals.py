@@ -52,7 +52,7 @@ class QueryOutline(NamedTuple):
         known = np.frombuffer(self.written[-bytes_for(self.width) :], np.uint8)
         return np.packbits(np.unpackbits(~known, count=self.width))[None]
 
-    def with_ones(self, ones: bytes) -> "QueryOutline":
+    def with_ones(self, ones: bytes) -> QueryOutline:
         """The outline of another query that knows all."""
         size = bytes_for(self.width)
         return QueryOutline(self.written[: _HEADER.size] + ones[:size].ljust(size, b"\0"), *self[1:])

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from binsim_db.core.options import Names
 from binsim_db.core.results import Comparison, Match, Relation
 from binsim_db.core.search_options import SearchOptions, hex_bits
 from binsim_db.postgres.session import Connection
+lazy from binsim_db.bits.fingerprints import query_hex
 
 # Runs one statement and gives its rows: `Session.query`, or `within` a transaction.
-Query: TypeAlias = Callable[[str, Sequence[Any] | Mapping[str, Any]], list[tuple[Any, ...]]]
+type Query = Callable[[str, Sequence[Any] | Mapping[str, Any]], list[tuple[Any, ...]]]
 
 _TYPES_BY_ANNOTATION: dict[Any, str] = {
     Names | None: "text[]",
@@ -64,8 +65,6 @@ def arguments(query: Query, name: str, options: SearchOptions) -> tuple[dict[str
         ((width, fingerprint_order),) = query(statement, [name])
         values["bits"] = hex_bits(options.hex, width, fingerprint_order=fingerprint_order)
     elif options.smiles is not None:
-        from binsim_db.bits.fingerprints import query_hex
-
         statement = "SELECT binsim._width(c.id), c.reading ->> 'fingerprint_type' FROM binsim._find(%s) c"
         ((width, kind),) = query(statement, [name])
         values["bits"] = hex_bits(query_hex(options.smiles, name, kind), width, fingerprint_order=True)

@@ -4,7 +4,7 @@ import json
 import struct
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from binsim_db.core.limits import MAX_WIDTH
 from binsim_db.postgres.session import Connection
 from binsim_db.store.catalog import holes, one_row
 
-Sizes: TypeAlias = tuple[Indices, Indices | None]
+type Sizes = tuple[Indices, Indices | None]
 
 
 def read(conn: Connection, collection_id: int) -> Weights | None:

@@ -9,13 +9,13 @@ The link does set a cookie, but that opens only the page's own files, which are 
 
 import hmac
 import secrets
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from starlette.requests import Request
 
 from binsim_db.web.options import ServeOptions
 
-Right: TypeAlias = Literal["write", "read"]
+type Right = Literal["write", "read"]
 
 
 class Tokens:

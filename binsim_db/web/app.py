@@ -87,7 +87,7 @@ class App:
         try:
             with lane.place():
                 return await lane.run(probe, receive)
-        except (BinsimError, Refusal):
+        except BinsimError, Refusal:
             raise Refusal("unavailable", "The database does not answer.") from None
 
 

@@ -6,16 +6,17 @@ import json
 import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 from urllib.parse import quote
 
 from pydantic_core import to_json
 from starlette.responses import Response
+lazy from xlsxwriter import Workbook
 
 from binsim_db.core.errors import LimitError
 from binsim_db.core.safe_text import for_spreadsheet
 
-Format: TypeAlias = Literal["json", "csv", "xlsx"]
+type Format = Literal["json", "csv", "xlsx"]
 
 MEDIA_TYPES = {"csv": "text/csv", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
 EXACT_IN_A_WORKBOOK = 10**15  # Excel keeps 15 digits.
@@ -51,8 +52,6 @@ def _csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
 
 
 def _workbook(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    from xlsxwriter import Workbook
-
     content = io.BytesIO()
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote, unquote
 
 from fastapi import FastAPI, Query
@@ -28,9 +28,8 @@ from binsim_db.web.errors import Error, Refusal, error_response
 from binsim_db.web.rendering import MEDIA_TYPES, json_response
 from binsim_db.web.service import Call, Progress, Service
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Handler: TypeAlias = Callable[[Request], Coroutine[Any, Any, Response]]
-Job: TypeAlias = Annotated[
+type Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+type Job = Annotated[
     str | None, Query(max_length=100, description="A name of your choice, by which /api/jobs tells its progress.")
 ]
 
@@ -78,7 +77,7 @@ class Declared:
 ROUTES: list[Declared] = []
 
 
-def route(
+def route[Function: Callable[..., Any]](
     method: str,
     path: str,
     *,

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from binsim_db import Collection, Database, NotFoundError, SchemaError
 from binsim_db.bits.workers import cores
@@ -13,8 +13,6 @@ from binsim_db.web.access import Right, Tokens
 from binsim_db.web.lanes import Lane
 from binsim_db.web.options import ServeOptions
 from binsim_db.web.preloading import Preloader
-
-Value = TypeVar("Value")
 
 # With the health check and preloading, these stay within the connections that a Database may open.
 MOST_THREADS, LONG_THREADS = 24, 2
@@ -41,7 +39,7 @@ class Recent:
     def __init__(self) -> None:
         self._kept: dict[Hashable, tuple[float, Any]] = {}
 
-    def get(self, key: Hashable, read: Callable[[], Value], lifetime: Callable[[float], float]) -> Value:
+    def get[Value](self, key: Hashable, read: Callable[[], Value], lifetime: Callable[[float], float]) -> Value:
         """`lifetime` gives the seconds for which to keep it, from the seconds that it took to read."""
         kept, start = self._kept, time.monotonic()
         until, value = kept.get(key, (0, None))

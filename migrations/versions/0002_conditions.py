@@ -37,14 +37,15 @@ STATEMENTS = (
             "_slice": "id >> 36",
         }.items()
     ),
-    # A no-break space in a name now matches a plain one. Where both spellings were stored, one takes a suffix.
+    # A no-break space in a name now matches a plain one, and the capital Tje, which Python learnt in 3.14, its small
+    # letter. Where a collection has both spellings, one takes a suffix.
     """
     UPDATE binsim._attribute a SET name = a.name || respelt.suffix, lookup = respelt.lookup || respelt.suffix
     FROM (
         SELECT collection_id, position, plain AS lookup, CASE
             WHEN pg_catalog.row_number() OVER (PARTITION BY plain ORDER BY plain <> lookup, position) = 1 THEN ''
             ELSE ' (' || position || ')' END AS suffix
-        FROM binsim._attribute, pg_catalog.replace(pg_catalog.replace(lookup, '\u00a0', ' '), '\u202f', ' ') plain
+        FROM binsim._attribute, pg_catalog.translate(lookup, '\u00a0\u202f\u1c89', '  \u1c8a') plain
     ) respelt
     WHERE (a.collection_id, a.position) = (respelt.collection_id, respelt.position) AND a.lookup <> respelt.lookup
         AND pg_catalog.getdatabaseencoding() = 'UTF8'""",

@@ -168,6 +168,7 @@ def test_a_reader_that_was_left_half_done_cannot_disturb_later_work(session):
         assert later.execute("SELECT 1").fetchall() == [(1,)]
 
 
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_a_forked_child_opens_its_own_connection(session):
     parents = session.query("SELECT pg_backend_pid()")
     if (child := os.fork()) == 0:

@@ -3,6 +3,7 @@
 import pytest
 
 import binsim_db
+from binsim_db.core.words import lower_case_table
 from tests.postgres.definitions import definitions
 from tests.release import usage
 from tests.servers import execute
@@ -65,6 +66,26 @@ def test_every_role_can_do_just_what_it_could(release, stored, not_upgraded, upg
         assert usage.abilities(stored.address(upgraded, role)) == able, role
     execute(upgraded, "SELECT binsim.revoke_access(%s)", [stored.roles["writer"]])
     assert usage.abilities(stored.address(upgraded, "writer")) == []
+
+
+def test_names_that_now_fold_differently_are_still_found(not_upgraded):
+    names = {"plain": ["brown sugar"], "odd": ["brown\u00a0sugar", "\u1c89a"], "both": ["a b", "a\u00a0b"]}
+    for collection, items in names.items():
+        execute(not_upgraded, "SELECT binsim.create_collection(%s)", [collection])
+        execute(not_upgraded, "SELECT binsim.put(%s, 'k', %s::text[])", [collection, items])
+    # A release that ran on Python 3.13 or older did not know that this letter has a small form.
+    execute(not_upgraded, "UPDATE binsim._attribute SET lookup = replace(lookup, %s, %s)", ["\u1c8a", "\u1c89"])
+    with binsim_db.connect(not_upgraded) as db:
+        db.upgrade()
+        assert [attribute.name for attribute in db.collection("odd").attributes()] == names["odd"]
+        assert db.collection("odd").search(present=["brown sugar", "\u1c89a"])[0].q == 2
+        plain, odd = db.collection("both").attributes()
+        assert (plain.name, odd.name) == ("a b", f"a\u00a0b ({odd.position})")
+
+
+def test_this_python_folds_names_as_they_were_stored():
+    """A newer Unicode that gives another letter a small form needs a revision that respells the stored names."""
+    assert len(lower_case_table()) == 865
 
 
 def test_the_schema_equals_a_fresh_one(upgraded, database_url):

@@ -234,7 +234,7 @@ def abilities(url):
             try:
                 action(binsim_db.connect(sql), sql)
                 able.append(name)
-            except (binsim_db.ServerError, psycopg.errors.InsufficientPrivilege):
+            except binsim_db.ServerError, psycopg.errors.InsufficientPrivilege:
                 pass
             sql.rollback()
     return able

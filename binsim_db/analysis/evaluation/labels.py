@@ -12,7 +12,7 @@ from binsim_db.bits.sparse import repeated, without
 from binsim_db.core.words import fold
 from binsim_db.store.catalog import Attribute
 
-Labels = list[str | None]
+type Labels = list[str | None]
 
 # Numbers stay as they are written, because a key such as 250.10 is not 250.1.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str)

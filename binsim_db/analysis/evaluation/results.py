@@ -1,14 +1,14 @@
 """What an evaluation returns, and how it reads. Importing this imports nothing heavy."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from binsim_db.core.messages import Message, quoted
 from binsim_db.core.results import Rows
 from binsim_db.core.text_table import table_lines
 
-Weighting: TypeAlias = Literal["none", "rarity", "stored"]
-Criterion: TypeAlias = Literal["accuracy", "balanced_accuracy", "top_1", "top_10", "mrr"]
+type Weighting = Literal["none", "rarity", "stored"]
+type Criterion = Literal["accuracy", "balanced_accuracy", "top_1", "top_10", "mrr"]
 
 TRIALS_SHOWN = 8
 VALUES_IN_A_SQUARE = 10  # With more values than this, only the commonest mistakes are shown.

@@ -26,7 +26,7 @@ def from_hex(texts: pa.Array, width: int, locations: Locations, *, fingerprint_o
     try:
         _check_lengths(texts, digits, 4, width, locations)
         data = binascii.unhexlify(characters_of(joined(texts, "0") if digits % 2 else texts).data)
-    except (binascii.Error, InputError):
+    except binascii.Error, InputError:
         check_pattern(texts, HEX, "hex", locations)  # This is slow, so it is only used to explain a failure.
         raise
     bits = np.frombuffer(data, np.uint8).reshape(len(texts), -1)

@@ -190,7 +190,7 @@ def _is_like_the_rest(row: Row, below: Sequence[Row]) -> bool:
     # A checkbox repeats its header, and has no other value.
     again = [cell in cells and len(cells) > 1 for cell, cells in pairs]
     alike = [is_value(cell) and all(map(is_value, cells)) for cell, cells in pairs]
-    return any(again) and 3 * sum(map(max, again, alike)) >= 2 * len(pairs) and len(first) > 1
+    return any(again) and 3 * sum(map(max, again, alike, strict=True)) >= 2 * len(pairs) and len(first) > 1
 
 
 def _shares_values(rows: Sequence[Row]) -> bool:

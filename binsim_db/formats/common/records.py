@@ -1,7 +1,7 @@
 """Records with `key`, `present`, `unknown` and `metadata`, which JSON Lines, Parquet and data frames can all hold."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ RECORD_FIELDS = frozenset({*SCHEMA.names, DESCRIPTION_NAME})
 RECORDS_AT_ONCE = 10_000
 _WHAT, _KEY_ORIGIN = "records with a list of what is present", 'field "key"'
 
-NumberedObject = tuple[int, dict[str, Any]]
+type NumberedObject = tuple[int, dict[str, Any]]
 
 
 def is_record(value: dict[str, Any]) -> bool:
@@ -56,7 +56,7 @@ def table_of_objects(
     has_keys = keyed and not options.no_id
 
     def blocks() -> Iterator[ItemBlock]:
-        while some := list(islice(records, RECORDS_AT_ONCE)):
+        for some in batched(records, RECORDS_AT_ONCE, strict=False):
             locations = Locations(source, "line", np.array([line for line, _ in some]))
             lists: dict[str, list[list[str | None]]] = {"present": [], "unknown": []}
             for row, (_, record) in enumerate(some):

@@ -58,7 +58,7 @@ class Rows:
             cells = self.texts.take(self.codes[self.starts[row] : self.starts[row + 1] - 1])
             yield int(self.lines[row]), pc.utf8_ltrim(cells, " ").to_pylist()
 
-    def without_blank_cells(self, chosen: NDArray[np.bool_]) -> "Rows":
+    def without_blank_cells(self, chosen: NDArray[np.bool_]) -> Rows:
         """Drops them from the chosen rows."""
         kept = self.is_filled | ~np.repeat(chosen, self.lengths + 1)
         kept[self.starts[1:] - 1] = True

@@ -3,15 +3,13 @@
 import pickle
 from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
-from typing import Generic, TypeVar
 
 from binsim_db.core.errors import InputError
 
-Piece = TypeVar("Piece")
 KEPT_IN_MEMORY = 16_000_000
 
 
-class Spool(Generic[Piece]):
+class Spool[Piece]:
     """Pieces that can be gone through any number of times. The file has no name, so only we can write it."""
 
     def __init__(self) -> None:

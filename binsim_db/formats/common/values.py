@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
-from itertools import chain, islice
-from typing import Any, TypeAlias
+from itertools import batched, chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ PERIOD = "pandas.period"
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 JSON_VALUES = (bool, int, float, Decimal, dict, np.number, np.bool_, *LISTS)
 
-NumberedRow: TypeAlias = tuple[int, Sequence[str | None]]
+type NumberedRow = tuple[int, Sequence[str | None]]
 
 
 def text_of(value: Any) -> str | None:
@@ -103,7 +103,7 @@ def arrow_texts(column: pa.Array, *, holds_items: bool) -> pa.Array:
 
 def blocks_of_rows(rows: Iterator[NumberedRow], columns: int, source: str, unit: str) -> Iterator[TextBlock]:
     """From rows of texts that all have this many cells."""
-    while some := list(islice(rows, rows_per_block(4 * columns))):
+    for some in batched(rows, rows_per_block(4 * columns), strict=False):
         numbers, cells = zip(*some, strict=True)
         codes, texts = encoded(texts_of(list(chain.from_iterable(cells))))
         yield TextBlock.of_rows(codes.reshape(len(some), -1), texts, Locations(source, unit, np.array(numbers)))
@@ -118,7 +118,7 @@ def table_of_values(
 
     def blocks() -> Iterator[TextBlock]:
         kinds: list[set[type]] = [set() for _ in names]
-        while some := list(islice(rows, rows_per_block(4 * len(names)))):
+        for some in batched(rows, rows_per_block(4 * len(names)), strict=False):
             numbers, values = zip(*some, strict=True)
             columns = []
             for seen, write, column in zip(kinds, writers, zip(*values, strict=True), strict=True):

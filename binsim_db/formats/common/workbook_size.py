@@ -4,13 +4,13 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from typing import IO, BinaryIO, TypeAlias
+from typing import IO, BinaryIO
 from xml.parsers import expat
 
 from binsim_db.core.errors import LimitError
 from binsim_db.core.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 
-Extent: TypeAlias = tuple[int, int]  # rows and columns
+type Extent = tuple[int, int]  # rows and columns
 
 # This finds a cell with content. One that only has a style closes at once, and takes no room.
 _XLSX_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,10})["'][^>]*(?<!/)>""")

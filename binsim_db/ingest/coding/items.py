@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -44,8 +43,6 @@ NO_ITEM, UNSEEN = -1, -2
 MANY_NAMES = 20_000
 _LIKE_A_STATE = rf"(?i)=\s*({'|'.join(sorted(NEVER_LABELS))})\s*$"
 
-Part = TypeVar("Part")
-
 
 @dataclass(frozen=True)
 class Mentions:
@@ -57,7 +54,7 @@ class Mentions:
     rows: Indices
     statements: Indices
 
-    def apart_from(self, others: "Mentions") -> "Mentions":
+    def apart_from(self, others: Mentions) -> Mentions:
         """Without those that name the same attribute in the same row as one of the others."""
         if not len(self.rows):
             return self
@@ -174,7 +171,7 @@ class _ItemCoder:
             key: {None: NO_ITEM, "": NO_ITEM} for key in (True, False)
         }
 
-    def looking_ahead(
+    def looking_ahead[Part](
         self, parts: Iterator[Part], lists_of: Callable[[Part], list[pa.Array]], source: str
     ) -> Iterator[tuple[Part, Sequence[Indices | None]]]:
         """Gives the parts again. It first notes the names in all the rest, once a part shows that they matter.

@@ -31,12 +31,12 @@ class Known:
     def takes_new_names(self) -> bool:
         return self.traits.is_open or not (self.for_queries or self.remembered.positional)
 
-    def labelled(self, column: str | None) -> "Known":
+    def labelled(self, column: str | None) -> Known:
         """For queries that have their right answers in a column, which is then not taken for their keys."""
         if column is None:
             return self
         key = self.remembered.key if fold(self.remembered.key or "") != fold(column) else None
         return replace(self, label=fold(column)).remembering(metadata=(*self.remembered.metadata, column), key=key)
 
-    def remembering(self, **facts: Any) -> "Known":
+    def remembering(self, **facts: Any) -> Known:
         return replace(self, traits=self.traits.remembering(**facts))

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from binsim_db.core.column_words import ANSWER_HEADERS, SEX_HEADERS, TOTAL_WORDS
 from binsim_db.core.errors import InputError
@@ -28,7 +28,7 @@ from binsim_db.ingest.sheets.vocabulary import (
 from binsim_db.store.catalog import Attribute
 
 # `yes_no` and `labelled` columns are attributes. A cell that does not fit is an error.
-Role: TypeAlias = Literal["yes_no", "labelled", "one_hot", "metadata", "empty"]
+type Role = Literal["yes_no", "labelled", "one_hot", "metadata", "empty"]
 
 # These yes/no words may also be labels, as of north, placebo or treatment.
 ALSO_LABELS = frozenset({"f", "n", "p", "t", "normal"})

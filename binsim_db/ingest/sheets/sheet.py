@@ -49,7 +49,7 @@ class Pages:
         self.meanings = np.zeros(columns, np.uint8)  # of all a column's cells, united
         self.yes_or_no_words: set[str] = set()
 
-    def another(self, columns: int | None = None) -> "Pages":
+    def another(self, columns: int | None = None) -> Pages:
         """Empty pages, which are closed with these."""
         self._others.append(Pages(columns or len(self.meanings)))
         return self._others[-1]
@@ -128,7 +128,7 @@ class Sheet:
         empty = {column for column in self.unnamed if self.is_empty(column)}
         return [column for column in range(len(self.names)) if column not in empty and column not in self.dropped]
 
-    def without(self, columns: Iterable[int | None]) -> "Sheet":
+    def without(self, columns: Iterable[int | None]) -> Sheet:
         return replace(self, dropped=self.dropped.union(column for column in columns if column is not None))
 
     def find(self, name: str) -> int | None:

@@ -13,6 +13,7 @@ from psycopg import pq
 from binsim_db.core.errors import ServerError
 from binsim_db.core.messages import option
 from binsim_db.postgres.local import places
+lazy from binsim_db.postgres.local.account import account
 
 PORT = 5432  # The server has no TCP listener, so this only names the socket file.
 SOCKET_NAME = f".s.PGSQL.{PORT}"
@@ -59,8 +60,6 @@ class ServerAddress:
         """An address that psql and every other libpq client accept."""
         parameters = {"host": str(self.socket.parent), "port": str(PORT), "user": "postgres", **_ALWAYS_STATED}
         if self.socket.parent != self.folder:  # Anyone can make a folder in /tmp, so check whose server answers.
-            from binsim_db.postgres.local.account import account
-
             parameters["requirepeer"] = account().pw_name
         for name, default in _changed_by_the_environment():
             parameters.setdefault(name, default)

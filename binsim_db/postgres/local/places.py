@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+lazy from platformdirs import user_cache_path, user_data_path
+
 
 def is_root() -> bool:
     return os.geteuid() == 0
@@ -13,7 +15,6 @@ def home() -> Path:
         return Path(chosen)
     if is_root():
         return Path("/var/lib/binsim")
-    from platformdirs import user_data_path
 
     return user_data_path("binsim")
 
@@ -24,6 +25,5 @@ def cache() -> Path:
         return Path(chosen).expanduser().resolve()
     if is_root():
         return Path("/var/cache/binsim")
-    from platformdirs import user_cache_path
 
     return user_cache_path("binsim")

@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from filelock import FileLock
+lazy import rattler
 
 from binsim_db.core.errors import ServerError
 from binsim_db.core.messages import option
@@ -87,8 +88,6 @@ def _major_version(folder: Path) -> int:
 
 
 def _download(major: int, extensions: Sequence[str], prefix: Path, downloads: Path) -> None:
-    import rattler
-
     async def solve_and_install() -> None:
         records = await rattler.solve(
             ["conda-forge"],

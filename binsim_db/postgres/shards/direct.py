@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -14,8 +13,6 @@ from binsim_db.postgres.cancelling import CANCEL_TIMEOUT_SECONDS
 from binsim_db.postgres.connections import CONNECT_TIMEOUT_SECONDS, Connection, open_connection
 from binsim_db.postgres.error_boundary import translate, why_no_connection
 from binsim_db.postgres.shards.addresses import Address
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ def connected(addresses: Sequence[Address], seconds: int | None = None) -> Itera
         yield shards
 
 
-def on_each(shards: Sequence[Shard], work: Callable[[Shard], Result]) -> list[Result]:
+def on_each[Result](shards: Sequence[Shard], work: Callable[[Shard], Result]) -> list[Result]:
     """Does the work on all at once. If it fails on one, the others are stopped."""
 
     def run(shard: Shard) -> Result:

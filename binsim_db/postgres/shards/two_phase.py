@@ -19,7 +19,7 @@ from binsim_db.postgres import revision, settings
 from binsim_db.postgres.connections import Connection, open_connection, parameters_of
 from binsim_db.postgres.shards import addresses, direct
 from binsim_db.postgres.shards.addresses import Address
-from binsim_db.postgres.shards.direct import Result, Shard
+from binsim_db.postgres.shards.direct import Shard
 
 SECONDS_TO_CONNECT = 5  # for finishing someone else's transaction, which must not hold up a command for long
 
@@ -41,7 +41,7 @@ class Span:
     shards: Sequence[Shard] = ()
     seconds: int | None = None  # for which a shard may keep it waiting
 
-    def on_each(self, work: Callable[[Shard], Result]) -> list[Result]:
+    def on_each[Result](self, work: Callable[[Shard], Result]) -> list[Result]:
         return direct.on_each(self.shards, work)
 
     def finish_earlier(self) -> None:
