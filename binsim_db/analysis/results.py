@@ -6,12 +6,12 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 lazy import pyarrow as pa
-lazy from scipy.sparse import csr_matrix
 
 from binsim_db.core.results import NOTHING_BESIDE, Beside, require_pandas
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_matrix  # A named tuple evaluates its annotations, which would set off a lazy import.
 
 type ClusterMethod = Literal["components", "butina"]
 # It is called with the number of steps just done, and the number of steps in all.
