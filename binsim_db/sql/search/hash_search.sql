@@ -32,10 +32,11 @@ BEGIN
                 part_keys := array_append(part_keys, own_key # flips[flip]);
             END LOOP;
         END LOOP;
+        -- With `= ANY` and no statistics yet, PostgreSQL 15 would read the whole table and filter it.
         near := near || ARRAY(
-            SELECT tail + listed.bucket FROM (
+            SELECT tail + listed.bucket FROM unnest(part_keys) wanted, LATERAL (
                 SELECT unnest(h.hashed_words), unnest(h.hashed_buckets) FROM binsim._hash_part h
-                WHERE h.collection_id = id AND h.hash_table = number AND h.part_key = ANY (part_keys)) listed (other, bucket)
+                WHERE h.collection_id = id AND h.hash_table = number AND h.part_key = wanted) listed (other, bucket)
             WHERE bit_count((listed.other # word)::bit(64)) <= word_within);
     END LOOP;
     RETURN near;

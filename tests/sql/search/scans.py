@@ -3,8 +3,8 @@
 from contextlib import contextmanager
 
 
-def scans_of(sql, table, search):
-    statement = "SELECT idx_scan + seq_scan FROM pg_stat_xact_user_tables WHERE relname = %s"
+def scans_of(sql, table, search, counted="idx_scan + seq_scan"):
+    statement = f"SELECT {counted} FROM pg_stat_xact_user_tables WHERE relname = %s"
     with sql.transaction():
         (before,) = sql.execute(statement, [table]).fetchone()
         rows = search()

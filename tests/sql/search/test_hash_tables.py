@@ -55,6 +55,13 @@ def test_each_distance_is_searched_exactly(small_blocks, db, sql, as_if_large, w
     check((random.random(width) < 0.5).astype(int), k=2)
 
 
+def test_a_new_table_is_looked_into_and_not_read_whole(small_blocks, db, sql, as_if_large):
+    db.ingest("c", np.random.default_rng(0).random((3000, 64)) < 0.5, measure="hamming")
+    statement = "SELECT * FROM binsim.nearest('c', '7', max_distance => 3)"
+    _, rows_read = scans_of(sql, "_hash_part", lambda: sql.execute(statement), "idx_tup_fetch + seq_tup_read")
+    assert rows_read == 4
+
+
 def test_only_hashes_get_a_table_and_it_goes_with_its_segments(small_blocks, db, sql):
     def tables():
         return sql.execute("SELECT count(DISTINCT (collection_id, hash_table)) FROM binsim._hash_part").fetchone()[0]
