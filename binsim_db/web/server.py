@@ -72,12 +72,8 @@ def serve(db: Database, options: ServeOptions, announce: Callable[[str], None]) 
 
 
 def _prepare_process() -> None:
-    for job in (
-        "ingest",
-        "export",
-        "client.whole",
-        "client.preloading",
-    ):  # Threads that import one package at once can fail each other.
+    # Threads that import one package at once can fail each other.
+    for job in ("ingest", "export", "client.whole", "client.preloading"):
         import_module(f"binsim_db.{job}")
     logging.getLogger("binsim_db").setLevel(logging.ERROR)  # The library's remarks are for a terminal, and name data.
     gc.freeze()  # Otherwise a collection of garbage would go through all that was imported, and stall requests.
