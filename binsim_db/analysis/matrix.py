@@ -85,7 +85,7 @@ class DistanceMatrix:
             square[number] = row
         return square
 
-    def to_pandas(self) -> pd.DataFrame:
+    def to_pandas(self) -> "pd.DataFrame":  # noqa: UP037 (The signature can be read without pandas.)
         return require_pandas().DataFrame(self.square(), index=self.keys, columns=self.keys, copy=False)
 
 

@@ -104,7 +104,7 @@ class Stream[Row: (Neighbor, Pair)]:
     def to_arrow(self) -> pa.Table:
         return pa.Table.from_batches(self.batches(), self._schema())
 
-    def to_pandas(self) -> pd.DataFrame:
+    def to_pandas(self) -> "pd.DataFrame":  # noqa: UP037 (The signature can be read without pandas.)
         require_pandas()
         return self.to_arrow().to_pandas()
 

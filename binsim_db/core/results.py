@@ -238,7 +238,7 @@ class Rows[Row](list[Row]):
         read = attrgetter(*own)
         return own + headers, ((*read(row), *map(row.metadata.get, names)) for row in rows)
 
-    def to_pandas(self) -> pandas.DataFrame:
+    def to_pandas(self) -> "pandas.DataFrame":  # noqa: UP037 (The signature can be read without pandas.)
         return require_pandas().DataFrame(self.tuples(), columns=self.columns)
 
     def __repr__(self) -> str:
