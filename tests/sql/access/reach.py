@@ -42,9 +42,9 @@ def all_text_within_reach(conn, owner, collection, key):
     for statement in statements:
         try:
             with conn.transaction(force_rollback=True):
-                conn.execute("SET LOCAL statement_timeout = '80ms'")
+                # Starting parallel workers for so many statements would take minutes.
+                conn.execute("SET LOCAL max_parallel_workers_per_gather = 0")
                 texts.append(str(conn.execute(statement).fetchall()))
         except psycopg.Error as error:
             texts.append(str(error))
-        conn.rollback()  # The timeout may have struck the first rollback.
     return "\n".join(texts).replace(key, "")
