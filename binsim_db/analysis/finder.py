@@ -11,7 +11,6 @@ from binsim_db.analysis.arithmetic import Rule, compare, rounded, tie_break, wit
 from binsim_db.analysis.marks import Floats, Integers
 from binsim_db.analysis.operands import WORDS_AT_ONCE, Operands
 from binsim_db.bits.workers import in_parts
-lazy from binsim_db.analysis import compiled_search
 lazy from binsim_db.analysis.compiled_search import CompiledSearch
 
 # NumPy compares this many words in less time than Numba takes to load.
@@ -72,7 +71,7 @@ class Finder:
         self.groups = np.arange(len(objects.rank) if queries is None else 0)
         self._compiled: CompiledSearch | None = None
         if not is_small(len(self.queries.rank) * len(objects.rank), objects):
-            self._compiled = compiled_search.CompiledSearch(rule, self.queries, objects, self.groups)
+            self._compiled = CompiledSearch(rule, self.queries, objects, self.groups)
 
     def find(
         self,
